@@ -1,0 +1,84 @@
+"""Every way in which a turn or a tool call can fail, and the exit code of each."""
+
+from __future__ import annotations
+
+from typing import ClassVar, Literal
+
+Status = Literal[
+    "ok", "error", "usage", "auth", "api", "limit", "refusal", "denied", "unverified", "interrupted"
+]
+EXIT_CODES: dict[Status, int] = {
+    "ok": 0,
+    "error": 1,
+    "usage": 2,
+    "auth": 3,
+    "api": 4,
+    "limit": 5,
+    "refusal": 6,
+    "denied": 7,
+    "unverified": 8,
+    "interrupted": 130,
+}
+
+
+class AgentError(Exception):
+    """Ends a turn or a command. The message names the cause and the next step."""
+
+    status: ClassVar[Status] = "error"
+
+
+class UsageError(AgentError):
+    status = "usage"
+
+
+class AuthError(AgentError):
+    status = "auth"
+
+
+class ApiError(AgentError):
+    status = "api"
+
+
+class LimitError(AgentError):
+    status = "limit"
+
+
+class RefusalError(AgentError):
+    status = "refusal"
+
+
+class UnverifiedError(AgentError):
+    status = "unverified"
+
+
+class HistoryRejected(ApiError):
+    """The API refused something in the conversation that can be left out of it."""
+
+    def __init__(self, message: str, part: Literal["thinking", "media"]) -> None:
+        super().__init__(message)
+        self.part = part
+
+
+class PromptTooLong(LimitError):
+    def __init__(self, message: str, window: int | None) -> None:
+        super().__init__(message)
+        self.window = window
+
+
+class ToolError(Exception):
+    """Fails one tool call. The model reads the message, so it says what to do instead."""
+
+
+class Denied(ToolError):
+    """A rule or the user refused the call."""
+
+
+def explain(error: BaseException) -> str:
+    """One plain line for any exception."""
+    if isinstance(error, BaseExceptionGroup):
+        return explain(error.exceptions[0])
+    if isinstance(error, AgentError | ToolError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return f"{type(error).__name__}: {error}"

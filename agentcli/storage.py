@@ -1,0 +1,102 @@
+"""Where the user's settings and state are kept, and how any file is opened and replaced."""
+
+from __future__ import annotations
+
+import errno
+import hashlib
+import os
+import stat
+from pathlib import Path
+from typing import BinaryIO
+
+from agentcli.errors import UsageError, explain
+from agentcli.text import NotText, plain_text
+
+LARGEST_SETTINGS_FILE = 1_000_000
+
+
+def _xdg(variable: str, default: str) -> Path:
+    given = os.environ.get(variable, "")
+    return (Path(given) if os.path.isabs(given) else Path.home() / default) / "agentcli"
+
+
+def config_folder() -> Path:
+    return _xdg("XDG_CONFIG_HOME", ".config")
+
+
+def state_folder() -> Path:
+    return _xdg("XDG_STATE_HOME", ".local/state")
+
+
+def project_folder(root: Path) -> Path:
+    """Holds one root's sessions, undo history, trust and typed history."""
+    return state_folder() / "projects" / digest(os.fsencode(root))[:16]
+
+
+def make_private(folder: Path) -> Path:
+    if not folder.is_dir():
+        make_private(folder.parent)
+        folder.mkdir(0o700, exist_ok=True)
+    return folder
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def open_regular(path: str | Path, *, follow: bool = False) -> BinaryIO:
+    """Opens for reading, and never blocks: a FIFO or a device is refused."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | (0 if follow else os.O_NOFOLLOW))
+    mode = os.fstat(descriptor).st_mode
+    if not stat.S_ISREG(mode):
+        os.close(descriptor)
+        kind = "Is a folder" if stat.S_ISDIR(mode) else "Not a regular file"
+        raise OSError(errno.EINVAL, kind, str(path))
+    return open(descriptor, "rb", buffering=0)
+
+
+def read_regular(path: str | Path, limit: int, *, follow: bool = False) -> bytes:
+    with open_regular(path, follow=follow) as file:
+        if os.fstat(file.fileno()).st_size > limit:
+            raise OSError(errno.EFBIG, f"Larger than the limit of {limit:,} bytes", str(path))
+        return file.read()
+
+
+def read_settings_file(path: Path) -> str:
+    try:
+        return plain_text(read_regular(path, LARGEST_SETTINGS_FILE, follow=True))
+    except OSError as error:
+        raise UsageError(explain(error)) from error
+    except NotText as error:
+        raise UsageError(f"{path}: {error}.") from error
+
+
+def replace_file(path: Path, data: bytes, mode: int | None = None) -> None:
+    """Writes atomically. The mode, owner and hard links stay; a new file follows the umask."""
+    old = path.lstat() if os.path.lexists(path) else None
+    if old and not stat.S_ISREG(old.st_mode):
+        old = None
+    if old and old.st_nlink > 1:
+        # A rename would split the links, so this one case is written in place.
+        with open(path, "r+b") as file:
+            file.write(data)
+            file.truncate()
+        if mode is not None:
+            path.chmod(mode)
+        return
+    if mode is None and old:
+        mode = stat.S_IMODE(old.st_mode)
+    draft = path.with_name(f".agent-{os.urandom(6).hex()}.tmp")
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+    try:
+        with open(os.open(draft, flags, 0o666 if mode is None else 0o600), "wb") as file:
+            file.write(data)
+        if old and os.geteuid() == 0:
+            os.chown(draft, old.st_uid, old.st_gid)
+        elif old and old.st_gid in os.getgroups():
+            os.chown(draft, -1, old.st_gid)
+        if mode is not None:
+            draft.chmod(mode)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,146 @@
+"""Bytes into text, and text made fit for the API, a terminal or a size limit."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+from agentcli.errors import ToolError
+
+CHUNK = 1 << 20
+LONGEST_LINE = 16 * CHUNK
+# An edit must put back the same byte order, so each mark maps to a codec that adds none itself.
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF8: "utf-8",
+}
+_ANY_MARK = tuple(_MARKS)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff"
+    r"\ud800-\udfff\U000e0000-\U000e007f]"
+)
+
+
+class NotText(ToolError):
+    pass
+
+
+@dataclass(frozen=True)
+class Decoded:
+    text: str
+    encoding: str = "utf-8"
+    mark: bytes = b""
+
+    def encode(self, text: str) -> bytes:
+        return self.mark + text.encode(self.encoding, "surrogateescape")
+
+
+def _mark_of(data: bytes) -> bytes:
+    return next(filter(data.startswith, _MARKS)) if data.startswith(_ANY_MARK) else b""
+
+
+def is_binary(data: bytes) -> bool:
+    return b"\0" in data and not data.startswith(_ANY_MARK)
+
+
+def decode(data: bytes) -> Decoded:
+    """The one decoder for files, stdin and settings."""
+    if is_binary(data):
+        raise NotText("it is binary, not text")
+    if mark := _mark_of(data):
+        return Decoded(data[len(mark) :].decode(_MARKS[mark], "replace"), _MARKS[mark], mark)
+    try:
+        return Decoded(data.decode())
+    except UnicodeDecodeError:
+        import chardet
+
+        era = chardet.EncodingEra.MODERN_WEB
+        encoding = chardet.detect(data, encoding_era=era, prefer_superset=True)["encoding"]
+        encoding = encoding or "utf-8"
+        return Decoded(data.decode(encoding, "surrogateescape"), encoding)
+
+
+def plain_text(data: bytes) -> str:
+    """Decoded, with LF line endings."""
+    text = scrub(decode(data).text)
+    return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
+
+
+def utf8_chunks(file: BinaryIO) -> Iterator[bytes]:
+    """A file of any size as pieces of UTF-8 that end in LF, but for the last or a huge line."""
+    block = file.read(CHUNK)
+    if is_binary(block):
+        raise NotText("it is binary, not text")
+    mark = _mark_of(block)
+    marked = codecs.getincrementaldecoder(_MARKS[mark])("replace") if mark else None
+    more, block, rest = len(block) == CHUNK, block[len(mark) :], b""
+    while True:
+        data = rest + (marked.decode(block).encode() if marked else block)
+        end = len(data) if not more or len(data) > LONGEST_LINE else data.rfind(b"\n") + 1
+        chunk, rest = data[:end], data[end:]
+        if chunk.isascii() and b"\r" not in chunk:
+            yield chunk
+        else:
+            yield plain_text(chunk.replace(b"\0", b" ")).encode()
+        if not more:
+            return
+        block = file.read(CHUNK)
+        more = len(block) == CHUNK
+
+
+def scrub(text: str) -> str:
+    """Replaces the lone surrogates that undecodable names and arguments leave behind."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def scrub_json(value: Any) -> Any:
+    if isinstance(value, str):
+        return scrub(value)
+    if isinstance(value, dict):
+        return {scrub(key): scrub_json(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [scrub_json(each) for each in value]
+    return value
+
+
+def printable(text: str) -> str:
+    """Spells out control, invisible and bidirectional characters. Keeps tabs and newlines."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def clip(text: str, size: int, advice: str = "") -> str:
+    """At most about `size` bytes: the head and the tail, with a line that counts the rest."""
+    data = scrub(text).encode()
+    if len(data) <= size:
+        return text
+    keep = max(size - len(advice) - 40, 2) // 2
+    head, tail = data[:keep].decode(errors="ignore"), data[-keep:].decode(errors="ignore")
+    return f"{head}\n[{len(data) - 2 * keep:,} bytes cut. {advice}]\n{tail}"
+
+
+def first_line(text: str, width: int = 100) -> str:
+    line, _, rest = text.strip().partition("\n")
+    return line[: width - 1] + "…" if rest or len(line) > width else line
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listed(names: list[str], most: int = 10) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def nearest(word: str, choices: list[str]) -> str:
+    """A sentence that suggests the closest choice, or nothing."""
+    from difflib import get_close_matches
+
+    return "".join(f" Did you mean {each}?" for each in get_close_matches(word, choices, 1))
