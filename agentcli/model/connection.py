@@ -1,0 +1,92 @@
+"""The SDK's client, built on first use and shared by every request of the process."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import threading
+import time
+from typing import TYPE_CHECKING, Any
+
+from pydantic_core import to_json
+
+from agentcli.errors import AuthError, UsageError
+from agentcli.events import Json
+
+if TYPE_CHECKING:
+    from anthropic import AsyncAnthropic, AsyncStream
+
+NO_CREDENTIALS = (
+    "No API credentials. Set a key with: export ANTHROPIC_API_KEY=...\n"
+    "For a local server, set ANTHROPIC_BASE_URL and any key, and pass --model and --context-window."
+)
+_CLIENTS = {
+    "anthropic": "AsyncAnthropic",
+    "bedrock": "AsyncAnthropicBedrock",
+    "vertex": "AsyncAnthropicVertex",
+    "foundry": "AsyncAnthropicFoundry",
+}
+
+
+class Connection:
+    def __init__(self, provider: str = "anthropic", **client_options: Any) -> None:
+        self.provider = provider
+        self._options = client_options
+        self._client: AsyncAnthropic | None = None
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._building = threading.Lock()
+        self._quiet_until = 0.0
+
+    def connect(self) -> AsyncAnthropic:
+        """Fails if there are no credentials. Sends nothing."""
+        with self._building:
+            self._client = self._client or self._build()
+            return self._client
+
+    @property
+    def is_custom(self) -> bool:
+        """Whether the endpoint may lack some of the hosted API's models and features."""
+        base_url = self._options.get("base_url") or os.environ.get("ANTHROPIC_BASE_URL")
+        return self.provider != "anthropic" or bool(base_url)
+
+    def _build(self) -> AsyncAnthropic:
+        import anthropic
+
+        options = {"max_retries": 0, "open_telemetry": False, **self._options}
+        try:
+            client: AsyncAnthropic = getattr(anthropic, _CLIENTS[self.provider])(**options)
+        except (anthropic.AnthropicError, ValueError) as error:
+            raise AuthError(f"Cannot set up the {self.provider} client: {error}") from error
+        if self.provider == "anthropic" and not (client.auth_headers or client.credentials):
+            raise AuthError(NO_CREDENTIALS)
+        if client.base_url.scheme not in ("http", "https"):
+            raise UsageError(f"The endpoint {client.base_url} must start with http:// or https://.")
+        return client
+
+    def slow_down(self, seconds: float) -> None:
+        """Holds back every request on this connection: a rate limit is shared by all of them."""
+        self._quiet_until = max(self._quiet_until, time.monotonic() + seconds)
+
+    async def wait_for_turn(self) -> None:
+        while (wait := self._quiet_until - time.monotonic()) > 0:
+            await asyncio.sleep(wait)
+
+    async def stream(self, body: Json, stall_timeout: float) -> AsyncStream[object]:
+        from anthropic import AsyncStream, Timeout
+
+        loop = asyncio.get_running_loop()
+        if self._loop not in (None, loop):
+            self._client = None  # its pooled sockets belong to an event loop that has ended
+        self._loop = loop
+        # Cloud clients rewrite the body. Otherwise it is serialised here, several times faster.
+        payload: Json = (
+            {"content": to_json(body)} if self.provider == "anthropic" else {"body": body}
+        )
+        return await self.connect().post(
+            "/v1/messages",
+            cast_to=object,
+            options={"timeout": Timeout(stall_timeout, connect=10)},
+            stream=True,
+            stream_cls=AsyncStream[object],
+            **payload,
+        )

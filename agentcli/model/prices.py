@@ -1,0 +1,72 @@
+"""What requests cost, and the budget that stops them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from agentcli.errors import LimitError, UsageError
+from agentcli.events import TOKEN_COUNTS, Usage
+
+_PRICE_LISTS = {"bedrock": "aws", "vertex": "google", "foundry": "azure"}
+
+
+def price(charge: Usage) -> float | None:
+    """Dollars, or None for a model without a known price."""
+    import genai_prices
+
+    fresh, written, read, output = (charge.usage.get(key, 0) for key in TOKEN_COUNTS)
+    counts = {
+        "input_tokens": fresh + written + read,  # the library counts cached tokens as input
+        "cache_write_tokens": written,
+        "cache_read_tokens": read,
+        "output_tokens": output,
+    }
+    if for_an_hour := charge.usage.get("cache_creation", {}).get("ephemeral_1h_input_tokens"):
+        counts["cache_write_1h_tokens"] = for_an_hour
+    if searches := charge.usage.get("server_tool_use", {}).get("web_search_requests"):
+        counts["web_searches"] = searches
+    provider = _PRICE_LISTS.get(charge.provider, "anthropic")
+    try:
+        found = genai_prices.calc_price(
+            genai_prices.Usage(**counts), charge.model, provider_id=provider
+        )
+    except LookupError:
+        return None
+    return float(found.total_price)
+
+
+def total(costs: Iterable[float | None]) -> float | None:
+    """The sum, which is unknown if any part is."""
+    dollars = 0.0
+    for cost in costs:
+        if cost is None:
+            return None
+        dollars += cost
+    return round(dollars, 10)
+
+
+def dollars(cost: float | None) -> str:
+    if cost is None:
+        return "cost unknown"
+    return f"${cost:.2f}" if cost >= 0.1 or not cost else f"${cost:.4f}"
+
+
+@dataclass
+class Budget:
+    """One limit, shared by an agent, its helpers and the other tasks of a batch."""
+
+    limit_usd: float
+    spent_usd: float = 0.0
+
+    def charge(self, usage: Usage) -> None:
+        self.spent_usd += price(usage) or 0.0
+
+    def check(self, model: str) -> None:
+        if all(price(Usage(model, seller, {})) is None for seller in ("anthropic", "bedrock")):
+            raise UsageError(f"--max-budget-usd cannot be kept: the price of {model} is unknown.")
+        if self.spent_usd >= self.limit_usd:
+            raise LimitError(
+                f"Spent {dollars(self.spent_usd)} of a budget of {dollars(self.limit_usd)}. "
+                "Raise --max-budget-usd to go on."
+            )
