@@ -1,0 +1,142 @@
+"""The append-only log, which is the only history, and the conversation that it folds into."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterable, Mapping, Sequence
+
+from agentcli.events import Json, Outcome, Usage
+from agentcli.model import Reply, text_block
+from agentcli.model.prices import price, total
+from agentcli.session.history import History, current, sendable
+from agentcli.session.log import Log
+from agentcli.text import scrub_json
+from agentcli.tool import Output
+
+
+class Session:
+    """Without a log, it lives in memory."""
+
+    def __init__(self, log: Log | None = None) -> None:
+        self.log = log
+        self._unsaved: list[Json] = []
+        self._load()
+
+    @property
+    def id(self) -> str | None:
+        return self.log.id if self.log else None
+
+    def records(self) -> list[Json]:
+        """The records that count: those that a rewind has not taken back."""
+        return current(self.log.read() if self.log else self._unsaved)
+
+    def _load(self) -> None:
+        self.history = History()
+        self.steps = 0
+        self._settled_cost: float | None = 0.0
+        self._unpriced: list[Usage] = []
+        for record in self.records():
+            self._fold(record)
+
+    def append(self, kind: str, **fields: object) -> None:
+        record = scrub_json({"type": kind, **fields})
+        if self.log:
+            self.log.append(record)
+        else:
+            self._unsaved.append(record)
+        self._fold(record)
+
+    def _fold(self, record: Json) -> None:
+        match record["type"]:
+            case "usage":
+                self._unpriced.append(Usage(record["model"], record["provider"], record["usage"]))
+            case "end":
+                self.steps, self._settled_cost = record["steps"], record["cost_usd"]
+                self._unpriced = []
+            case kind:
+                self.steps += kind == "reply"
+                self.history.fold(record)
+
+    @property
+    def cost_usd(self) -> float | None:
+        self._settled_cost = total([self._settled_cost, *map(price, self._unpriced)])
+        self._unpriced = []
+        return self._settled_cost
+
+    def begin_turn(
+        self,
+        words: str,
+        attachments: Sequence[Output] = (),
+        facts: Mapping[str, str] | None = None,
+    ) -> None:
+        self.close_open_calls()
+        self.append(
+            "turn",
+            id=os.urandom(6).hex(),
+            time=time.time(),
+            facts=dict(facts or {}),
+            attachments=[
+                block for each in attachments for block in (text_block(each.text), *each.media)
+            ],
+            words=words,
+            saw={path: state for each in attachments for path, state in each.saw.items()},
+        )
+
+    def offer(self, system: str, tools: list[Json]) -> None:
+        """Fixes the system prompt and the tools. What is already fixed stays, for the cache."""
+        history = self.history
+        if history.system is None:
+            return self.append("prefix", system=system, tools=tools)
+        offered, merged = {each["name"]: each for each in tools}, []
+        for old in history.tools:
+            new = offered.pop(old["name"], None)
+            if new and old["name"].startswith("mcp__"):
+                merged.append(old | {"input_schema": new["input_schema"]})
+            elif new or not old.get("type", "").startswith("web_"):  # those would run without us
+                merged.append(old)
+        merged += offered.values()
+        if merged != history.tools:
+            self.append("prefix", system=history.system, tools=merged)
+        return None
+
+    def add_reply(self, reply: Reply) -> None:
+        self.append(
+            "reply",
+            content=sendable(reply),
+            stop_reason=reply.stop_reason,
+            prompt_tokens=reply.prompt_tokens,
+        )
+
+    def add_result(self, call_id: str, outcome: Outcome, output: Output) -> None:
+        content = [text_block(output.text), *output.media] if output.media else output.text
+        extras = {"summary": output.summary, "diff": output.diff, "saw": dict(output.saw)}
+        present = {key: value for key, value in extras.items() if value}
+        self.append("result", id=call_id, outcome=outcome, content=content, **present)
+
+    def close_open_calls(self) -> None:
+        for call_id in list(self.history.open_calls):
+            self.add_result(call_id, "interrupted", Output(self.history.fate_of(call_id)))
+
+    def end_turn(self, status: str) -> None:
+        self.close_open_calls()
+        self.append("end", status=status, steps=self.steps, cost_usd=self.cost_usd)
+        if self.log:
+            self.log.sync()
+
+    def rewind(self, turn_id: str) -> None:
+        """Goes back to just before that turn. The log keeps what is taken back."""
+        self.append("rewind", turn=turn_id)
+        self._load()
+
+    def close(self) -> None:
+        if self.log:
+            self.log.close()
+
+    @classmethod
+    def of(cls, records: Iterable[Json]) -> Session:
+        """A copy in memory, for looking at a session that another process may hold."""
+        session = cls()
+        session._unsaved = list(records)
+        session._load()
+        return session

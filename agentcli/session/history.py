@@ -1,0 +1,210 @@
+"""Folds a session's records into messages that the API accepts, however the session ended."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import takewhile
+from typing import Any
+
+from pydantic_core import to_json
+
+from agentcli.events import Json
+from agentcli.model import THINKING, Reply, text_block
+
+BYTES_PER_TOKEN = 3
+"""On the cautious side: code and English take nearer four."""
+_MEDIA = ("image", "document")
+_KEPT_ON = ("end_turn", "stop_sequence", "tool_use", "pause_turn", "max_tokens")
+_NEVER_RAN = "This call never ran: the turn ended before it started."
+_UNKNOWN = (
+    "The program stopped while this call was running, so its outcome is unknown. "
+    "Check what it did before you repeat it."
+)
+
+
+def estimate(value: Any) -> int:
+    """Tokens in a message, a block, or a list of either."""
+    if isinstance(value, list):
+        return sum(map(estimate, value))
+    if isinstance(value, dict) and value.get("type") == "image":
+        return 2000
+    if isinstance(value, dict) and value.get("type") == "document":
+        return 2000 + len(value["source"].get("data", "")) // 100
+    if isinstance(value, dict) and isinstance(value.get("content"), list):
+        return 20 + estimate(value["content"])
+    return len(to_json(value)) // BYTES_PER_TOKEN + 1
+
+
+def sendable(reply: Reply) -> list[Json]:
+    """The part of a reply that can be sent back."""
+    blocks = reply.content if reply.stop_reason in _KEPT_ON else []
+    if reply.stop_reason != "tool_use":
+        blocks = list(takewhile(lambda block: block["type"] != "tool_use", blocks))
+    return _trimmed(
+        block
+        for block in blocks
+        if (block["type"] != "text" or block["text"].strip())
+        and (block["type"] != "thinking" or block.get("signature"))
+    )
+
+
+def _trimmed(blocks: Iterable[Json]) -> list[Json]:
+    kept = list(blocks)
+    while kept and kept[-1]["type"] in THINKING:
+        kept.pop()
+    return kept
+
+
+def without_thinking(messages: list[Json]) -> list[Json]:
+    return [
+        message | {"content": [each for each in message["content"] if each["type"] not in THINKING]}
+        for message in messages
+    ]
+
+
+def _without_media(block: Json) -> Json:
+    if block.get("type") in _MEDIA:
+        return text_block(f"[The API rejected this {block['type']}, so it has been left out.]")
+    if block.get("type", "tool_result") == "tool_result" and isinstance(block["content"], list):
+        return block | {"content": [_without_media(each) for each in block["content"]]}
+    return block
+
+
+def blocks_of(*texts: str) -> list[Json]:
+    return [text_block(text) for text in texts if text.strip()]
+
+
+def current(records: Iterable[Json]) -> list[Json]:
+    """Applies the rewinds. What was spent stays spent."""
+    kept: list[Json] = []
+    for record in records:
+        if record["type"] != "rewind":
+            kept.append(record)
+            continue
+        starts = (at for at, each in enumerate(kept) if each.get("id") == record["turn"])
+        start = next(starts, len(kept))
+        kept[start:] = [each for each in kept[start:] if each["type"] in ("usage", "end")]
+    return kept
+
+
+@dataclass
+class History:
+    system: str | None = None
+    tools: list[Json] = field(default_factory=list)
+    messages: list[Json] = field(default_factory=list)
+    facts: dict[str, str] = field(default_factory=dict)
+    """What the model was last told on each subject, such as its mode or an instruction file."""
+    words: list[str] = field(default_factory=list)
+    """Everything that the user said."""
+    turn: Json = field(default_factory=dict)
+    """The record that opened the newest turn."""
+    seen: dict[str, Json] = field(default_factory=dict)
+    summary: str = ""
+    open_calls: dict[str, bool] = field(default_factory=dict)
+    """Calls without a result, and whether each has started."""
+    _measured: tuple[int, int] | None = None
+    """The API's count of tokens, and the number of messages that it covered."""
+
+    def size(self) -> int:
+        tokens, covered = self._measured or (self.prefix_size(), 0)
+        return tokens + estimate(self.messages[covered:])
+
+    def prefix_size(self) -> int:
+        loaded = [each for each in self.tools if not each.get("defer_loading")]
+        return estimate([self.system or "", *loaded])
+
+    def fate_of(self, call_id: str) -> str:
+        return _UNKNOWN if self.open_calls[call_id] else _NEVER_RAN
+
+    @property
+    def takes_text(self) -> bool:
+        """False while a server tool is running: only results may be added then."""
+        return not self._open_server_calls()
+
+    def fold(self, record: Json) -> None:
+        match record["type"]:
+            case "prefix":
+                self._set_prefix(record["system"], record["tools"])
+            case "turn":
+                self.turn = record
+                self._add_user(record)
+            case "note":
+                self._add_user(record)
+            case "reply":
+                self._add_reply(record)
+            case "started" if record["id"] in self.open_calls:
+                self.open_calls[record["id"]] = True
+            case "result" if record["id"] in self.open_calls:
+                self._add_result(record["id"], record["content"], record["outcome"] != "ok")
+            case "drop" if record["part"] == "media":
+                self._rewrite([_without_media(each) for each in self.messages])
+                attachments = map(_without_media, self.turn.get("attachments", ()))
+                self.turn = self.turn | {"attachments": list(attachments)}
+            case "drop":
+                self._rewrite(self.messages)
+            case "compaction":
+                self.summary = record["summary"]
+                self._rewrite(record["messages"])
+        self.seen.update(record.get("saw", ()))
+
+    def _rewrite(self, messages: list[Json]) -> None:
+        """A thinking block is signed over all that precedes it, so none survives a rewrite."""
+        self.messages, self._measured = without_thinking(messages), None
+
+    def _set_prefix(self, system: str, tools: list[Json]) -> None:
+        if [each for each in tools if not each.get("defer_loading")] != [
+            each for each in self.tools if not each.get("defer_loading")
+        ]:
+            self._rewrite(self.messages)
+        self.system, self.tools = system, tools
+
+    def _add_user(self, record: Json) -> None:
+        self._close_calls()
+        if abandoned := self._open_server_calls():
+            kept = (
+                each
+                | {"content": _trimmed(b for b in each["content"] if b.get("id") not in abandoned)}
+                for each in self.messages
+            )
+            self._rewrite([each for each in kept if each["content"]])
+        facts, words = record.get("facts", {}), record.get("words", "")
+        self.facts |= facts
+        self.words += [words] if words else []
+        content = [
+            *blocks_of("\n\n".join(facts.values())),
+            *record.get("attachments", ()),
+            *blocks_of(record.get("text", ""), words),
+        ]
+        if content:
+            self.messages.append({"role": "user", "content": content})
+
+    def _add_reply(self, record: Json) -> None:
+        self._close_calls()
+        if record.get("prompt_tokens"):
+            self._measured = record["prompt_tokens"], len(self.messages)
+        if content := record["content"]:
+            self.messages.append({"role": "assistant", "content": content})
+            self.open_calls = {each["id"]: False for each in content if each["type"] == "tool_use"}
+
+    def _add_result(self, call_id: str, content: str | list[Json], is_error: bool) -> None:
+        if self.messages[-1]["role"] != "user":
+            self.messages.append({"role": "user", "content": []})
+        block: Json = {"type": "tool_result", "tool_use_id": call_id, "content": content}
+        results = self.messages[-1]["content"]
+        results.append(block | {"is_error": True} if is_error else block)
+        del self.open_calls[call_id]
+        if not self.open_calls:
+            order = {each.get("id"): at for at, each in enumerate(self.messages[-2]["content"])}
+            results.sort(key=lambda each: order[each["tool_use_id"]])
+
+    def _close_calls(self) -> None:
+        """Needed only where a result's line was damaged."""
+        for call_id in list(self.open_calls):
+            self._add_result(call_id, _UNKNOWN, is_error=True)
+
+    def _open_server_calls(self) -> set[str]:
+        replies = (each for each in reversed(self.messages) if each["role"] == "assistant")
+        blocks = next(replies, {"content": ()})["content"]
+        called = {each["id"] for each in blocks if each["type"] == "server_tool_use"}
+        return called - {each.get("tool_use_id") for each in blocks}

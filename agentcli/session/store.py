@@ -1,0 +1,95 @@
+"""One root's saved sessions."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from agentcli.errors import UsageError
+from agentcli.session import Session, log
+from agentcli.session.log import Log
+from agentcli.storage import project_folder
+from agentcli.text import listed
+
+_END_OF_FILE = 512
+
+
+@dataclass(frozen=True)
+class Overview:
+    id: str
+    title: str
+    updated: float
+    steps: int
+    cost_usd: float | None
+
+
+class Store:
+    def __init__(self, root: Path) -> None:
+        self.root, self.folder = root, project_folder(root) / "sessions"
+
+    def new(self) -> Session:
+        return Session(self._new_log())
+
+    def open(self, prefix: str | None = None) -> Session:
+        return Session(Log(self.find(prefix), self.root))
+
+    def view(self, prefix: str | None = None) -> Session:
+        """A copy in memory: it takes no lock, and saves nothing."""
+        return Session.of(log.read(self.find(prefix)))
+
+    def fork(self, prefix: str | None = None) -> Session:
+        records, branch = log.read(self.find(prefix)), self._new_log()
+        branch.append(*(each for each in records if each["type"] != "session"))
+        return Session(branch)
+
+    def remove(self, prefix: str) -> str:
+        held = Log(self.find(prefix), self.root)
+        held.path.unlink()
+        held.close()
+        return held.id
+
+    def find(self, prefix: str | None) -> Path:
+        """The session whose id starts with `prefix`, or the newest."""
+        if prefix is None:
+            names = [entry.name for entry in self._newest_first()[:1]]
+        else:
+            names = [each.name for each in self._files() if prefix and each.name.startswith(prefix)]
+        if not names:
+            which = "no saved session" if prefix is None else f"no session {prefix!r}"
+            raise UsageError(f"There is {which} for {self.root}. See `agent sessions list`.")
+        if len(names) > 1:
+            ids = sorted(Path(name).stem for name in names)
+            raise UsageError(f"{prefix!r} matches several sessions: {listed(ids)}.")
+        return self.folder / names[0]
+
+    def overviews(self) -> list[Overview]:
+        return [_overview(entry) for entry in self._newest_first()]
+
+    def _new_log(self) -> Log:
+        return Log(self.folder / f"{os.urandom(6).hex()}.jsonl", self.root)
+
+    def _files(self) -> list[os.DirEntry[str]]:
+        entries = os.scandir(self.folder) if self.folder.is_dir() else ()
+        return [entry for entry in entries if entry.name.endswith(".jsonl")]
+
+    def _newest_first(self) -> list[os.DirEntry[str]]:
+        saved = [entry for entry in self._files() if entry.stat().st_size]
+        return sorted(saved, key=lambda entry: entry.stat().st_mtime_ns, reverse=True)
+
+
+def _overview(entry: os.DirEntry[str]) -> Overview:
+    """Reads only the first line and the last, unless the session ended in mid-turn."""
+    status = entry.stat()
+    with open(entry.path, "rb", buffering=1024) as file:
+        header = log.parse([file.readline()])
+        file.seek(max(status.st_size - _END_OF_FILE, 0))
+        ending = log.parse([file.read().rstrip(b"\n").rpartition(b"\n")[2]])
+        if ending and ending[0]["type"] == "end":
+            steps, cost = ending[0]["steps"], ending[0]["cost_usd"]
+        else:
+            file.seek(0)
+            session = Session.of(log.parse(file))
+            steps, cost = session.steps, session.cost_usd
+    title = header[0].get("title", "") if header else ""
+    return Overview(entry.name.removesuffix(".jsonl"), title, status.st_mtime, steps, cost)

@@ -1,0 +1,90 @@
+"""What one turn has done so far: its steps, its spending, its trace and its refusals."""
+
+from __future__ import annotations
+
+import json
+import time
+from dataclasses import dataclass, field
+
+from agentcli import events
+from agentcli.errors import AgentError
+from agentcli.events import TOKEN_COUNTS, Denial, Emit, Event, Result, TraceEntry, Usage
+from agentcli.model import Reply
+from agentcli.model.prices import Budget, price, total
+from agentcli.session import Session
+from agentcli.session.replay import server_tool_events
+
+
+@dataclass
+class Turn:
+    session: Session
+    sink: Emit
+    budget: Budget | None
+    steps: int = 0
+    answer: str | None = None
+    was_nudged: bool = False
+    change_refused: bool = False
+    """The mode refused an edit or a `write` command, so the task is probably not done."""
+    denied: list[Denial] = field(default_factory=list)
+    _charges: list[Usage] = field(default_factory=list)
+    _trace: list[TraceEntry] = field(default_factory=list)
+    _began: float = field(default_factory=time.monotonic)
+
+    def emit(self, event: Event) -> None:
+        match event:
+            case events.Text() | events.Thinking():
+                pass
+            case Usage():
+                self._charge(event)
+                if self.budget:
+                    self.budget.charge(event)
+            case events.Helper(event=Usage() as usage):
+                self._charge(usage)  # the helper's own turn has told the budget
+            case events.Helper(event=Result(denied=denied)):
+                self.denied += denied
+            case events.ToolCall(name=name, arguments=arguments):
+                action = f"{name} {json.dumps(arguments, ensure_ascii=False)}"
+                self._trace.append(TraceEntry("action", action))
+            case events.ToolResult(text=text):
+                self._trace.append(TraceEntry("observation", text))
+        self.sink(event)
+
+    def _charge(self, usage: Usage) -> None:
+        self._charges.append(usage)
+        self.session.append("usage", **vars(usage))
+
+    def add_reply(self, reply: Reply) -> None:
+        self.session.add_reply(reply)
+        for block in reply.content:
+            narration = block.get("text") if reply.calls else None
+            if thought := (block.get("thinking") or narration or "").strip():
+                self._trace.append(TraceEntry("thought", thought))
+            for event in server_tool_events(block):
+                self.emit(event)
+
+    def finish(self, model: str, error: AgentError | None, *, interrupted: bool = False) -> Result:
+        result = Result(
+            "ok",
+            answer=self.answer,
+            session_id=self.session.id,
+            model=model,
+            steps=self.steps,
+            usage={k: sum(each.usage.get(k, 0) for each in self._charges) for k in TOKEN_COUNTS},
+            cost_usd=total(map(price, self._charges)),
+            duration_s=round(time.monotonic() - self._began, 3),
+            denied=tuple(self.denied),
+            trace=tuple(self._trace),
+        )
+        if interrupted:
+            result = result.failed("interrupted", "Interrupted.")
+        elif error:
+            result = result.failed(error.status, str(error))
+        elif self.change_refused:
+            result = result.failed("denied", "A change was refused. Allow it with --mode write.")
+        try:
+            if self.session.history.turn:
+                self.session.end_turn(result.status)
+        except AgentError as unsaved:
+            result = result if result.error else result.failed("error", str(unsaved))
+        self.sink(result)
+        return result
