@@ -1,0 +1,121 @@
+"""The gate to the user's files. Confinement, secrecy and staleness are decided here, once."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+from agentcli.errors import Denied, ToolError, UsageError
+from agentcli.storage import config_folder, open_regular, read_regular, state_folder
+from agentcli.text import nearest, scrub
+from agentcli.workspace import ignore, secrecy
+from agentcli.workspace.tree import Tree
+
+if TYPE_CHECKING:
+    from agentcli.workspace.journal import Journal
+
+LARGEST_EDITABLE = 10_000_000
+PENDING = "command.json"
+"""A file that exists while a command may be changing the root, and so after a crash in one."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """A path that has passed the gate."""
+
+    path: Path
+    """Absolute, with every link resolved."""
+    name: str
+    tree: Tree
+
+    def open(self) -> BinaryIO:
+        return open_regular(self.path)
+
+    def read(self, limit: int = LARGEST_EDITABLE) -> bytes:
+        return read_regular(self.path, limit)
+
+
+class Workspace:
+    def __init__(self, root: Path, added: Sequence[Path] = (), *, trusted: bool = False) -> None:
+        self.root = existing_folder(root)
+        self.added = [existing_folder(each) for each in added]
+        unhidden = ignore.load(str(self.root / ".agentignore"), follow=True) if trusted else None
+        # These matter when the root is the home folder, or above it.
+        self.private = tuple(f"{each.resolve()}/" for each in (state_folder(), config_folder()))
+        self.tree = Tree(self.root, unhidden, self.private)
+        self.trees = [self.tree, *(Tree(each, None, self.private) for each in self.added)]
+
+    @cached_property
+    def journal(self) -> Journal:
+        from agentcli.workspace.journal import Journal
+
+        return Journal(self)
+
+    @property
+    def may_have_changed(self) -> bool:
+        return "journal" in vars(self)
+
+    def name(self, path: str | Path) -> str:
+        return scrub(str(path).removeprefix(self.tree.top)) if path != self.root else "."
+
+    def locate(self, given: str) -> Place:
+        """Both the path as given and the path that it leads to have to pass."""
+        if "\0" in given:
+            raise ToolError("A path cannot hold a NUL character.")
+        real = Path(os.path.realpath(self.root / given))
+        tree = next((each for each in self.trees if real.is_relative_to(each.top)), None)
+        if tree is None:
+            raise Denied(
+                f"{given} leads outside the working root, so it is out of reach. "
+                "The user can make another folder readable with --add-dir."
+            )
+        slash = "/" if os.path.isdir(real) else ""
+        for path in {os.path.abspath(self.root / given), str(real)}:
+            if path.startswith(tree.top) and tree.is_secret(path + slash):
+                raise Denied(f"{given} is a secret, kept from you. Ask the user what you need.")
+        return Place(real, self.name(real), tree)
+
+    def existing(self, given: str) -> Place:
+        place = self.locate(given)
+        if not os.path.exists(place.path):
+            raise ToolError(f"{given} does not exist.{self._suggestion(place)}")
+        return place
+
+    def writable(self, given: str) -> Place:
+        place = self.locate(given)
+        if place.tree is not self.tree:
+            raise Denied(f"{given} is outside the working root, so it can only be read.")
+        return place
+
+    def is_protected(self, given: str) -> bool:
+        """Whether changing this needs `full` access."""
+        paths = Path(os.path.abspath(self.root / given)), Path(os.path.realpath(self.root / given))
+        inside = [path.relative_to(self.root) for path in paths if path.is_relative_to(self.root)]
+        if any(part.lower() in secrecy.PROTECTED for path in inside for part in path.parts):
+            return True
+        # A protected name may be a link, and then its target is what matters.
+        above = (each for each in paths[1].parents if each.is_relative_to(self.root))
+        links = (folder / name for folder in above for name in secrecy.PROTECTED)
+        return any(
+            paths[1].is_relative_to(os.path.realpath(each)) for each in links if each.is_symlink()
+        )
+
+    def _suggestion(self, place: Place) -> str:
+        files = place.tree.listing(place.tree.top, most=20_000).files
+        namesakes = [self.name(each) for each in files if each.endswith(f"/{place.path.name}")]
+        if namesakes:
+            return f" Did you mean {' or '.join(namesakes[:3])}?"
+        folder = f"{place.path.parent}/"
+        near = [self.name(each) for each in files if len(files) < 2000 or each.startswith(folder)]
+        return nearest(place.name, near[:2000]) or " Look for it with list_files."
+
+
+def existing_folder(path: Path) -> Path:
+    real = Path(os.path.realpath(path.expanduser()))
+    if not real.is_dir():
+        raise UsageError(f"{path} is not a folder.")
+    return real

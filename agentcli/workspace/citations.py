@@ -1,0 +1,43 @@
+"""Checks `path:line` references against the files."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+
+from agentcli.errors import ToolError
+from agentcli.events import Citation
+from agentcli.storage import open_regular
+from agentcli.text import utf8_chunks
+from agentcli.workspace import Workspace
+
+_REFERENCE = re.compile(r"(?<![\w./@+:~-])([\w./@+-]{1,300}+):(\d{1,9})(?:[-–]\d+)?(?!\w)")
+_FILE_LIKE = re.compile(r"\.(?!(com|org|net|io|dev|local|internal)$)[A-Za-z]\w{0,9}$|^\.?/\w")
+
+
+def find(workspace: Workspace, text: str) -> Iterator[tuple[re.Match[str], Citation, Path | None]]:
+    """Each reference, and the file if it is valid. `12:30` and `host:80` are not references."""
+    for found in _REFERENCE.finditer(text) if ":" in text else ():
+        name, line = found[1], int(found[2])
+        try:
+            path = workspace.locate(name).path
+            status = path.stat()
+            valid = 1 <= line <= _line_count(path, status.st_mtime_ns, status.st_size)
+        except (ToolError, OSError):
+            if _FILE_LIKE.search(name):
+                yield found, Citation(name, line, False), None
+        else:
+            yield found, Citation(name, line, valid), path if valid else None
+
+
+def in_answer(workspace: Workspace, answer: str) -> tuple[Citation, ...]:
+    return tuple(dict.fromkeys(citation for _, citation, _ in find(workspace, answer)))
+
+
+@lru_cache(maxsize=1024)
+def _line_count(path: Path, *stamp: int) -> int:
+    with open_regular(path) as file:
+        chunks = filter(None, utf8_chunks(file))
+        return sum(chunk.count(b"\n") + (not chunk.endswith(b"\n")) for chunk in chunks)

@@ -1,0 +1,81 @@
+"""Unified diffs of real bytes."""
+
+from __future__ import annotations
+
+import re
+from difflib import Match, SequenceMatcher
+
+from agentcli.text import NotText, decode, scrub
+
+CONTEXT = 3
+_WINDOW = 1_000
+_HUNK = re.compile(r"^@@ -\d+,\d+ \+(\d+),(\d+) @@$", re.MULTILINE)
+
+
+def unified(name: str, before: bytes | None, after: bytes | None) -> str:
+    """None stands for no file."""
+    try:
+        old, new = _lines(before), _lines(after)
+    except NotText:
+        return f"Binary file {name} differs\n"
+    parts = [
+        f"--- {'/dev/null' if before is None else 'a/' + name}\n",
+        f"+++ {'/dev/null' if after is None else 'b/' + name}\n",
+    ]
+    for hunk in _Matcher(old, new).get_grouped_opcodes(CONTEXT):
+        (_, i, _, j, _), (_, _, k, _, m) = hunk[0], hunk[-1]
+        parts.append(f"@@ -{i + (k > i)},{k - i} +{j + (m > j)},{m - j} @@\n")
+        for tag, a, b, c, d in hunk:
+            if tag == "equal":
+                parts += [" " + line for line in old[a:b]]
+            else:
+                parts += ["-" + line for line in old[a:b]] + ["+" + line for line in new[c:d]]
+    no_newline = "\n\\ No newline at end of file\n"
+    return "".join(part if part.endswith("\n") else part + no_newline for part in parts)
+
+
+def _lines(data: bytes | None) -> list[str]:
+    return re.findall(r"[^\n]*\n|[^\n]+", scrub(decode(data or b"").text))
+
+
+class _Matcher(SequenceMatcher[str]):
+    """difflib is quadratic at worst, so it is given a window of lines at a time."""
+
+    def __init__(self, old: list[str], new: list[str]) -> None:
+        super().__init__()
+        self._old, self._new = old, new
+
+    def get_matching_blocks(self) -> list[Match]:
+        old, new, i, j = self._old, self._new, 0, 0
+        blocks = []
+        while i < len(old) and j < len(new):
+            most = min(len(old) - i, len(new) - j)
+            if size := next((at for at in range(most) if old[i + at] != new[j + at]), most):
+                blocks.append(Match(i, j, size))
+                i, j = i + size, j + size
+                continue
+            window = SequenceMatcher(None, old[i : i + _WINDOW], new[j : j + _WINDOW])
+            *found, end = window.get_matching_blocks()
+            blocks += [Match(i + a, j + b, size) for a, b, size in found[:-1]]
+            resume = found[-1] if found else end
+            i, j = i + resume.a, j + resume.b
+        return [*blocks, Match(len(old), len(new), 0)]
+
+
+def changed_ranges(diff: str) -> list[range]:
+    """The line numbers that each hunk covers in the new file."""
+    return [range(int(at), int(at) + int(size)) for at, size in _HUNK.findall(diff)]
+
+
+def tally(diff: str) -> str:
+    marks = [line[:1] for line in diff.split("\n")[2:]]
+    return f"+{marks.count('+')} -{marks.count('-')}"
+
+
+def sides(diff: str) -> tuple[str, str | None, str]:
+    """The file's name, and the text that the hunks cover before and after."""
+    before, after, *lines = diff.split("\n")
+    old, new = (
+        "".join(f"{each[1:]}\n" for each in lines if each.startswith((" ", mark))) for mark in "-+"
+    )
+    return after.removeprefix("+++ b/"), None if before == "--- /dev/null" else old, new

@@ -1,0 +1,78 @@
+"""Files in gitignore syntax: pathspec reads each pattern, and RE2 matches them all in one pass."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from functools import lru_cache
+
+from agentcli.storage import LARGEST_SETTINGS_FILE, read_regular
+from agentcli.text import plain_text
+
+_FOLDER = "(?P<ps_d>/)"
+
+
+class Rules:
+    def __init__(self, lines: Iterable[str]) -> None:
+        import re2
+
+        options = re2.Options()
+        options.encoding, options.dot_nl = options.Encoding.LATIN1, True
+        options.log_errors, options.max_mem = False, 1 << 27
+        self._patterns = re2.Set.SearchSet(options)
+        self._verdicts: list[bool] = []
+        for line in lines:
+            try:
+                if translated := _translate(line):
+                    self._patterns.Add(translated[0].encode())
+                    self._verdicts.append(translated[1])
+            except (ValueError, re2.error):
+                continue  # git, too, takes a malformed pattern to match nothing
+        self._patterns.Compile()
+
+    def verdict(self, path: str) -> bool | None:
+        """True if listed, False if a `!` line takes it back. A folder's path ends in a slash."""
+        found = self._patterns.Match(os.fsencode(path))
+        return self._verdicts[max(found)] if found else None
+
+
+def _translate(line: str) -> tuple[str, bool] | None:
+    """pathspec's patterns match what is inside a folder too. Git judges each entry by itself."""
+    from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+
+    regex, listed = GitIgnoreSpecPattern.pattern_to_regex(line)
+    if regex is None or listed is None:
+        return None
+    regex = regex.replace(f"(?:{_FOLDER}|$)", "/?$")
+    only_below = line.rstrip().endswith("/**/") and regex != _FOLDER
+    regex = regex.replace(_FOLDER, "/.+/$" if only_below else "/$")
+    return regex + "." if regex.endswith("/") else regex, listed
+
+
+def load(path: str, *, follow: bool = False) -> Rules | None:
+    """The same object for as long as the file stays the same, so that it can key a cache."""
+    try:
+        data = read_regular(path, LARGEST_SETTINGS_FILE, follow=follow)
+    except OSError:
+        return None
+    return _parse(data) if data else None
+
+
+@lru_cache(maxsize=4096)
+def _parse(data: bytes) -> Rules:
+    return Rules(plain_text(data.replace(b"\0", b"") if data[:1].isascii() else data).split("\n"))
+
+
+Chain = tuple[tuple[int, Rules], ...]
+"""Outermost first. Each number is the length of the absolute path that the rules start from."""
+
+
+def extend(chain: Chain, folder: str, rules: Rules | None) -> Chain:
+    return (*chain, (len(folder), rules)) if rules else chain
+
+
+def lists(chain: Chain, path: str) -> bool:
+    for start, rules in reversed(chain):
+        if (verdict := rules.verdict(path[start:])) is not None:
+            return verdict
+    return False

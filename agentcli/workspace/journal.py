@@ -1,0 +1,197 @@
+"""Makes changes to the root, having first recorded how to undo them."""
+
+from __future__ import annotations
+
+import asyncio
+import fcntl
+import json
+import os
+import shutil
+import sqlite3
+import threading
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+
+from agentcli.errors import AgentError, ToolError, explain
+from agentcli.storage import digest, make_private, project_folder, replace_file
+from agentcli.text import listed
+from agentcli.threads import in_thread
+from agentcli.workspace import LARGEST_EDITABLE, PENDING, Place, Workspace
+from agentcli.workspace.copies import ABSENT, Copies, State, observe
+from agentcli.workspace.snapshot import Snapshot
+from agentcli.workspace.tree import CACHES
+
+Report = Callable[[str], None]
+
+
+class Busy(AgentError):
+    pass
+
+
+class Journal:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace, self.folder = workspace, project_folder(workspace.root)
+        self._one_thread = threading.RLock()
+
+    @cached_property
+    def copies(self) -> Copies:
+        return Copies(self.folder)
+
+    @cached_property
+    def _snapshot(self) -> Snapshot:
+        return Snapshot(self.workspace, self.copies)
+
+    @contextmanager
+    def transaction(self) -> Iterator[Copies]:
+        with self._one_thread:
+            try:
+                with self.copies.db:
+                    yield self.copies
+            except BaseException as error:
+                self.__dict__.pop("_snapshot", None)  # it may know more than was committed
+                if isinstance(error, sqlite3.Error | OSError):
+                    raise AgentError(
+                        f"Cannot use the undo history in {self.folder}: {explain(error)}."
+                    ) from error
+                raise
+
+    @contextmanager
+    def exclusive(self, warn: Report) -> Iterator[None]:
+        """One process at a time changes a root, so that each change has one author."""
+        with ExitStack() as stack:
+            try:
+                lock = stack.enter_context(
+                    open(make_private(self.folder) / "lock", "wb", opener=_private)
+                )
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise Busy("Another agent is changing this root. Wait for it to finish.") from None
+            except OSError as error:
+                raise AgentError(f"Cannot keep an undo history: {explain(error)}.") from error
+            self._settle(warn)
+            yield
+
+    def recover(self, warn: Report) -> None:
+        """Deals with a command that a crash cut short, unless it is in fact still running."""
+        with suppress(Busy), self.exclusive(warn):
+            pass
+
+    @asynccontextmanager
+    async def _in_turn(self, warn: Report, progress: Report) -> AsyncIterator[None]:
+        with ExitStack() as stack:
+            while True:
+                try:
+                    stack.enter_context(self.exclusive(warn))
+                    break
+                except Busy:
+                    progress("waiting for another agent in this root")
+                    await asyncio.sleep(0.1)
+            yield
+
+    async def write(
+        self, turn: str, place: Place, expected: bytes | None, data: bytes, warn: Report
+    ) -> None:
+        """Nothing is awaited between the check and the write, so no cancellation splits them."""
+        async with self._in_turn(warn, lambda text: None):
+            path, top = place.path, self.workspace.tree.top
+            before, held = ABSENT, None
+            if os.path.lexists(path):
+                before, held = observe(str(path), path.lstat(), LARGEST_EDITABLE)
+            if held != expected or (held is None and before != ABSENT) or path.resolve() != path:
+                raise ToolError(
+                    f"{place.name} has just changed, so it was left alone. Read it again."
+                )
+            after = State("file", before.mode or 0o666 & ~_umask(), digest(data))
+            folder = State("folder", 0o777 & ~_umask())
+            missing = [each for each in path.parents if not each.exists()]
+            changes = [(str(each).removeprefix(top), ABSENT, folder) for each in missing]
+            changes.append((str(path).removeprefix(top), before, after))
+            with self.transaction() as copies:
+                copies.prune()
+                copies.keep(before, held)
+                copies.keep(after, data)
+                copies.record(turn, changes)
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                replace_file(path, data)
+            except OSError:
+                with self.transaction() as copies:
+                    copies.record(turn, [(changes[-1][0], after, before)])
+                raise
+
+    @asynccontextmanager
+    async def watching(
+        self, turn: str, warn: Report, progress: Report, *, confined: bool
+    ) -> AsyncIterator[None]:
+        """Records whatever changes in the root while the body runs."""
+        async with self._in_turn(warn, progress):
+
+            def before() -> list[str] | None:
+                with self.transaction() as copies:
+                    copies.prune()
+                    self._snapshot.refresh(progress, secrets=not confined)
+                return self._protected() if confined else None
+
+            pending = {"turn": turn, "protected": await in_thread(before)}
+            replace_file(self.folder / PENDING, json.dumps(pending).encode(), 0o600)
+            try:
+                yield
+            finally:
+                try:
+                    await in_thread(lambda: self._settle(warn))
+                except asyncio.CancelledError:
+                    self._settle(warn)
+                    raise
+
+    def _protected(self) -> list[str]:
+        """A link counts with its target: a mount cannot pin it, so a command could repoint it."""
+        paths = (each.rstrip("/") for each in self.workspace.tree.survey().protected)
+        return [f"{each}\0{os.readlink(each) if os.path.islink(each) else ''}" for each in paths]
+
+    def _settle(self, warn: Report) -> None:
+        """Closes the books on the last command, whether it has just ended or crashed long ago."""
+        with self._one_thread:
+            if not (marker := self.folder / PENDING).exists():
+                return
+            pending = json.loads(marker.read_bytes())
+            confined = pending["protected"] is not None
+            for entry in (
+                sorted(set(self._protected()) - set(pending["protected"])) if confined else ()
+            ):
+                if os.path.lexists(path := entry.partition("\0")[0]):
+                    warn(
+                        f"A command created {self.workspace.name(path)}, which needs full access. "
+                        f"It has been moved to {self.set_aside(path)}."
+                    )
+            with self.transaction() as copies:
+                found = self._snapshot.refresh(
+                    lambda text: None, secrets=not confined, after_command=True
+                )
+                copies.record(pending["turn"], found)
+            marker.unlink()
+        lost = [
+            path
+            for path, before, _ in found
+            if before.is_uncopied and f"{os.path.basename(path)}/" not in CACHES
+        ]
+        if lost:
+            warn(f"Undo has no copy of these, which the command changed: {listed(sorted(lost))}.")
+
+    def set_aside(self, path: str) -> Path:
+        stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+        target = self.folder / "set-aside" / stamp / path.removeprefix(self.workspace.tree.top)
+        make_private(target.parent)
+        shutil.move(path, target)
+        return target
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+def _umask() -> int:
+    os.umask(mask := os.umask(0o077))
+    return mask
