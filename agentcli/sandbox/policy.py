@@ -1,0 +1,29 @@
+"""What one command may touch. Each platform's sandbox is a pure function of this value."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Paths are absolute. In `hidden`, a folder's path ends in a slash."""
+
+    root: str
+    writable: bool
+    network: bool
+    added: tuple[str, ...]
+    """Folders that the user made readable."""
+    toolchains: tuple[str, ...]
+    hidden: tuple[str, ...]
+    protected: tuple[str, ...]
+    substitutes: tuple[tuple[str, str], ...]
+    """Each pair is a path, and the file that a command finds there instead."""
+    home: str
+    """The real home folder."""
+    scratch: str
+    """Holds the private `home` and `tmp`, and an `empty` file."""
+
+
+def within(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(folder.rstrip("/") + "/")
