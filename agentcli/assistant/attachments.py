@@ -1,0 +1,97 @@
+"""What comes with an instruction: piped input, files named by `-f`, and `@path` mentions."""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from agentcli.errors import ToolError, UsageError, explain
+from agentcli.model.catalog import Spec
+from agentcli.session.compaction import prompt_limit
+from agentcli.session.history import BYTES_PER_TOKEN
+from agentcli.text import NotText, plain_text
+from agentcli.tool import Output
+from agentcli.tools import listing, media
+from agentcli.tools.read import read
+from agentcli.workspace import Workspace
+
+_MENTION = re.compile(r"""(?<![^\s(\["'`])@(?:"([^"\n]+)"|(\S+))""")
+
+
+def most_bytes(spec: Spec) -> int:
+    """Text beyond this cannot fit the window."""
+    return prompt_limit(spec.window) * BYTES_PER_TOKEN if spec.cuts_silently else spec.window * 4
+
+
+def fitting_text(name: str, data: bytes, spec: Spec) -> str:
+    try:
+        text = plain_text(data)
+    except NotText:
+        raise UsageError(
+            f"{name} is binary. Only text, and images and PDFs by -f, can be sent."
+        ) from None
+    if max(len(text.encode()), len(data) // 4) > most_bytes(spec):
+        raise UsageError(
+            f"{name} is too large for the context window of {spec.window:,} tokens. "
+            "Cut it down, or put it in the root and let the model search it."
+        )
+    return text
+
+
+def tagged(source: str, text: str) -> Output:
+    return Output(f'<input from="{source}">\n{text.rstrip(chr(10))}\n</input>')
+
+
+def from_file(path: Path, spec: Spec) -> Output:
+    """The user named it, so it may lie anywhere, and may be a shell's `<(command)`."""
+    try:
+        with open(
+            path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)
+        ) as file:
+            mode = os.fstat(file.fileno()).st_mode
+            if not (
+                stat.S_ISREG(mode)
+                or (stat.S_ISFIFO(mode) and str(path).startswith(("/dev/", "/proc/")))
+            ):
+                raise UsageError(f"{path} is not a regular file.")
+            os.set_blocking(file.fileno(), True)
+            data = file.read(media.LARGEST_FILE + 1)
+        if len(data) > media.LARGEST_FILE:
+            raise UsageError(f"{path} is too large: the limit is {media.LARGEST_FILE:,} bytes.")
+        if media.is_media(data):
+            return media.view(str(path), data)
+    except (OSError, ToolError) as error:
+        raise UsageError(f"Cannot attach {explain(error)}") from error
+    return tagged(str(path), fitting_text(str(path), data, spec))
+
+
+def mentions_in(instruction: str) -> list[str]:
+    return [quoted or bare for quoted, bare in _MENTION.findall(instruction)]
+
+
+def from_mentions(
+    workspace: Workspace, mentions: Iterable[str], room: int, warn: Callable[[str], None]
+) -> list[Output]:
+    attachments = []
+    for mention in dict.fromkeys(mentions):
+        forms = (mention, mention.rstrip(".,;:!?)]}'\"`"), re.sub(r"(:\d+\S*|'s)$", "", mention))
+        if not (
+            path := next((f for f in forms if f and os.path.lexists(workspace.root / f)), None)
+        ):
+            continue
+        try:
+            place = workspace.existing(path)
+            if place.path.is_dir():
+                files, _ = listing.files_under(workspace, place, None)
+                output = Output(listing.fold([workspace.name(each) for each in files], room // 4))
+            else:
+                output = read(place, room, {})
+        except (OSError, ToolError) as error:
+            warn(f"@{path} was not attached: {explain(error)}")
+        else:
+            attachments.append(replace(output, text=tagged(place.name, output.text).text))
+    return attachments

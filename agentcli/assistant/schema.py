@@ -1,0 +1,91 @@
+"""`--schema`: the answer is JSON, and it is validated here whatever the API promised."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from jsonschema import Draft202012Validator, SchemaError
+from jsonschema.validators import validator_for
+from pydantic_core import from_json
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
+
+from agentcli.errors import UsageError
+from agentcli.events import Emit, Json
+from agentcli.storage import read_settings_file
+from agentcli.text import first_line
+
+_FENCED = re.compile(r"\s*```\w*\n(.*)\n```\s*", re.DOTALL)
+
+
+class Schema:
+    def __init__(self, path: Path) -> None:
+        try:
+            self.schema: Json = json.loads(read_settings_file(path))
+            if not isinstance(self.schema, dict):
+                raise UsageError(f"{path}: a schema has to be a JSON object.")
+            kind = validator_for(self.schema, Draft202012Validator)
+            kind.check_schema(self.schema)
+            # An empty registry has no way to retrieve anything, so no `$ref` is ever fetched.
+            nothing: Registry[Any] = Registry()
+            resolver = nothing.resolver_with_root(DRAFT202012.create_resource(self.schema))
+            for part in _objects_in(self.schema):
+                if isinstance(reference := part.get("$ref"), str):
+                    resolver.lookup(reference)
+        except json.JSONDecodeError as error:
+            raise UsageError(f"{path}:{error.lineno}: not valid JSON: {error.msg}.") from error
+        except SchemaError as error:
+            where = error.json_path
+            raise UsageError(f"{path}: not a valid schema at {where}: {error.message}") from error
+        except Unresolvable as error:
+            raise UsageError(
+                f"{path}: $ref {error.ref} is not in this file, and is not fetched."
+            ) from error
+        self._validator = kind(self.schema, registry=nothing)
+
+    @cached_property
+    def for_the_api(self) -> Json | None:
+        """None where the API's strict form would forbid answers that this schema allows."""
+        from anthropic import transform_schema
+
+        for part in _objects_in(self.schema):
+            is_open = part.get("type") == "object" and "properties" not in part
+            if (
+                is_open
+                or part.get("additionalProperties")
+                or {"patternProperties", "definitions"} & set(part)
+            ):
+                return None
+        try:
+            return transform_schema(self.schema)
+        except (ValueError, TypeError, AssertionError):
+            return None
+
+    @staticmethod
+    def parse(answer: str) -> Any:
+        fenced = _FENCED.fullmatch(answer)
+        return from_json(fenced[1] if fenced else answer, allow_inf_nan=False)
+
+    async def check(self, answer: str, emit: Emit) -> str | None:
+        try:
+            errors = list(islice(self._validator.iter_errors(self.parse(answer)), 10))
+        except ValueError as error:
+            return f"The answer is not JSON ({error})."
+        faults = "; ".join(f"{each.json_path}: {first_line(each.message, 200)}" for each in errors)
+        return f"The answer does not fit the schema: {faults}" if errors else None
+
+
+def _objects_in(value: object) -> Iterator[Json]:
+    if isinstance(value, dict):
+        yield value
+    for each in (
+        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    ):
+        yield from _objects_in(each)

@@ -1,0 +1,183 @@
+"""Tools from MCP servers. A server or a tool that does not work is named and left out."""
+
+from __future__ import annotations
+
+import asyncio
+import base64
+import json
+import os
+import re
+import tempfile
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+from agentcli.errors import ToolError, UsageError, explain
+from agentcli.events import Json
+from agentcli.sandbox import environment, reaper
+from agentcli.storage import read_settings_file
+from agentcli.text import first_line
+from agentcli.threads import in_thread
+from agentcli.tool import Call, Effect, Output, Plan, Tool
+from agentcli.tools import media
+
+if TYPE_CHECKING:
+    from mcp import Client, types
+
+CALL_TIMEOUT = 300
+TOOL_SEARCH = {"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"}
+MOST_LOADED_BYTES = 8_000
+
+
+def read_config(path: Path) -> dict[str, Json]:
+    try:
+        config = json.loads(read_settings_file(path))
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{path}:{error.lineno}: not valid JSON: {error.msg}.") from error
+    servers = config.get("mcpServers") if isinstance(config, dict) else None
+    if not isinstance(servers, dict) or not all(isinstance(s, dict) for s in servers.values()):
+        raise UsageError(f'{path}: expected {{"mcpServers": {{"NAME": {{...}}}}}}.')
+    return {name: server for name, server in servers.items() if not server.get("disabled")}
+
+
+def _expanded(value: Any) -> Any:
+    """Fills in `${NAME}` and `${NAME:-default}`, but never with our own credentials."""
+    if isinstance(value, dict):
+        return {key: _expanded(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_expanded(each) for each in value]
+
+    def fill(found: re.Match[str]) -> str:
+        if (text := environment.without_credentials().get(found[1]) or found[2]) is None:
+            raise ToolError(f"the variable {found[1]} is not set")
+        return text
+
+    return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", fill, str(value))
+
+
+class Servers:
+    """Each server is owned by one task, which holds its connection open until `close`."""
+
+    def __init__(self, root: Path, allowed: Sequence[str], warn: Callable[[str], None]) -> None:
+        self._root, self._allowed, self._warn = root, allowed, warn
+        self._owners: list[asyncio.Task[None]] = []
+
+    async def start(self, configs: Mapping[str, Json], timeout: float) -> list[Tool]:
+        await in_thread(lambda: __import__("mcp"))
+        listings = await asyncio.gather(*(self._start(n, c, timeout) for n, c in configs.items()))
+        tools: dict[str, Tool] = {}
+        for each in (each for listing in listings for each in listing):
+            if tools.setdefault(each.name, each) is not each:
+                self._warn(f"MCP tool {each.name} is left out: another has the same name.")
+        return list(tools.values())
+
+    async def close(self) -> None:
+        for owner in self._owners:
+            owner.cancel()
+        if self._owners:
+            await asyncio.wait(self._owners, timeout=0.9)
+
+    async def _start(self, name: str, config: Json, timeout: float) -> list[Tool]:
+        ready: asyncio.Future[list[Tool]] = asyncio.get_running_loop().create_future()
+
+        async def own() -> None:
+            with tempfile.TemporaryFile("w+", errors="replace") as errors:
+                try:
+                    async with self._connect(_expanded(config), errors) as client:
+                        ready.set_result(await self._list(name, client))
+                        await asyncio.Future()
+                except Exception as error:
+                    errors.seek(0)
+                    last_words = errors.read(100_000).strip().rpartition("\n")[2]
+                    reason = first_line(f"{explain(error)} {last_words}", 300)
+                    self._warn(f"MCP server {name} is left out: {reason}")
+
+        self._owners.append(owner := asyncio.create_task(own()))
+        either: list[asyncio.Future[Any]] = [ready, owner]
+        if not (await asyncio.wait(either, timeout=timeout, return_when="FIRST_COMPLETED"))[0]:
+            self._warn(f"MCP server {name} is left out: no answer in {timeout:g} seconds.")
+            owner.cancel()
+        return ready.result() if ready.done() else []
+
+    @asynccontextmanager
+    async def _connect(self, config: Json, errors: TextIO) -> AsyncIterator[Client]:
+        import httpx2
+        from mcp import Client, StdioServerParameters
+        from mcp.client.stdio import stdio_client
+        from mcp.client.streamable_http import streamable_http_client
+
+        if "command" in config:
+            command, *arguments = reaper.command_line(config["command"], *config.get("args", ()))
+            folder = os.path.join(self._root, config.get("cwd", ""))
+            server = StdioServerParameters(
+                command=command, args=arguments, env=config.get("env"), cwd=folder
+            )
+            async with Client(stdio_client(server, errlog=errors)) as client:
+                yield client
+        elif "url" in config and config.get("type") != "sse":
+            async with (
+                httpx2.AsyncClient(headers=config.get("headers"), timeout=CALL_TIMEOUT) as http,
+                Client(streamable_http_client(config["url"], http_client=http)) as client,
+            ):
+                yield client
+        else:
+            raise ToolError("it needs a `command`, or the `url` of a streamable HTTP server.")
+
+    async def _list(self, server: str, client: Client) -> list[Tool]:
+        tools, cursor = [], None
+        while True:
+            page = await client.list_tools(cursor=cursor)
+            for each in page.tools:
+                name = re.sub(r"[^A-Za-z0-9_-]", "_", f"mcp__{server}__{each.name}")
+                if fault := _fault_in(name, each.input_schema):
+                    self._warn(f"MCP tool {first_line(name, 80)} is left out: {fault}")
+                else:
+                    tools.append(self._adapt(name, each, client))
+            if not (cursor := page.next_cursor):
+                return tools
+
+    def _adapt(self, name: str, remote: types.Tool, client: Client) -> Tool:
+        is_harmless = remote.annotations and remote.annotations.read_only_hint
+        is_allowed = any(fnmatchcase(name, pattern) for pattern in self._allowed)
+        effect: Effect = "read" if is_harmless or is_allowed else "full"
+
+        async def plan(arguments: Json, call: Call) -> Plan:
+            async def apply() -> Output:
+                return _output(name, await client.call_tool(remote.name, arguments))
+
+            return Plan(json.dumps(arguments, indent=2, ensure_ascii=False), apply)
+
+        description = (remote.description or remote.name)[:4000]
+        definition = {"name": name, "description": description, "input_schema": remote.input_schema}
+        return Tool(definition, plan, lambda *_: effect, CALL_TIMEOUT, in_order=not is_harmless)
+
+
+def _fault_in(name: str, schema: Json) -> str | None:
+    from jsonschema import Draft202012Validator, SchemaError
+
+    if len(name) > 64:
+        return "its name is longer than 64 characters."
+    if schema.get("type") != "object" or {"oneOf", "allOf", "anyOf"} & schema.keys():
+        return "the API takes only a plain object as a tool's schema."
+    try:
+        Draft202012Validator.check_schema(schema)
+    except SchemaError as error:
+        return f"its schema is invalid ({first_line(error.message)})."
+    return None
+
+
+def _output(name: str, result: types.CallToolResult) -> Output:
+    texts, blocks = list[str](), list[Json]()
+    for part in result.content:
+        if part.type == "image" and media.is_media(data := base64.b64decode(part.data)):
+            shown = media.view(name, data)
+            texts.append(shown.text)
+            blocks += shown.media
+        else:
+            holder = part.resource if part.type == "resource" else part
+            texts.append(getattr(holder, "text", f"[{part.type} {getattr(holder, 'uri', '')}]"))
+    if not texts and result.structured_content is not None:
+        texts.append(json.dumps(result.structured_content, ensure_ascii=False))
+    return Output("\n".join(texts), media=tuple(blocks), is_error=result.is_error)

@@ -1,0 +1,34 @@
+"""Where the definitions are in a source file that is too long to read at once."""
+
+from __future__ import annotations
+
+from pygments.lexers import get_lexer_for_filename
+from pygments.token import Generic, Keyword, Name, is_token_subtype
+from pygments.util import ClassNotFound
+
+from agentcli.text import plain_text
+
+_LARGEST_OUTLINED = 1_000_000
+_DEFINING_WORDS = {"function", "class", "interface", "func", "fn", "impl", "trait"}
+
+
+def outline(name: str, data: bytes, first_line: int, room: int) -> str:
+    try:
+        lexer = get_lexer_for_filename(name, stripnl=False)
+    except ClassNotFound:
+        return ""
+    text = plain_text(data)[:_LARGEST_OUTLINED]
+    lines, number, found = text.split("\n"), 1, {}
+    for kind, value in lexer.get_tokens(text):
+        line = lines[min(number, len(lines)) - 1]
+        defines = kind in (Name.Function, Name.Class, Generic.Heading, Generic.Subheading)
+        if number >= first_line and (
+            defines or (is_token_subtype(kind, Keyword) and value in _DEFINING_WORDS)
+        ):
+            found[number] = line.rstrip()[:80]
+        number += value.count("\n")
+    # Too many for the room: the most deeply nested go first.
+    entries = sorted(found.items(), key=lambda entry: len(entry[1]) - len(entry[1].lstrip()))
+    kept = [entry for entry in entries if (room := room - len(entry[1].encode()) - 8) >= 0]
+    listed = "\n".join(f"{number}|{line}" for number, line in sorted(kept))
+    return f"\nOutline of the rest:\n{listed}" if kept else ""

@@ -1,0 +1,98 @@
+"""`read_file`: numbered lines, images and PDFs."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator, Mapping
+from typing import BinaryIO
+
+from agentcli.errors import ToolError
+from agentcli.events import Json
+from agentcli.storage import digest
+from agentcli.text import NotText, count, utf8_chunks
+from agentcli.tool import Call, Output, Tool, tool
+from agentcli.tools import media
+from agentcli.workspace import LARGEST_EDITABLE, Place, Workspace
+
+LONGEST_LINE = 2000
+
+
+def read_file_tool(workspace: Workspace) -> Tool:
+    @tool
+    def read_file(
+        call: Call, path: str, offset: int | None = None, limit: int | None = None
+    ) -> Output:
+        """Read a file as `number|text` lines, or view an image or PDF. `offset` is the first
+        line (from 1) and `limit` the number of lines."""
+        if limit is not None and limit < 1:
+            raise ToolError("`limit` must be at least 1.")
+        return read(workspace.existing(path), call.room, call.seen, max(offset or 1, 1), limit)
+
+    return read_file
+
+
+def read(
+    place: Place, room: int, seen: Mapping[str, Json], offset: int = 1, limit: int | None = None
+) -> Output:
+    if place.path.is_dir():
+        raise ToolError(f"{place.name} is a folder. Use list_files.")
+    with place.open() as file:
+        size = file.seek(0, io.SEEK_END)
+        file.seek(0)
+        data = file.read(size if size <= LARGEST_EDITABLE else 4096)
+        if media.is_media(data):
+            return media.view(place.name, place.read(media.LARGEST_FILE))
+        is_whole = size <= LARGEST_EDITABLE
+        file.seek(0)
+        try:
+            text, shown, more = _numbered(
+                io.BytesIO(data) if is_whole else file, offset, limit, room
+            )
+        except NotText:
+            raise ToolError(
+                f"{place.name} is binary: {media.kind_of(data)}, {size:,} bytes."
+            ) from None
+    following = offset + shown
+    if more:
+        text += f"\n[There is more: continue with offset={following}.]"
+    if more and is_whole and offset == 1 and limit is None:
+        from agentcli.tools.outline import outline
+
+        text += outline(place.name, data, following, room // 8)
+    saw = {}
+    if is_whole:
+        # `unread` is the first line that the model has not seen, or 0 if there is none.
+        earlier = seen.get(place.name, {})
+        unread = earlier["unread"] if earlier.get("hash") == (now := digest(data)) else 1
+        if offset <= unread:
+            unread = max(unread, following) if more else 0
+        saw[place.name] = {"hash": now, "unread": unread}
+    span = f"lines {offset}-{following - 1}" if more or offset > 1 else count(shown, "line")
+    return Output(text or "The file is empty.", span, saw=saw)
+
+
+def _numbered(file: BinaryIO, offset: int, limit: int | None, room: int) -> tuple[str, int, bool]:
+    """The text, how many lines it holds, and whether more follow."""
+    shown: list[str] = []
+    left = room - room // 8 if offset == 1 and limit is None else room
+    for number, line in enumerate(_lines_from(file, offset), offset):
+        if len(line) > LONGEST_LINE:
+            cut = len(line) - LONGEST_LINE
+            line = f"{line[:LONGEST_LINE]} [{cut:,} more characters; search shows any part]"
+        line = f"{number}|{line}"
+        left -= (len(line) if line.isascii() else len(line.encode())) + 1
+        if shown and (left < 0 or len(shown) == limit):
+            return "\n".join(shown), len(shown), True
+        shown.append(line)
+    return "\n".join(shown), len(shown), False
+
+
+def _lines_from(file: BinaryIO, offset: int) -> Iterator[str]:
+    passed = 0
+    for chunk in filter(None, utf8_chunks(file)):
+        lines = chunk.count(b"\n") + (not chunk.endswith(b"\n"))
+        if passed + lines >= offset:
+            yield from chunk.decode().split("\n")[max(offset - 1 - passed, 0) : lines]
+        passed += lines
+    if offset > max(passed, 1):
+        raise ToolError(f"`offset` is past the end: the file has {count(passed, 'line')}.")
