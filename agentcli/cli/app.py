@@ -1,0 +1,215 @@
+"""The commands and their help. Each imports its own work, so that help stays quick."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+from typer import Argument, Option
+
+from agentcli import __version__
+from agentcli.cli.options import AGENT, BATCH, FILES, PIPELINE, ROOT, SCHEMA, SESSION, takes
+
+_STYLE: dict[str, Any] = {
+    "rich_markup_mode": None,
+    "pretty_exceptions_enable": False,
+    "context_settings": {"help_option_names": ["--help", "-h"], "max_content_width": 100},
+}
+app = typer.Typer(name="agent", add_completion=False, **_STYLE)
+sessions = typer.Typer(**_STYLE)
+Prompt = Annotated[
+    list[str] | None, Argument(metavar="[PROMPT]", help="What to do.", show_default=False)
+]
+SessionId = Annotated[
+    str | None, Argument(metavar="[ID]", help="Default: the newest.", show_default=False)
+]
+
+
+def example(*lines: str) -> str:
+    return "\b\nExample:\n" + "\n".join(f"  {line}" for line in lines)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"agent {__version__}")
+        raise typer.Exit
+
+
+@app.callback(invoke_without_command=True, epilog=example('agent ask "How does login work?"'))
+def main(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """A coding assistant that is safe by default and can undo all that it does.
+
+    With no command, it starts the REPL, and takes the options of `agent chat`.
+    """
+
+
+@app.command(
+    epilog=example(
+        'git diff | agent ask "Review this"',
+        'agent ask --mode write --verify "pytest -q" "Fix the failing test"',
+    )
+)
+@takes(ROOT, AGENT, FILES, SESSION, SCHEMA, PIPELINE)
+def ask(prompt: Prompt = None, **options: Any) -> int:
+    """Do one task, then exit. Piped stdin is its context."""
+    from agentcli.cli.ask import ask
+
+    return ask(" ".join(prompt or ()), options)
+
+
+@app.command(epilog=example("agent chat -c --mode write"))
+@takes(ROOT, AGENT, FILES, SESSION)
+def chat(prompt: Prompt = None, **options: Any) -> int:
+    """Work with the assistant in a REPL."""
+    from agentcli.cli.chat import chat
+
+    return chat(" ".join(prompt or ()), options)
+
+
+@app.command(
+    epilog=example("git ls-files '*.py' | agent batch 'Find bugs in {}' -j 16 -o out.jsonl")
+)
+@takes(BATCH, ROOT, AGENT, FILES, SCHEMA)
+def batch(
+    prompt: Annotated[str, Argument(help="The task; {} stands for the line.")],
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="Append here, and skip what has succeeded."),
+    ] = None,
+    **options: Any,
+) -> int:
+    """Do one read-only task per line of stdin, in parallel."""
+    from agentcli.cli.batch import batch
+
+    return batch(prompt, output, options)
+
+
+@app.command(epilog=example("agent diff | less"))
+@takes(ROOT)
+def diff(**options: Any) -> int:
+    """Show the file changes of the newest turn that made any."""
+    from agentcli.cli.changes import diff
+
+    return diff(options)
+
+
+@app.command(epilog=example("agent undo && agent undo"))
+@takes(ROOT)
+def undo(**options: Any) -> int:
+    """Take back the newest turn's file changes. Repeat to go further."""
+    from agentcli.cli.changes import restore
+
+    return restore(options, redo=False)
+
+
+@app.command(epilog=example("agent redo"))
+@takes(ROOT)
+def redo(**options: Any) -> int:
+    """Bring back what the last undo took back."""
+    from agentcli.cli.changes import restore
+
+    return restore(options, redo=True)
+
+
+app.add_typer(
+    sessions,
+    name="sessions",
+    help="List, show, export or remove this root's saved sessions.",
+    epilog=example("agent sessions list"),
+)
+
+
+@sessions.command("list", epilog=example("agent sessions list --json | jq -r '.[0].id'"))
+@takes(ROOT)
+def list_sessions(
+    as_json: Annotated[bool, Option("--json", help="Print an array of objects.")] = False,
+    **options: Any,
+) -> int:
+    """List the sessions, newest first."""
+    from agentcli.cli.sessions import list_sessions
+
+    return list_sessions(options, as_json=as_json)
+
+
+@sessions.command(epilog=example("agent sessions show 3fa9"))
+@takes(ROOT)
+def show(session: SessionId = None, **options: Any) -> int:
+    """Show a session's transcript."""
+    from agentcli.cli.sessions import show
+
+    return show(session, options)
+
+
+@sessions.command(epilog=example("agent sessions export --format html > session.html"))
+@takes(ROOT)
+def export(
+    session: SessionId = None,
+    form: Annotated[Literal["markdown", "html"], Option("--format", help="The form.")] = "markdown",
+    **options: Any,
+) -> int:
+    """Print a session as Markdown or as one HTML page."""
+    from agentcli.cli.sessions import export
+
+    return export(session, form, options)
+
+
+@sessions.command(epilog=example("agent sessions rm 3fa9"))
+@takes(ROOT)
+def rm(
+    session: Annotated[str, Argument(metavar="ID", help="A prefix will do.")], **options: Any
+) -> int:
+    """Delete a session."""
+    from agentcli.cli.sessions import remove
+
+    return remove(session, options)
+
+
+@app.command(epilog=example("agent trust --yes"))
+@takes(ROOT)
+def trust(
+    yes: Annotated[bool, Option("--yes", "-y", help="Accept without being asked.")] = False,
+    **options: Any,
+) -> int:
+    """Show this project's own settings, then accept them."""
+    from agentcli.cli.trust import trust
+
+    return trust(options, yes=yes)
+
+
+@app.command(epilog=example("agent doctor"))
+@takes(ROOT)
+def doctor(**options: Any) -> int:
+    """Check credentials, endpoint, sandbox and settings."""
+    from agentcli.cli.doctor import doctor
+
+    return doctor(options)
+
+
+@app.command(epilog=example("agent demo"))
+@takes(ROOT)
+def demo(**options: Any) -> int:
+    """Watch a scripted model drive the real tools here. Needs no key."""
+    from agentcli.cli.demo import demo
+
+    return demo(options)
+
+
+@app.command(epilog=example("agent acp --model sonnet"))
+@takes(AGENT)
+def acp(**options: Any) -> int:
+    """Serve an editor over the Agent Client Protocol."""
+    from agentcli.cli.editor import serve
+
+    return serve(options)
+
+
+def run(arguments: list[str]) -> int:
+    from agentcli.cli.exits import exit_code
+
+    is_option = not arguments or arguments[0].startswith("-")
+    if is_option and arguments[:1] not in (["--help"], ["-h"], ["--version"]):
+        arguments = ["chat", *arguments]
+    return exit_code(lambda: app(arguments, prog_name="agent", standalone_mode=False), arguments)

@@ -1,0 +1,95 @@
+"""`agent ask`: one task, from the argument and stdin to stdout and an exit code."""
+
+from __future__ import annotations
+
+import os
+import select
+import signal
+import sys
+from collections.abc import Callable, Sequence
+
+from agentcli.assistant import Assistant, attachments
+from agentcli.cli.exits import Interrupted, as_result, deliver, run_until_signalled
+from agentcli.cli.wiring import Options, Setup, Warn
+from agentcli.errors import AgentError, UsageError
+from agentcli.events import Event, Notice, Result
+from agentcli.model.catalog import Spec
+from agentcli.text import is_binary, scrub
+from agentcli.tool import Output
+from agentcli.ui.pipe import Report
+
+IDLE_SECONDS = 3
+
+
+def ask(prompt: str, options: Options) -> int:
+    setup = Setup.load(options)
+    settings, model = setup.settings, setup.model()
+    report = Report(settings.output_format, quiet=settings.quiet)
+
+    def warn(text: str) -> None:
+        report(Notice(text))
+
+    try:
+        attached = [attachments.from_file(path, model.spec) for path in options["file"] or ()]
+        piped = "" if settings.no_stdin else _read_stdin(model.spec, warn)
+        if prompt.strip() and piped.strip():
+            attached.append(attachments.tagged("stdin", piped))
+        prompt = scrub(prompt if prompt.strip() else piped.strip("\n"))
+        if not prompt.strip():
+            raise UsageError('Nothing to do. Give an instruction: agent ask "What does this do?"')
+        assistant = setup.assistant(model, setup.session(), warn)
+    except (AgentError, Interrupted) as error:
+        return deliver(report.finish, as_result(error))
+    return take_turn(assistant, report, prompt, attached, raw_answer=bool(options["schema"]))
+
+
+def take_turn(
+    assistant: Assistant,
+    report: Report,
+    prompt: str,
+    attached: Sequence[Output] = (),
+    *,
+    raw_answer: bool = False,
+) -> int:
+    result = Result("error", model=assistant.agent.model.spec.id)
+
+    async def work(stop: Callable[[int], None]) -> None:
+        def emit(event: Event) -> None:
+            nonlocal result
+            result = event if isinstance(event, Result) else result
+            try:
+                report(event)
+            except BrokenPipeError:
+                stop(signal.SIGPIPE)
+
+        report.go_live(assistant.workspace, raw_answer=raw_answer)
+        try:
+            await assistant.run(prompt, emit, attached)
+        finally:
+            await assistant.close()
+            report.end_live()
+
+    try:
+        run_until_signalled(work, watch_stdout=True)
+    except (AgentError, Interrupted) as error:
+        result = as_result(error, result)
+    return deliver(report.finish, result)
+
+
+def _read_stdin(spec: Spec, warn: Warn) -> str:
+    """To its end, however slow: timing cannot tell a slow writer from a pipe left open."""
+    if sys.stdin is None or sys.stdin.isatty():
+        return ""
+    data, patience = bytearray(), float(IDLE_SECONDS)
+    most = attachments.most_bytes(spec)
+    while len(data) <= most * (4 if b"\0" in data[:4] else 2) + 4:
+        if not select.select([0], [], [], patience or None)[0]:
+            warn("Waiting for stdin to end. Pass --no-stdin if there is nothing to read.")
+            patience = 0
+        elif chunk := os.read(0, 1 << 20):
+            data += chunk
+            if is_binary(bytes(data[:4]) + chunk):
+                break
+        else:
+            break
+    return attachments.fitting_text("Stdin", bytes(data), spec)

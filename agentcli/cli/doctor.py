@@ -1,0 +1,77 @@
+"""`agent doctor`: what is set up, what is wrong, and the fix. It sends nothing."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from functools import cache
+
+from agentcli.cli.wiring import Options, Setup, root_of
+from agentcli.errors import AgentError
+from agentcli.model.connection import Connection
+from agentcli.sandbox import Sandbox, platform
+from agentcli.storage import make_private, state_folder
+from agentcli.text import printable
+from agentcli.ui.pipe import write_out
+from agentcli.workspace import Workspace
+
+
+def doctor(options: Options) -> int:
+    root = root_of(options)
+    setup = cache(lambda: Setup.load(options))
+
+    def credentials() -> str:
+        provider = setup().settings.provider
+        url = Connection(provider).connect().base_url
+        state = "present" if provider == "anthropic" else f"from the {provider} client, not checked"
+        return f"{state}\nendpoint: {url.scheme}://{url.netloc.decode()}{url.path}"
+
+    def sandbox() -> str:
+        probed = Sandbox(Workspace(root))
+        problem = probed.problem
+        probed.close()
+        if problem:
+            raise AgentError(problem)
+        return f"{platform.PROGRAM} holds"
+
+    def settings() -> str:
+        values, sources = vars(setup().settings), setup().sources
+        given = [
+            f"{key.replace('_', '-')} = {_shown(values[key])}  ({sources[key]})" for key in sources
+        ]
+        return "\n".join(given or ["all at their defaults"])
+
+    def trust() -> str:
+        if setup().awaits_trust:
+            return "its settings are ignored; read and accept them with `agent trust`"
+        return "trusted" if setup().trusted else "has no settings of its own"
+
+    def state() -> str:
+        if not os.access(make_private(state_folder()), os.W_OK):
+            raise AgentError(f"{state_folder()} is not writable. Fix that, or set XDG_STATE_HOME.")
+        return str(state_folder())
+
+    checks: dict[str, Callable[[], str]] = {
+        "credentials": credentials,
+        "model": lambda: f"{(spec := setup().model().spec).id}, window {spec.window:,} tokens",
+        "sandbox": sandbox,
+        "settings": settings,
+        "project": trust,
+        "mcp servers": lambda: ", ".join(setup().mcp_configs()) or "none",
+        "state": state,
+    }
+    faults: set[str] = set()
+    for name, check in checks.items():
+        try:
+            mark, text = "ok", check()
+        except (AgentError, OSError) as error:
+            mark, text = "FAULT", "(see above)" if str(error) in faults else str(error)
+            faults.add(str(error))
+        write_out(
+            printable(f"{mark:<6}{name + ':':<14}" + text.replace("\n", "\n" + " " * 20)) + "\n"
+        )
+    return 1 if faults else 0
+
+
+def _shown(value: object) -> str:
+    return ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)

@@ -1,0 +1,22 @@
+"""`agent acp`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from agentcli.acp import Server
+from agentcli.assistant import Assistant
+from agentcli.cli.exits import run_until_signalled
+from agentcli.cli.wiring import INTERACTIVE, Options, Setup
+from agentcli.events import Json
+from agentcli.ui.pipe import complain
+
+
+def serve(options: Options) -> int:
+    def open_session(root: Path, session_id: str | None, servers: Mapping[str, Json]) -> Assistant:
+        setup = Setup.load({**options, "root": root, "resume": session_id}, INTERACTIVE)
+        return setup.assistant(setup.model(), setup.session(), complain, servers)
+
+    run_until_signalled(lambda stop: Server(open_session).serve())
+    return 0

@@ -1,0 +1,126 @@
+"""How the process ends: every failure and signal becomes a plain message and an exit code."""
+
+from __future__ import annotations
+
+import os
+import re
+import signal
+import sys
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from agentcli.errors import AgentError, Status, explain
+
+if TYPE_CHECKING:
+    from agentcli.events import Result
+
+ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_LAST_RESORT_SECONDS = 3
+
+
+class Interrupted(BaseException):
+    def __init__(self, number: int) -> None:
+        self.code = 128 + number
+
+
+def _interrupt(number: int, frame: object) -> None:
+    raise Interrupted(number)
+
+
+def _handle_endings(handler: Callable[[int, Any], None]) -> None:
+    for number in ENDINGS:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            signal.signal(number, handler)
+
+
+def as_result(error: BaseException, so_far: Result | None = None) -> Result:
+    from agentcli.events import Result
+
+    result = so_far or Result("error")
+    if isinstance(error, Interrupted | BrokenPipeError):
+        code = error.code if isinstance(error, Interrupted) else 128 + signal.SIGPIPE
+        return replace(result.failed("interrupted", "Interrupted."), exit_code=code)
+    status: Status = error.status if isinstance(error, AgentError) else "error"
+    if format_message := getattr(error, "format_message", None):  # Typer's usage errors
+        command = getattr(getattr(error, "ctx", None), "command_path", "agent")
+        return result.failed("usage", f"{format_message()}\nSee `{command} --help`.")
+    return result.failed(status, explain(error))
+
+
+def exit_code(command: Callable[[], int | None], arguments: list[str]) -> int:
+    _handle_endings(_interrupt)
+    try:
+        return command() or 0
+    except (Exception, Interrupted) as error:
+        _handle_endings(lambda number, frame: os._exit(128 + number))
+        from agentcli.ui.pipe import Report
+
+        result = as_result(error)
+        if {"-v", "--verbose"} & set(arguments):
+            sys.excepthook(type(error), error, error.__traceback__)
+        wants_json = re.search(r"--output-format[ =](stream-)?json", " ".join(arguments))
+        return deliver(Report("json" if wants_json else "text").finish, result)
+    except SystemExit as stop:
+        # Typer answers a closed stdout with exit code 1.
+        closed = isinstance(stop.__context__, BrokenPipeError)
+        return 128 + signal.SIGPIPE if closed else stop.code if isinstance(stop.code, int) else 0
+
+
+def deliver(finish: Callable[[Result], None], result: Result) -> int:
+    from agentcli.ui.pipe import complain
+
+    try:
+        if result.exit_code != 128 + signal.SIGPIPE:
+            finish(result)
+    except BrokenPipeError:
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        complain(f"Cannot write to stdout: {explain(error)}.")
+        return 1
+    return result.exit_code
+
+
+def run_until_signalled(
+    work: Callable[[Callable[[int], None]], Awaitable[None]], *, watch_stdout: bool = False
+) -> None:
+    """Cancels `work` on a signal, lets it clean up, and then raises `Interrupted`.
+
+    `work` is handed the function that does this, for the endings that only it can see.
+    """
+    import asyncio
+    import stat
+
+    loop, received = asyncio.new_event_loop(), list[int]()
+
+    def stop(number: int, frame: object = None) -> None:
+        if not received:
+            received.append(number)
+            loop.call_soon_threadsafe(task.cancel)
+            # A write to a stalled pipe blocks the loop, and then the cancellation never runs.
+            signal.signal(signal.SIGALRM, lambda *_: os._exit(128 + number))
+            signal.alarm(_LAST_RESORT_SECONDS)
+
+    def reader_has_gone() -> None:
+        loop.remove_reader(1)
+        stop(signal.SIGPIPE)
+
+    task = asyncio.ensure_future(work(stop), loop=loop)
+    _handle_endings(stop)
+    if watch_stdout and stat.S_ISFIFO(os.fstat(1).st_mode) and _is_write_only(1):
+        loop.add_reader(1, reader_has_gone)
+    try:
+        loop.run_until_complete(task)
+    except asyncio.CancelledError:
+        if not received:
+            raise
+    finally:
+        _handle_endings(_interrupt)
+    if received:
+        raise Interrupted(received[0])
+
+
+def _is_write_only(descriptor: int) -> bool:
+    import fcntl
+
+    return fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE == os.O_WRONLY

@@ -1,0 +1,170 @@
+"""Streaming Markdown. Each line is printed once, when it ends, so any chunking gives one screen."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING
+
+from rich.style import Style
+from rich.text import Text
+
+from agentcli.ui.paint import Painter, safe
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+    from agentcli.ui.highlight import Highlighter
+
+_FENCE = re.compile(r"( *(?:[-*+] +|\d+[.)] +)?)(`{3,}(?=[^`]*$)|~{3,})\s*([\w+#.-]*)")
+_HEADING = re.compile(r" {0,3}#{1,6} +(.*)")
+_RULE = re.compile(r" {0,3}([-*_])(?: *\1){2,} *")
+_ITEM = re.compile(r"(\s*)([-*+]|\d{1,9}[.)]) +(.*)")
+_QUOTE = re.compile(r" {0,3}> ?(.*)")
+_TABLE_RULE = re.compile(r"[\s|:]*-[\s|:-]*")
+_HAS_MARKUP = re.compile(r"[*_`\[\\~&]")
+_INLINE_STYLES = {"strong": "bold", "em": "italic", "s": "strike", "link": "underline"}
+_MOST_TABLE_ROWS, _LONGEST_PARSED, _TAIL_CHARACTERS = 200, 20_000, 1500
+
+
+@cache
+def _parser() -> MarkdownIt:
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark", {"html": False}).enable("strikethrough")
+
+
+def inline(source: str, style: str = "") -> Text:
+    if len(source) > _LONGEST_PARSED or not _HAS_MARKUP.search(source):
+        return safe(source, style)
+    text, styles, address = Text(style=style, end=""), list[str](), ""
+    for token in _parser().parseInline(source)[0].children or ():
+        kind, _, edge = token.type.rpartition("_")
+        if token.markup == "__":  # far more often `__init__` than bold
+            text.append("__", " ".join(styles))
+        elif edge == "open":
+            styles.append(_INLINE_STYLES[kind])
+            address = str(token.attrs.get("href", address))
+        elif edge == "close":
+            styles.pop()
+            if kind == "link" and not text.plain.endswith(address):
+                text.append_text(safe(f" ({address})", "dim"))
+        else:
+            own = ["cyan"] if token.type == "code_inline" else []
+            text.append_text(safe(token.content, " ".join([*styles, *own])))
+    return text
+
+
+def link(text: Text, start: int, end: int, address: str) -> None:
+    text.stylize(Style(link=address, underline=True), start, end)
+
+
+class MarkdownStream:
+    def __init__(
+        self,
+        painter: Painter,
+        write: Callable[[list[str]], None],
+        style: str = "",
+        decorate: Callable[[Text], Text] = lambda text: text,
+    ) -> None:
+        self._painter, self._write, self._style, self._decorate = painter, write, style, decorate
+        self._unfinished: list[str] = []
+        self._fence: tuple[int, str, Highlighter] | None = None
+        self._table: list[str] = []
+        self._in_list = False
+
+    def feed(self, text: str) -> None:
+        *ends, rest = text.split("\n")
+        for end in ends:
+            line, self._unfinished = "".join([*self._unfinished, end]), []
+            self._line(line.removesuffix("\r"))
+        if rest:
+            self._unfinished.append(rest)
+
+    def close(self) -> None:
+        if self._unfinished:
+            self.feed("\n")
+        self._end_table()
+
+    def tail(self) -> list[str]:
+        """What has arrived but cannot be printed for good yet."""
+        rows = [self._painter.cropped(safe(row, "dim")) for row in self._table[-4:]]
+        if not self._unfinished:
+            return rows
+        self._unfinished = [line := "".join(self._unfinished)]
+        # Cut at a fixed step, so that the rows do not shift with each new word.
+        line = line[max(len(line) // _TAIL_CHARACTERS - 1, 0) * _TAIL_CHARACTERS :]
+        if self._fence or self._table:
+            return [*rows, self._painter.cropped(safe(line, self._style))]
+        return [*rows, *self._painter.wrapped(inline(line.expandtabs(4), self._style))]
+
+    def _line(self, line: str) -> None:
+        if self._fence:
+            return self._code(line, *self._fence)
+        if line.lstrip().startswith("|") and len(self._table) < _MOST_TABLE_ROWS:
+            return self._table.append(line)
+        self._end_table()
+        if fence := _FENCE.match(line):
+            from agentcli.ui.highlight import Highlighter
+
+            self._fence = len(fence[1]), fence[2], Highlighter(fence[3])
+            return self._write([self._painter.line(safe(fence[2] + fence[3], "dim"))])
+        return self._write(self._prose(line))
+
+    def _code(self, line: str, indent: int, marker: str, highlighter: Highlighter) -> None:
+        depth, bare = len(line) - len(line.lstrip(" ")), line.strip()
+        if bare.startswith(marker) and not bare.strip(marker[0]) and depth < indent + 4:
+            self._fence, text = None, safe(marker, "dim")
+        else:
+            text = highlighter.line(line[min(indent, depth) :])
+            text.style = self._style
+        self._write([self._painter.line(text)])
+
+    def _prose(self, line: str) -> list[str]:
+        painter = self._painter
+        if not line.strip():
+            return [""]
+        if _RULE.fullmatch(line):
+            return [painter.line(safe("─" * min(painter.width - 1, 40), "dim"))]
+        if item := _ITEM.match(line):
+            self._in_list = True
+            marker = "•" if item[2] in "-*+" else item[2]
+            return painter.wrapped(
+                self._inline(item[3]), safe(f"{item[1][:12]}{marker} ", self._style)
+            )
+        indent = len(line) - len(line.lstrip())
+        self._in_list = self._in_list and indent > 0
+        if line.startswith(("    ", "\t")) and not self._in_list:
+            return [painter.line(safe(line, self._style))]
+        if heading := _HEADING.match(line):
+            return painter.wrapped(self._inline(heading[1], "bold"))
+        if quote := _QUOTE.match(line):
+            return painter.wrapped(self._inline(quote[1]), safe("│ ", "dim"), safe("│ ", "dim"))
+        return painter.wrapped(self._inline(line.strip()), safe(" " * min(indent, 12)))
+
+    def _inline(self, source: str, style: str = "") -> Text:
+        return self._decorate(inline(source, f"{self._style} {style}".strip()))
+
+    def _end_table(self) -> None:
+        lines, self._table = self._table, []
+        if len(lines) < 2 or not _TABLE_RULE.fullmatch(lines[1]):
+            return self._write([row for line in lines for row in self._prose(line)])
+        from rich import box
+        from rich.table import Table
+
+        head, _, *body = (
+            [
+                self._inline(cell.strip())
+                for cell in re.split(r"(?<!\\)\|", line.strip()[1:].removesuffix("|"))
+            ]
+            for line in lines
+        )
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, border_style="dim")
+        for at in range(max(map(len, (head, *body)))):
+            table.add_column(head[at] if at < len(head) else "", overflow="fold")
+        for row in body:
+            table.add_row(*row)
+        if len(table.columns) * 8 > self._painter.width:  # Rich would drop what does not fit
+            return self._write([row for line in lines for row in self._prose(line)])
+        return self._write(self._painter.block(table))

@@ -1,0 +1,219 @@
+"""The REPL: takes a message, runs it as a turn or a command, and goes on whatever happens."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import signal
+import sys
+from collections.abc import Coroutine
+from typing import Any
+
+from agentcli import __version__
+from agentcli.assistant import Assistant, attachments
+from agentcli.errors import AgentError, explain
+from agentcli.events import Event, Result, Usage
+from agentcli.model.prices import dollars
+from agentcli.text import printable
+from agentcli.threads import in_thread
+from agentcli.tool import Approval, Mode, Output
+from agentcli.ui.paint import Painter, safe
+from agentcli.ui.pipe import log_event
+from agentcli.ui.repl import commands
+from agentcli.ui.repl.terminal import Controls, PlainTerminal, Terminal
+from agentcli.ui.transcript import Transcript
+
+_NEXT_MODE: dict[Mode, Mode] = {
+    "read": "confirm",
+    "confirm": "write",
+    "write": "read",
+    "full": "read",
+}
+log = logging.getLogger(__name__)
+
+
+class Repl:
+    def __init__(self, assistant: Assistant, attached: list[Output]) -> None:
+        self.assistant, self.agent, self.attached = assistant, assistant.agent, attached
+        self.agent.approve, self.agent.go_on = self._approve, self._go_on
+        self.always: set[tuple[str, ...]] = set()
+        self.is_leaving = False
+        self.queued: list[str] = []
+        self._work: asyncio.Task[None] | None = None
+        self._is_steerable = False
+        self._usage = ""
+        painter = Painter(sys.stdout)
+        self.transcript = Transcript(
+            painter, lambda text: self.terminal.write(text), assistant.workspace
+        )
+        controls = Controls(
+            self._tail, self._status, self._is_busy, self._send_later, self.stop, self._cycle_mode
+        )
+        self.terminal: Terminal = PlainTerminal()
+        if painter.is_fancy:
+            from agentcli.ui.repl.screen import Screen
+
+            self.terminal = Screen(controls, assistant, commands.described(assistant))
+
+    async def run(self, first_message: str, warnings: list[str]) -> None:
+        loop = asyncio.get_running_loop()
+        signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(self.stop))
+        try:
+            async with self.terminal.open():
+                root = self.assistant.workspace.root
+                self.transcript.say(
+                    f"agent {__version__} in {root} · /help lists keys and commands", "dim"
+                )
+                for warning in warnings:
+                    self.transcript.warning(warning)
+                self.show_session()
+                self._warming = asyncio.create_task(self._warm_up())
+                self.queued += [first_message] if first_message.strip() else []
+                while not self.is_leaving:
+                    message = self.queued.pop(0) if self.queued else await self.terminal.message()
+                    if message is None:
+                        break
+                    await self._do(self._handle(message))
+        finally:
+            await self.assistant.close()
+        if self.agent.session.id and self.agent.session.history.turn:
+            print(f"\nResume with: agent -r {self.agent.session.id}")
+
+    async def _warm_up(self) -> None:
+        """Loads the SDK while the user types."""
+        await asyncio.sleep(0.05)
+        try:
+            await in_thread(self.assistant.preload)
+        except AgentError as error:
+            self.transcript.warning(str(error))
+
+    async def _do(self, work: Coroutine[Any, Any, None]) -> None:
+        self._work = task = asyncio.create_task(work)
+        self.terminal.refresh()
+        try:
+            await asyncio.wait([task])
+        finally:
+            if not task.done():  # the process is ending, and the turn has its own cleaning to do
+                task.cancel()
+                await asyncio.wait([task])
+        self.transcript.finish()
+        if task.cancelled():
+            self.transcript.say("Stopped.", "dim")
+            self.give_back_unsent()
+        elif error := task.exception():
+            log.debug("the REPL's work failed", exc_info=error)
+            self.transcript.warning(explain(error))
+            self.give_back_unsent()
+        self.queued[:0] = self.agent.inbox  # sent too late to steer
+        self.agent.inbox.clear()
+        self.terminal.refresh()
+
+    def give_back_unsent(self) -> None:
+        self.terminal.give_back("\n".join([*self.agent.inbox, *self.queued]))
+        self.agent.inbox.clear()
+        self.queued.clear()
+
+    async def _handle(self, message: str) -> None:
+        if command := commands.find(self.assistant, message):
+            self.transcript.prompt(message)
+            return await command(self)
+        self.transcript.begin()
+        turn = self.agent.session.history.turn
+        try:
+            attachments.fitting_text("The message", message.encode(), self.agent.model.spec)
+            await asyncio.wait([self._warming])
+            self._is_steerable = True
+            result = await self.assistant.run(message, self.emit, self.attached)
+        finally:
+            self._is_steerable = False
+            if self.agent.session.history.turn is turn:  # it never reached the conversation
+                self.queued.insert(0, message)
+            else:
+                self.attached = []
+        if result.error:
+            hint = "Shift-Tab changes the mode." if result.status == "denied" else ""
+            self.transcript.warning(f"A change was refused. {hint}" if hint else result.error)
+            self.give_back_unsent()
+        return None
+
+    def emit(self, event: Event) -> None:
+        log_event(event)
+        self.transcript(event)
+        if isinstance(event, Usage | Result):
+            self.measure()
+
+    def measure(self) -> None:
+        session = self.agent.session
+        used = session.history.size() / self.agent.model.spec.window
+        self._usage = f"{used:.0%} context · {dollars(session.cost_usd)}"
+
+    def show_session(self) -> None:
+        if self.agent.session.history.turn:
+            self.transcript.replay(self.agent.session, last_turns=2)
+        self.measure()
+
+    def stop(self) -> None:
+        if self._work and not self._work.cancelling():
+            self._work.cancel()
+
+    def _is_busy(self) -> bool:
+        return self._work is not None and not self._work.done()
+
+    def _send_later(self, message: str, steer: bool) -> None:
+        steers = steer and self._is_steerable and not commands.find(self.assistant, message)
+        (self.agent.inbox if steers else self.queued).append(message)
+
+    def _cycle_mode(self) -> None:
+        self.agent.mode = _NEXT_MODE[self.agent.mode]
+
+    def _tail(self) -> list[str]:
+        waiting = [
+            *(("next step", m) for m in self.agent.inbox),
+            *(("queued", m) for m in self.queued),
+        ]
+        crop = self.transcript.painter.cropped
+        rows = [
+            crop(safe(f"{when}: {text.partition(chr(10))[0]}", "dim"))
+            for when, text in waiting[-3:]
+        ]
+        return [*self.transcript.tail(), *rows]
+
+    def _status(self) -> list[str]:
+        """Most important first, since a narrow window cuts the end."""
+        model = self.agent.model.spec.id.removeprefix("claude-")
+        return [self.agent.mode, self.transcript.status(), printable(model), self._usage]
+
+    async def _approve(self, approval: Approval) -> bool | str:
+        if approval.scope in self.always:
+            return True
+        transcript, painter = self.transcript, self.transcript.painter
+        if approval.is_diff:
+            transcript.rows(painter.diff(approval.preview), "question")
+            question, scope = "Apply this change?", "edits"
+            transcript.previewed = approval.call_id
+        else:
+            # Space cannot push the rest of a command out of sight.
+            shown = commands.squeezed(approval.preview).split("\n")
+            transcript.rows([painter.line(safe(line, "bold")) for line in shown], "question")
+            where = "with no sandbox" if approval.effect == "full" else "and let it change files"
+            question = f"Run this {where}?" if approval.tool == "bash" else f"Call {approval.tool}?"
+            scope = "this"
+        if approval.is_diff and approval.effect == "full":
+            question, scope = "Change this protected file?", "this"
+        answer = await self.ask(question, {"y": "yes", "n": "no", "a": f"always allow {scope}"})
+        if answer == "a":
+            self.always.add(approval.scope)
+        return answer != "n" or await self.terminal.line("Why not? (Enter to skip) ")
+
+    async def _go_on(self) -> bool:
+        return (
+            await self.ask(f"{self.agent.max_steps} steps taken. Go on?", {"y": "yes", "n": "no"})
+            == "y"
+        )
+
+    async def ask(self, question: str, choices: dict[str, str]) -> str:
+        activity, self.transcript.activity = self.transcript.activity, ""
+        try:
+            return await self.terminal.choose(question, choices)
+        finally:
+            self.transcript.activity = activity

@@ -1,0 +1,338 @@
+"""Slash commands. Each is a function here: its name is the command, its docstring the help."""
+
+from __future__ import annotations
+
+import base64
+import re
+import shutil
+import subprocess
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+from agentcli.assistant import Assistant, attachments
+from agentcli.errors import AgentError, UsageError
+from agentcli.events import TOKEN_COUNTS, ToolCall, ToolOutput
+from agentcli.model.catalog import ALIASES
+from agentcli.model.claude import Claude
+from agentcli.model.prices import dollars
+from agentcli.session import Session
+from agentcli.session.history import estimate
+from agentcli.session.store import Store
+from agentcli.settings import Effort
+from agentcli.text import count, first_line, nearest, printable
+from agentcli.threads import in_thread
+from agentcli.tool import Mode
+from agentcli.ui.paint import safe
+from agentcli.ui.tables import session_row
+from agentcli.ui.transcript import tokens
+
+if TYPE_CHECKING:
+    from agentcli.ui.repl import Repl
+    from agentcli.workspace.undo import Restoration
+
+Command = Callable[["Repl", str], Awaitable[None]]
+COMMANDS: dict[str, Command] = {}
+_CLIPBOARDS = (["pbcopy"], ["wl-copy"], ["xclip", "-selection", "clipboard"])
+_KEYS = {
+    "Enter": "Send; during a turn, steer it",
+    "Tab": "Complete; during a turn, queue",
+    "Alt-Enter": "New line (or Ctrl-J)",
+    "Esc": "Stop the turn (or Ctrl-C)",
+    "Shift-Tab": "Cycle read, confirm, write",
+    "Ctrl-R": "Search the history",
+    "Ctrl-X Ctrl-E": "Edit in $EDITOR",
+    "Ctrl-D": "Leave",
+    "@path": "Attach a file",
+    "!command": "Run a command of your own",
+}
+
+
+def command(function: Command) -> Command:
+    COMMANDS["/" + function.__name__.rstrip("_")] = function
+    return function
+
+
+def described(assistant: Assistant) -> dict[str, str]:
+    skills = {f"/{each.name}": first_line(each.description, 60) for each in assistant.skills}
+    return {name: each.__doc__ or "" for name, each in COMMANDS.items()} | {
+        name: about for name, about in skills.items() if name not in COMMANDS
+    }
+
+
+def find(assistant: Assistant, message: str) -> Callable[[Repl], Awaitable[None]] | None:
+    """None for a message to the model, as one that starts with a path or a skill is."""
+    if message.startswith("!") and message[1:].strip():
+        return lambda repl: _shell(repl, message[1:].strip())
+    name, _, argument = message.partition(" ")
+    if "\n" in message or not re.fullmatch(r"/[\w-]+", name):
+        return None
+    if name in COMMANDS:
+        return lambda repl: COMMANDS[name](repl, argument.strip())
+    known = list(described(assistant))
+    if name in known or Path(name).exists() or (argument and not nearest(name, known)):
+        return None
+
+    async def unknown(repl: Repl) -> None:
+        repl.terminal.give_back(message if argument else "")
+        raise UsageError(f"There is no command {name}.{nearest(name, known)}")
+
+    return unknown
+
+
+def squeezed(text: str) -> str:
+    """Spells out tabs and long runs of space, which could push part of a command out of sight."""
+    text = re.sub(r"\t{4,}", lambda run: f"⟨{len(run[0])} tabs⟩", text).replace("\t", "\\t")
+    text = re.sub(r"[^\S\n\r]{24,}", lambda run: f"⟨{len(run[0])} spaces⟩", text)
+    return re.sub(
+        r"\n(?: *\n){3,}", lambda run: f"\n⟨{run[0].count(chr(10)) - 1} blank lines⟩\n", text
+    )
+
+
+async def _shell(repl: Repl, line: str) -> None:
+    from agentcli.sandbox.process import Capture
+
+    transcript = repl.transcript
+    transcript.begin()
+    transcript(ToolCall("own", "shell", line, {}))
+    capture = Capture(30_000, show=lambda text: transcript(ToolOutput("own", text)))
+    try:
+        code = await repl.assistant.shell.sandbox.run(line, "full", 24 * 3600, capture)
+    finally:
+        transcript.finish()
+        lines = capture.text.splitlines()
+        transcript.rows([transcript.painter.line(safe(each)) for each in lines], "output")
+    if code:
+        transcript.say(f"exit code {code}", "dim")
+    if (
+        lines
+        and await repl.ask("Send this output with your next message?", {"y": "yes", "n": "no"})
+        == "y"
+    ):
+        repl.attached.append(attachments.tagged("the user's shell", f"$ {line}\n{capture.text}"))
+
+
+async def _one_of(repl: Repl, title: str, choices: tuple[str, ...], argument: str) -> Any:
+    if argument and argument not in choices:
+        raise UsageError(f"{argument} is not one of {', '.join(choices)}.")
+    if not argument and (picked := await repl.terminal.pick(title, list(choices))) is not None:
+        return choices[picked]
+    return argument
+
+
+def _switch(repl: Repl, session: Session) -> None:
+    repl.agent.session.close()
+    repl.agent.session = session
+    repl.always.clear()
+    repl.show_session()
+
+
+def _report(repl: Repl, outcome: Restoration) -> None:
+    repl.transcript.say("\n".join([str(outcome), *outcome.remarks]))
+    for conflict in outcome.conflicts:
+        repl.transcript.warning(conflict)
+
+
+def _restore(repl: Repl, *, redo: bool) -> None:
+    from agentcli.workspace.undo import restore
+
+    if not (outcome := restore(repl.assistant.workspace, repl.transcript.warning, redo=redo)):
+        raise AgentError(f"Nothing to {'redo' if redo else 'undo'}.")
+    _report(repl, outcome)
+
+
+@command
+async def help_(repl: Repl, argument: str) -> None:
+    """List the commands and keys"""
+    for section, entries in (("commands", described(repl.assistant)), ("keys", _KEYS)):
+        for name, about in entries.items():
+            rows = repl.transcript.painter.wrapped(safe(about), safe(f"{name:<14} ", "cyan"))
+            repl.transcript.rows(rows, section)
+
+
+@command
+async def model(repl: Repl, argument: str) -> None:
+    """Switch the model"""
+    name = argument or await _one_of(repl, "Model:", tuple(ALIASES), "")
+    if name and isinstance(repl.agent.model, Claude):
+        repl.agent.model = replace(repl.agent.model, name=name)
+        repl.measure()
+    repl.transcript.say(f"The model is {repl.agent.model.spec.id}.")
+
+
+@command
+async def effort(repl: Repl, argument: str) -> None:
+    """Set how hard the model thinks"""
+    current = repl.agent.model
+    if not isinstance(current, Claude) or not current.spec.efforts:
+        raise UsageError(f"{current.spec.id} is not known to take an effort.")
+    level = await _one_of(repl, "Effort:", get_args(Effort), argument) or current.effort
+    repl.agent.model = replace(current, effort=level)
+    repl.transcript.say(f"The effort is {level or 'the default'}.")
+
+
+@command
+async def mode(repl: Repl, argument: str) -> None:
+    """Set what the model may do unasked"""
+    repl.agent.mode = await _one_of(repl, "Mode:", get_args(Mode), argument) or repl.agent.mode
+    repl.transcript.say(f"The mode is {repl.agent.mode}.")
+
+
+@command
+async def diff(repl: Repl, argument: str) -> None:
+    """Show the newest file changes"""
+    from agentcli.workspace.undo import show
+
+    if patch := await in_thread(lambda: show(repl.assistant.workspace)):
+        repl.transcript.rows(repl.transcript.painter.diff(patch), "diff")
+    else:
+        repl.transcript.say("No changes to show.")
+
+
+@command
+async def undo(repl: Repl, argument: str) -> None:
+    """Take back the newest file changes"""
+    _restore(repl, redo=False)
+
+
+@command
+async def redo(repl: Repl, argument: str) -> None:
+    """Bring back what was undone"""
+    _restore(repl, redo=True)
+
+
+@command
+async def rewind(repl: Repl, argument: str) -> None:
+    """Go back to before a turn, files too"""
+    from agentcli.workspace.undo import restore
+
+    session = repl.agent.session
+    if not (turns := [each for each in reversed(session.records()) if each["type"] == "turn"]):
+        raise AgentError("There is no turn to go back to.")
+    titles = [printable(first_line(each["words"])) for each in turns]
+    if (picked := await repl.terminal.pick("Go back to before:", titles)) is None:
+        return
+    for turn in turns[: picked + 1]:
+        if outcome := restore(
+            repl.assistant.workspace, repl.transcript.warning, turn_key=turn["id"]
+        ):
+            _report(repl, outcome)
+    session.rewind(turns[picked]["id"])
+    repl.measure()
+    repl.transcript.say(f"Went back {count(picked + 1, 'turn')}.")
+    repl.terminal.give_back(turns[picked]["words"])
+
+
+@command
+async def resume(repl: Repl, argument: str) -> None:
+    """Switch to a saved session"""
+    store = Store(repl.assistant.workspace.root)
+    if not argument:
+        if not (others := [each for each in store.overviews() if each.id != repl.agent.session.id]):
+            raise AgentError("There is no other saved session for this root.")
+        if (picked := await repl.terminal.pick("Resume:", list(map(session_row, others)))) is None:
+            return
+        argument = others[picked].id
+    _switch(
+        repl, store.view(argument) if repl.assistant.settings.no_session else store.open(argument)
+    )
+
+
+@command
+async def new(repl: Repl, argument: str) -> None:
+    """Start a new session"""
+    unsaved = repl.assistant.settings.no_session
+    _switch(repl, Session() if unsaved else Store(repl.assistant.workspace.root).new())
+    repl.transcript.say("Started a new session.")
+
+
+@command
+async def compact(repl: Repl, argument: str) -> None:
+    """Summarise the conversation to free room"""
+    if not repl.agent.session.history.turn:
+        raise AgentError("There is nothing to compact yet.")
+    repl.transcript.begin()
+    await repl.agent.compact(repl.emit)
+    repl.transcript.say(repl.agent.session.history.summary, "dim")
+    repl.measure()
+
+
+@command
+async def context(repl: Repl, argument: str) -> None:
+    """Show what fills the context window"""
+    history, window = repl.agent.session.history, repl.agent.model.spec.window
+    sizes = {
+        "system, tools": history.prefix_size(),
+        "you, project": 0,
+        "replies": 0,
+        "tool results": 0,
+    }
+    for message in history.messages:
+        for block in message["content"]:
+            kind = "tool results" if block["type"] == "tool_result" else "you, project"
+            sizes["replies" if message["role"] == "assistant" else kind] += estimate(block)
+    used, whole = history.size(), sum(sizes.values())
+    painter = repl.transcript.painter
+    width, rows = max(min(painter.width - 24, 40), 4), []
+    parts = [(name, size * used // whole, used) for name, size in sizes.items()]
+    for name, size, out_of in (*parts, (f"of {tokens(window)}", used, window)):
+        filled = min(-(-size * width // out_of), width)
+        bar = safe("█" * filled, "cyan") + safe("░" * (width - filled), "dim")
+        rows.append(painter.line(safe(f"{name:<14}") + bar + safe(f" {tokens(size)}")))
+    repl.transcript.rows(rows, "context")
+
+
+@command
+async def cost(repl: Repl, argument: str) -> None:
+    """Show what this session has cost"""
+    session = repl.agent.session
+    usages = [each["usage"] for each in session.records() if each["type"] == "usage"]
+    fresh, written, read, output = (
+        tokens(sum(u.get(key, 0) for u in usages)) for key in TOKEN_COUNTS
+    )
+    repl.transcript.say(
+        f"{dollars(session.cost_usd)} over {count(session.steps, 'step')}. Tokens: {fresh} in, "
+        f"{written} written to the cache, {read} read from it, {output} out."
+    )
+
+
+@command
+async def copy(repl: Repl, argument: str) -> None:
+    """Copy the last answer"""
+    from agentcli.model import Reply
+
+    replies = (each for each in reversed(repl.agent.session.records()) if each["type"] == "reply")
+    if not (
+        answer := next(filter(None, (Reply(each["content"], "").answer for each in replies)), "")
+    ):
+        raise AgentError("There is no answer to copy yet.")
+    for argv in (each for each in _CLIPBOARDS if shutil.which(each[0])):
+        quiet = subprocess.DEVNULL
+        if not subprocess.run(
+            argv, input=answer.encode(), stdout=quiet, stderr=quiet, timeout=2
+        ).returncode:
+            return repl.transcript.say("Copied the last answer.")
+    if not repl.transcript.painter.is_fancy:
+        raise AgentError("No clipboard program was found. Install wl-copy or xclip.")
+    repl.terminal.write(f"\x1b]52;c;{base64.b64encode(answer.encode()).decode()}\a")
+    return repl.transcript.say("Sent the last answer to the terminal's clipboard.")
+
+
+@command
+async def export(repl: Repl, argument: str) -> None:
+    """Save the session to a .md or .html file"""
+    from agentcli.ui.export import html, markdown
+
+    name = argument or f"session-{time.strftime('%Y%m%d-%H%M%S')}.md"
+    path = repl.assistant.workspace.root / Path(name).expanduser()
+    with path.open("x", encoding="utf-8") as file:
+        file.write((html if path.suffix == ".html" else markdown)(repl.agent.session))
+    repl.transcript.say(f"Saved {path}.")
+
+
+@command
+async def exit_(repl: Repl, argument: str) -> None:
+    """Leave"""
+    repl.is_leaving = True

@@ -1,0 +1,143 @@
+"""The state of the input area, and how it is drawn."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from prompt_toolkit.buffer import Buffer
+from prompt_toolkit.completion import Completion
+from prompt_toolkit.filters import Condition
+from prompt_toolkit.formatted_text import ANSI, StyleAndTextTuples, to_formatted_text
+from prompt_toolkit.layout import (
+    AnyContainer,
+    BufferControl,
+    ConditionalContainer,
+    Dimension,
+    FormattedTextControl,
+    HSplit,
+    Layout,
+    Window,
+)
+from prompt_toolkit.layout.processors import AppendAutoSuggestion
+from prompt_toolkit.styles import Style
+from prompt_toolkit.widgets import SearchToolbar
+
+from agentcli.ui.repl.question import Question
+from agentcli.ui.repl.terminal import Controls
+
+MENU_ROWS, INPUT_ROWS = 6, 10
+STYLE = Style.from_dict({"auto-suggestion": "fg:default dim", "search-toolbar": "bold"})
+_MODE_STYLES = {
+    "read": "ansicyan",
+    "confirm": "ansigreen",
+    "write": "ansimagenta",
+    "full": "ansired bold",
+}
+
+
+@dataclass
+class Picker:
+    options: list[str]
+    buffer: Buffer
+    row: int = 0
+
+    @property
+    def matching(self) -> list[int]:
+        words = self.buffer.text.lower().split()
+        return [at for at, each in enumerate(self.options) if all(w in each.lower() for w in words)]
+
+    @property
+    def selected(self) -> int | None:
+        matching = self.matching
+        return matching[self.row % len(matching)] if matching else None
+
+
+@dataclass
+class Input:
+    buffer: Buffer
+    messages: asyncio.Queue[str | None] = field(default_factory=asyncio.Queue)
+    question: Question | None = None
+    picker: Picker | None = None
+    label: str = ""
+    """Set while the input takes something other than a message; Enter then resolves `entered`."""
+    entered: asyncio.Future[str | None] | None = None
+
+    @property
+    def chosen(self) -> Completion | None:
+        return self.buffer.complete_state.current_completion if self.buffer.complete_state else None
+
+
+def layout(state: Input, controls: Controls) -> Layout:
+    def tail() -> StyleAndTextTuples:
+        rows = [] if state.question else controls.tail()
+        return to_formatted_text(ANSI("".join(f"{row}\n" for row in rows)))
+
+    def question() -> StyleAndTextTuples:
+        if not (asked := state.question):
+            return []
+        parts: StyleAndTextTuples = [("bold", f"{asked.text} ")]
+        for key, meaning in asked.choices.items():
+            held = "reverse" if key == asked.held else ""
+            parts += [("", " "), (f"ansicyan bold {held}", f"[{key}]"), (held, f" {meaning} ")]
+        return parts
+
+    def prefix(line: int, wraps: int) -> StyleAndTextTuples:
+        return [("ansicyan", "  " if line or wraps else state.label or "› ")]
+
+    def menu() -> StyleAndTextTuples:
+        if picker := state.picker:
+            rows = [(picker.options[at], "") for at in picker.matching]
+            return _menu(rows or [("Nothing matches.", "")], picker.row % max(len(rows), 1))
+        if completing := state.buffer.complete_state:
+            rows = [(each.display_text, each.display_meta_text) for each in completing.completions]
+            return _menu(rows, completing.complete_index)
+        return []
+
+    def status() -> StyleAndTextTuples:
+        mode, *rest = controls.status()
+        return [
+            (_MODE_STYLES[mode], f"  {mode}"),
+            ("dim", "".join(f" · {each}" for each in rest if each)),
+        ]
+
+    search = SearchToolbar(backward_search_prompt="history search: ", ignore_case=True)
+    control = BufferControl(
+        state.buffer,
+        [AppendAutoSuggestion()],
+        search_buffer_control=search.control,
+        preview_search=True,
+    )
+    editor = Window(
+        control, height=Dimension(1, INPUT_ROWS), dont_extend_height=True, wrap_lines=True,
+        get_line_prefix=prefix,
+    )  # fmt: skip
+    is_asking = Condition(lambda: state.question is not None)
+    has_menu = Condition(lambda: bool(state.picker or state.buffer.complete_state))
+    rows: list[AnyContainer] = [
+        _rows(tail),
+        ConditionalContainer(_rows(question, wrap=True), is_asking),
+        editor,
+        search,
+        ConditionalContainer(_rows(menu), has_menu),
+        _rows(status),
+    ]
+    return Layout(HSplit(rows), editor)
+
+
+def _rows(text: Callable[[], StyleAndTextTuples], *, wrap: bool = False) -> Window:
+    return Window(FormattedTextControl(text), dont_extend_height=True, wrap_lines=wrap)
+
+
+def _menu(rows: list[tuple[str, str]], selected: int | None) -> StyleAndTextTuples:
+    first = max((selected or 0) - MENU_ROWS + 1, 0)
+    parts: StyleAndTextTuples = []
+    for at, (name, about) in enumerate(rows[first : first + MENU_ROWS], first):
+        gap = " " * (max(10 - len(name), 0) + 1)
+        parts += [
+            ("", "\n  " if parts else "  "),
+            ("reverse" * (at == selected), name),
+            ("dim", gap + about),
+        ]
+    return parts

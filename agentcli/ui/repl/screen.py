@@ -1,0 +1,176 @@
+"""The live rows at the foot of the scrollback. prompt-toolkit alone moves the cursor."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import sys
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+
+from prompt_toolkit.application import Application
+from prompt_toolkit.auto_suggest import AutoSuggestFromHistory
+from prompt_toolkit.buffer import Buffer
+from prompt_toolkit.document import Document
+from prompt_toolkit.enums import EditingMode
+from prompt_toolkit.filters import Condition
+from prompt_toolkit.history import FileHistory, History, InMemoryHistory
+from prompt_toolkit.output import ColorDepth
+from prompt_toolkit.output.vt100 import Vt100_Output
+
+from agentcli.assistant import Assistant
+from agentcli.storage import make_private, project_folder
+from agentcli.threads import in_thread
+from agentcli.ui.live import BEGIN_UPDATE, END_UPDATE, FRAME
+from agentcli.ui.repl.completion import Names
+from agentcli.ui.repl.keys import Keys
+from agentcli.ui.repl.layout import STYLE, Input, Picker, layout
+from agentcli.ui.repl.question import Question
+from agentcli.ui.repl.terminal import Controls
+
+
+def _history(assistant: Assistant) -> History:
+    if assistant.settings.no_session:
+        return InMemoryHistory()
+    path = make_private(project_folder(assistant.workspace.root)) / "history"
+    os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))
+    return FileHistory(path)
+
+
+class Screen:
+    def __init__(self, controls: Controls, assistant: Assistant, commands: dict[str, str]) -> None:
+        self._controls = controls
+        self._names = Names(assistant.workspace, commands)
+        self._indexing: asyncio.Task[None] | None = None
+        self._is_index_stale = True
+        self._pending: list[str] = []
+        self._clock: asyncio.TimerHandle | None = None
+        buffer = Buffer(
+            history=_history(assistant),
+            completer=self._names,
+            complete_while_typing=Condition(lambda: not self._input.label),
+            auto_suggest=AutoSuggestFromHistory(),
+            tempfile_suffix=".md",
+            on_text_changed=self._on_typing,
+        )
+        self._input = Input(buffer)
+        keys = Keys(self._input, controls)
+        # No cursor position request: its answer would race with typing, and nothing here needs it.
+        output = Vt100_Output.from_pty(sys.stdout, os.environ.get("TERM"))
+        output.enable_cpr = False
+        self._app: Application[None] = Application(
+            layout(self._input, controls),
+            style=STYLE,
+            include_default_pygments_style=False,
+            key_bindings=keys.bindings,
+            editing_mode=EditingMode.VI if assistant.settings.vi else EditingMode.EMACS,
+            color_depth=ColorDepth.MONOCHROME
+            if os.environ.get("NO_COLOR")
+            else ColorDepth.ANSI_COLORS_ONLY,
+            erase_when_done=True,
+            terminal_size_polling_interval=None,
+            before_render=self._print_pending,
+            after_render=self._end_update,
+            output=output,
+        )
+        self._app.ttimeoutlen = 0.03
+        self._app.key_processor.after_key_press += keys.note_time
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[None]:
+        running = asyncio.create_task(
+            self._app.run_async(handle_sigint=False, set_exception_handler=False)
+        )
+        running.add_done_callback(lambda task: self._input.messages.put_nowait(None))
+        try:
+            yield
+        finally:
+            await asyncio.sleep(0)
+            if self._app.future and not self._app.future.done():
+                self._app.exit()
+            await asyncio.wait([running])
+            sys.stdout.write("".join(self._pending))
+
+    def write(self, text: str) -> None:
+        self._pending.append(text)
+        if not self._clock:
+            self.refresh()
+
+    def refresh(self) -> None:
+        """Repaints, and keeps doing so only while there is work: idle, nothing wakes up."""
+        if self._clock:
+            self._clock.cancel()
+        is_moving = self._controls.is_busy() and not (self._input.question or self._input.label)
+        self._clock = (
+            asyncio.get_running_loop().call_later(FRAME, self.refresh) if is_moving else None
+        )
+        self._is_index_stale |= is_moving
+        self._app.invalidate()
+
+    def _print_pending(self, app: Application[None]) -> None:
+        app.output.write_raw(BEGIN_UPDATE)
+        if self._pending:
+            app.renderer.erase()
+            app.output.enable_bracketed_paste()  # erasing switches it off
+            app.output.write_raw("".join(self._pending))
+            self._pending.clear()
+
+    def _end_update(self, app: Application[None]) -> None:
+        app.output.write_raw(END_UPDATE)
+        app.output.flush()
+
+    def _on_typing(self, buffer: Buffer) -> None:
+        is_indexing = self._indexing and not self._indexing.done()
+        if self._is_index_stale and not is_indexing and buffer.document.char_before_cursor == "@":
+            self._is_index_stale = False
+            self._indexing = asyncio.create_task(self._index())
+
+    async def _index(self) -> None:
+        await in_thread(self._names.index)
+        if not self._input.label and not self._input.chosen:
+            self._input.buffer.complete_state = None
+            self._input.buffer.start_completion()
+
+    def give_back(self, text: str) -> None:
+        if text:
+            buffer = self._input.buffer
+            buffer.document = Document("\n".join(filter(None, (text, buffer.text))))
+
+    async def message(self) -> str | None:
+        return await self._input.messages.get()
+
+    async def choose(self, question: str, choices: dict[str, str]) -> str:
+        self._input.question = asked = Question(question, choices)
+        self.refresh()
+        try:
+            return await asked.answer
+        finally:
+            self._input.question = None
+            self._input.buffer.insert_text(asked.release())
+            self.refresh()
+
+    async def line(self, label: str) -> str:
+        with self._borrowing_input(label) as entered:
+            return await entered or ""
+
+    async def pick(self, title: str, options: list[str]) -> int | None:
+        self._input.picker = picker = Picker(options, self._input.buffer)
+        try:
+            with self._borrowing_input(f"{title} ") as entered:
+                return None if await entered is None else picker.selected
+        finally:
+            self._input.picker = None
+
+    @contextmanager
+    def _borrowing_input(self, label: str) -> Iterator[asyncio.Future[str | None]]:
+        state = self._input
+        draft = state.buffer.document
+        state.buffer.reset()
+        state.label, state.entered = label, asyncio.Future()
+        self.refresh()
+        try:
+            yield state.entered
+        finally:
+            state.label, state.entered = "", None
+            state.buffer.reset(draft)
+            self.refresh()

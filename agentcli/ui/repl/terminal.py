@@ -1,0 +1,89 @@
+"""What the REPL needs of a terminal, and the version for one that cannot move its cursor."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import select
+import termios
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Protocol
+
+from agentcli.ui.pipe import write_out
+
+
+@dataclass(frozen=True)
+class Controls:
+    """What a terminal may ask of the REPL."""
+
+    tail: Callable[[], list[str]]
+    status: Callable[[], list[str]]
+    is_busy: Callable[[], bool]
+    send_later: Callable[[str, bool], None]
+    """The flag is set to steer the running turn, and clear to wait for its end."""
+    stop: Callable[[], None]
+    cycle_mode: Callable[[], None]
+
+
+class Terminal(Protocol):
+    def open(self) -> AbstractAsyncContextManager[None]: ...
+    def write(self, text: str) -> None: ...
+    def refresh(self) -> None: ...
+    def give_back(self, text: str) -> None: ...
+    async def message(self) -> str | None: ...
+    async def line(self, label: str) -> str: ...
+    async def choose(self, question: str, choices: dict[str, str]) -> str: ...
+    async def pick(self, title: str, options: list[str]) -> int | None: ...
+
+
+class PlainTerminal:
+    """For `TERM=dumb`: whole lines, edited by the terminal itself."""
+
+    def open(self) -> AbstractAsyncContextManager[None]:
+        return nullcontext()
+
+    def write(self, text: str) -> None:
+        write_out(text)
+
+    def refresh(self) -> None:
+        """Nothing here is ever repainted."""
+
+    def give_back(self, text: str) -> None:
+        if text:
+            write_out(f"Not sent: {text}\n")
+
+    async def message(self) -> str | None:
+        while (text := await self._read("\n> ")) is not None and not text:
+            continue
+        return text
+
+    async def line(self, label: str) -> str:
+        return await self._read(label) or ""
+
+    async def choose(self, question: str, choices: dict[str, str]) -> str:
+        keys = ", ".join(f"{key}: {meaning}" for key, meaning in choices.items())
+        while True:
+            termios.tcflush(0, termios.TCIFLUSH)  # what was typed ahead is no answer
+            answer = await self._read(f"{question} ({keys}) ")
+            if answer is None or answer in choices:
+                return answer or "n"
+
+    async def pick(self, title: str, options: list[str]) -> int | None:
+        write_out("".join(f"{at:>3}  {each}\n" for at, each in enumerate(options[:20], 1)))
+        answer = await self.line(f"{title} (a number; Enter to cancel) ")
+        return int(answer) - 1 if answer.isdecimal() and 0 < int(answer) <= len(options) else None
+
+    async def _read(self, label: str) -> str | None:
+        write_out(label)
+        loop, readable = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(0, readable.set)
+        try:
+            await readable.wait()
+        finally:
+            loop.remove_reader(0)
+        data = more = os.read(0, 1 << 16)
+        while more and select.select([0], [], [], 0.02)[0]:  # a paste is one message
+            data += (more := os.read(0, 1 << 16))
+        return data.decode(errors="replace").strip() if data else None

@@ -1,0 +1,19 @@
+"""Lists that are printed without Rich, which would take seconds over thousands of rows."""
+
+from __future__ import annotations
+
+import time
+
+from agentcli.model.prices import dollars
+from agentcli.session.store import Overview
+from agentcli.text import printable
+
+_UNITS = ((86400, "d"), (3600, "h"), (60, "m"))
+SESSION_HEADING = f"{'ID':<12}  {'AGE':>5}  {'STEPS':>5}  {'COST':>8}  FIRST WORDS"
+
+
+def session_row(session: Overview) -> str:
+    seconds = max(time.time() - session.updated, 0)
+    age = next((f"{seconds // size:.0f}{unit}" for size, unit in _UNITS if seconds >= size), "now")
+    cost = "?" if session.cost_usd is None else dollars(session.cost_usd)
+    return f"{session.id:<12}  {age:>5}  {session.steps:>5}  {cost:>8}  {printable(session.title)}"
