@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
+from typer.completion import completion_init  # type: ignore[attr-defined]
 
 from agentcli import __version__
 from agentcli.cli.options import AGENT, BATCH, FILES, PIPELINE, ROOT, SCHEMA, SESSION, takes
@@ -209,6 +210,7 @@ def acp(**options: Any) -> int:
 def run(arguments: list[str]) -> int:
     from agentcli.cli.exits import exit_code
 
+    completion_init()  # `add_completion` would do this, but also add options that edit rc files
     is_option = not arguments or arguments[0].startswith("-")
     if is_option and arguments[:1] not in (["--help"], ["-h"], ["--version"]):
         arguments = ["chat", *arguments]

@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +26,10 @@ def is_settled(status: os.stat_result) -> bool:
     """Whether a later change would show in the timestamps, which tick coarsely."""
     tick = 2_000_000_000 if status.st_ctime_ns % 1_000_000_000 == 0 else 20_000_000
     return time.time_ns() - status.st_ctime_ns > tick
+
+
+def _exists_in(folder: str, name: str) -> bool:
+    return os.path.lexists(folder + name)
 
 
 @dataclass
@@ -51,6 +56,10 @@ class Scope(NamedTuple):
     repository: Repository | None = None
     all_ignored: bool = False
 
+    def below(self, folder: str) -> Scope:
+        is_listed = self.git and ignore.lists(self.git, folder)
+        return self._replace(all_ignored=True) if is_listed else self
+
 
 @dataclass
 class Listing:
@@ -68,6 +77,9 @@ class Tree:
         self._repositories: dict[str, Repository | None] = {}
         self._aliased: set[str] = set()
         self.repository = Repository.around(top)
+        self._rules_start = os.path.join(self.repository.top, "") if self.repository else self.top
+        if self.is_ignored(self.top):  # the user chose it, and the rules above would empty it
+            self._rules_start = self.top
 
     def folder(self, path: str) -> Folder:
         """Read again only if it has changed."""
@@ -112,9 +124,7 @@ class Tree:
             yield folder, scope, skipped
             for name in reversed(folder.folders):
                 if name not in skipped:
-                    is_listed = scope.git and ignore.lists(scope.git, path + name)
-                    inner = scope._replace(all_ignored=True) if is_listed else scope
-                    stack.append((path + name, inner))
+                    stack.append((path + name, scope.below(path + name)))
 
     def _enter(self, scope: Scope, path: str, has: Callable[[str], bool], git: bool) -> Scope:
         if has(".agentignore"):
@@ -134,16 +144,18 @@ class Tree:
 
     def _descend(self, path: str, git: bool) -> Iterator[tuple[str, str, Scope]]:
         """Each folder above `path`, from the repository's top down, with the next name."""
-        here = os.path.join(self.repository.top, "") if self.repository else self.top
+        here = self._rules_start
         scope = Scope()
         for name in path[len(here) :].replace("/", "/\0").split("\0"):
             if name:
-                scope = self._enter(scope, here, lambda each: os.path.lexists(here + each), git)  # noqa: B023
+                scope = self._enter(scope, here, partial(_exists_in, here), git)
                 yield here, name, scope
                 here += name
+                scope = scope.below(here)
 
     def _scope_above(self, path: str, git: bool) -> Scope:
-        return next((scope for _, _, scope in reversed(list(self._descend(path, git)))), Scope())
+        steps = list(self._descend(path, git))
+        return steps[-1][2].below(path) if steps else Scope()
 
     def _hides(self, folder: str, name: str, hiding: Chain, *, look_inside: bool) -> bool:
         path = folder + name

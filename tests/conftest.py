@@ -1,0 +1,61 @@
+import pytest
+from hypothesis import HealthCheck, settings
+from support.api import Api
+from support.project import Project
+from support.terminal import Terminal
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def api():
+    server = Api()
+    yield server
+    server.close()
+    assert server.refused == []
+
+
+@pytest.fixture
+def project(tmp_path, api):
+    return Project(tmp_path, api)
+
+
+@pytest.fixture
+def in_process(project, monkeypatch):
+    """Gives this process the project's environment, for tests that use the library."""
+    import os
+
+    for name in list(os.environ):
+        if name.startswith(("ANTHROPIC_", "XDG_", "AGENT_")) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    for name, value in project.env.items():
+        monkeypatch.setenv(name, value)
+    return project
+
+
+@pytest.fixture
+def terminal(project):
+    opened = []
+
+    def open_terminal(*arguments, **options):
+        opened.append(Terminal(project, *arguments, **options))
+        return opened[-1]
+
+    yield open_terminal
+    for each in opened:
+        each.close()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped:
+        report.outcome, report.longrepr = "failed", "A test may not be skipped."
+    return report

@@ -1,0 +1,124 @@
+"""A temporary project, and the installed command run in it with a clean environment."""
+
+import json
+import os
+import stat
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from support.api import KEY
+
+AGENT = str(Path(sys.executable).with_name("agent"))
+REPOSITORY = Path(__file__).parents[2]
+
+
+def until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+    return found
+
+
+def is_running(marker):
+    for entry in Path("/proc").glob("[0-9]*/cmdline"):
+        try:
+            if marker.encode() in entry.read_bytes().replace(b"\0", b" "):
+                return True
+        except OSError:
+            continue
+    return False
+
+
+def write(folder, files):
+    for name, content in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def picture(folder):
+    """Every entry's kind, mode and content."""
+    entries = {}
+    for path in folder.rglob("*"):
+        mode = path.lstat().st_mode
+        content = (
+            os.readlink(path) if path.is_symlink() else stat.S_ISREG(mode) and path.read_bytes()
+        )
+        entries[str(path.relative_to(folder))] = oct(mode), content
+    return entries
+
+
+class Project:
+    def __init__(self, folder, api):
+        self.api, self.root, self.home = api, folder / "app", folder / "home"
+        self.root.mkdir(exist_ok=True)
+        self.home.mkdir(exist_ok=True)
+        self.config, self.state = (
+            self.home / ".config/agentcli",
+            self.home / ".local/state/agentcli",
+        )
+        self.env = {
+            "PATH": f"{Path(AGENT).parent}:/usr/bin:/bin",
+            "HOME": str(self.home),
+            "LANG": "C.UTF-8",
+            "ANTHROPIC_API_KEY": KEY,
+            "ANTHROPIC_BASE_URL": api.url,
+        }
+
+    def write(self, files):
+        write(self.root, files)
+
+    def read(self, name):
+        return (self.root / name).read_bytes()
+
+    def start(self, *arguments, **options):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen([AGENT, *arguments], cwd=self.root, env=self.env, **pipes | options)
+
+    def run(self, *arguments, stdin=b"", code=0):
+        data = stdin.encode() if isinstance(stdin, str) else stdin
+        done = subprocess.run(
+            [AGENT, *arguments],
+            cwd=self.root,
+            env=self.env,
+            input=data,
+            capture_output=True,
+            timeout=100,
+        )
+        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+        assert code in (None, done.returncode), done.stderr
+        assert "Traceback" not in done.stderr or "-v" in arguments
+        return done
+
+    def ask(self, *options, prompt="Go.", **more):
+        return self.run("ask", *options, prompt, **more)
+
+    def result(self, *options, **more):
+        return json.loads(self.ask("--output-format", "json", *options, **more).stdout)
+
+    def calls(self, *calls, mode="read", options=(), code=0):
+        """Has the model make these calls in one reply, and gives their results."""
+        self.api.play(list(calls), "Done.")
+        self.ask("--mode", mode, *options, code=code)
+        return self.api.results[-len(calls) :]
+
+    def git(self, *arguments, cwd=None):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+        return subprocess.run(
+            ["git", *identity, *arguments],
+            cwd=cwd or self.root,
+            env=self.env,
+            check=True,
+            capture_output=True,
+        ).stdout
+
+    def commit(self):
+        for arguments in (("init", "-q"), ("add", "-Af"), ("commit", "-qm", "first")):
+            self.git(*arguments)
+
+    @property
+    def logs(self):
+        return sorted(self.state.rglob("*.jsonl"), key=lambda path: path.stat().st_mtime_ns)

@@ -1,0 +1,87 @@
+"""The command on a pseudo-terminal, seen through a terminal emulator."""
+
+import fcntl
+import os
+import re
+import select
+import struct
+import subprocess
+import termios
+import time
+
+import pyte
+
+from support.project import AGENT
+
+
+class Terminal:
+    def __init__(self, project, *arguments, columns=80, rows=24, term="xterm-256color", **streams):
+        self.screen = pyte.HistoryScreen(columns, rows, history=100_000)
+        self._emulator, self.raw = pyte.ByteStream(self.screen), b""
+        self._master, self.slave = os.openpty()
+        self.resize(columns, rows)
+        self.modes_before = termios.tcgetattr(self.slave)
+        self.process = subprocess.Popen(
+            ["setsid", "--ctty", streams.pop("program", AGENT), *arguments],
+            cwd=project.root,
+            env=project.env | {"TERM": term},
+            **dict.fromkeys(("stdin", "stdout", "stderr"), self.slave) | streams,
+        )
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+        os.close(self._master)
+        os.close(self.slave)
+
+    def resize(self, columns, rows):
+        self.screen.resize(rows, columns)
+        fcntl.ioctl(self._master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+
+    def pump(self, seconds=0.02):
+        deadline = time.monotonic() + seconds
+        while select.select([self._master], [], [], max(deadline - time.monotonic(), 0))[0]:
+            self.raw += (data := os.read(self._master, 1 << 16))
+            self._emulator.feed(re.sub(rb"\x1b\]8;[^\x1b]*\x1b\\", b"", data))
+            if time.monotonic() > deadline + 1:
+                break
+
+    @property
+    def text(self):
+        """The scrollback and the screen."""
+        rows = [
+            *self.screen.history.top,
+            *(self.screen.buffer[y] for y in range(self.screen.lines)),
+        ]
+        lines = ("".join(row[x].data for x in range(self.screen.columns)).rstrip() for row in rows)
+        return "\n".join(lines).rstrip()
+
+    def until(self, condition, seconds=30):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert time.monotonic() < deadline, f"waited in vain, with this on screen:\n{self.text}"
+            self.pump()
+
+    def expect(self, text, times=1):
+        self.until(lambda: self.text.count(text) >= times)
+
+    def type(self, keys):
+        data = keys.encode()
+        while data:
+            data = data[os.write(self._master, data[:512]) :]
+            self.pump(0.001 if data else 0)
+
+    def enter(self, text):
+        self.pump(0.15)
+        self.type(text + "\r")
+
+    def answer(self, question, key):
+        """As a person would: having read the question."""
+        self.expect(question)
+        self.pump(1.6)
+        self.type(key)
+
+    def wait(self):
+        self.until(lambda: self.process.poll() is not None)
+        self.pump()
+        return self.process.returncode

@@ -1,0 +1,203 @@
+"""`edit_file`, `write_file` and the modes."""
+
+import os
+import re
+import subprocess
+
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+from support.api import call, edit
+
+from agentcli.errors import ToolError
+from agentcli.tool import decide
+from agentcli.workspace.diff import unified
+from agentcli.workspace.edits import Edit, apply_edits
+
+
+def write(path, content):
+    return call("write_file", path=path, content=content)
+
+
+@pytest.mark.parametrize(
+    ("before", "old", "new", "after"),
+    [
+        (b"n=1\n# \xe9t\xe9\n", "n=1", "n=2", b"n=2\n# \xe9t\xe9\n"),
+        (b"\xef\xbb\xbfx=1\n", "x=1", "x=2", b"\xef\xbb\xbfx=2\n"),
+        (b"a\r\nb\r\nc", "a\nb", "1\n2\n3", b"1\r\n2\r\n3\r\nc"),
+        (b"a\nb\r\nc\n", "b", "1\n2", b"a\n1\r\n2\r\nc\n"),
+        (b"a\r\nb\nc\r\n", "a\nb\nc", "a\nB\nc", b"a\r\nB\nc\r\n"),
+        (
+            "–  \nsay “hi”  \nx\n".encode(),
+            'say "hi"\nx',
+            'say "hi"\ny',
+            "–  \nsay “hi”  \ny\n".encode(),
+        ),
+        (b"x\n", "x", r"$& $$ \1 \g<0> C:\new", rb"$& $$ \1 \g<0> C:\new" + b"\n"),
+        (b"\xfe\xff\0a\0\n", "a", "b", b"\xfe\xff\0b\0\n"),
+        (b"a\nb\nc\n", "b\n", "", b"a\nc\n"),
+    ],
+)
+def test_only_the_span_changes(before, old, new, after):
+    assert apply_edits(before, [Edit(old, new)]) == after
+
+
+@pytest.mark.parametrize(
+    ("before", "old", "new", "said"),
+    [
+        (b"x x", "x", "y", "more than once"),
+        (b"aaa", "aa", "b", "more than once"),
+        (b"x", "", "y", "empty"),
+        (b"all:\n\tcc a.c\n", "all:\n    cc a.c", "y", "2|→cc a.c"),
+        (b"total = price * 2\n", "total = prize * 2", "y", "1|total = price"),
+        ("café très chaud, déjà".encode("cp1252"), "chaud", "熱", "has no '熱'"),
+    ],
+)
+def test_a_bad_edit_says_why(before, old, new, said):
+    with pytest.raises(ToolError, match=re.escape(said)):
+        apply_edits(before, [Edit(old, new)])
+
+
+LINES = st.lists(st.text("ab é'\t", max_size=6), min_size=1, max_size=4)
+
+
+@settings(max_examples=400)
+@given(
+    around=st.tuples(*[st.text("ab é \t\r\n", max_size=30)] * 2),
+    old=LINES,
+    new=LINES,
+    ending=st.sampled_from(["\n", "\r\n"]),
+    form=st.sampled_from(
+        [
+            (b"", "utf-8"),
+            (b"\xef\xbb\xbf", "utf-8"),
+            (b"\xff\xfe", "utf-16-le"),
+            (b"\xfe\xff", "utf-16-be"),
+            (b"\xff\xfe\0\0", "utf-32-le"),
+        ]
+    ),
+)
+def test_random_edits_change_only_their_span(around, old, new, ending, form):
+    assume(old != new)
+
+    def file(lines):
+        return form[0] + f"{around[0]}<{ending.join(lines)}>{ending}{around[1]}".encode(form[1])
+
+    change = Edit("<" + "\n".join(old) + ">", "<" + "\n".join(new) + ">")
+    assert apply_edits(file(old), [change]) == file(new)
+
+
+@given(st.binary(max_size=40), st.binary(max_size=40))
+def test_an_edit_keeps_any_bytes_around_it_or_is_refused(head, tail):
+    try:
+        after = apply_edits(head + b" n=1 " + tail, [Edit("n=1", "n=2")])
+    except ToolError:
+        return
+    assert after == head + b" n=2 " + tail
+
+
+@settings(max_examples=40)
+@given(
+    *[
+        st.lists(
+            st.sampled_from(["a\n", "b\n", "c\r\n", "\n", "z" * 3, "x\n" * 600]),
+            min_size=1,
+            max_size=12,
+        )
+    ]
+    * 2
+)
+def test_a_diff_is_a_patch_that_git_applies(tmp_path, old, new):
+    before, after = "".join(old).encode(), "".join(new).encode()
+    assume(before != after)
+    (tmp_path / "f").write_bytes(before)
+    patch = unified("f", before, after).encode()
+    subprocess.run(
+        ["git", "apply", "--whitespace=nowarn", "--unidiff-zero"],
+        input=patch,
+        cwd=tmp_path,
+        check=True,
+    )
+    assert (tmp_path / "f").read_bytes() == after
+
+
+def test_edits_are_all_or_nothing_and_report_back(project):
+    project.write({"a.py": "x = 1\ny = 1\n", "b.json": "{}"})
+    both = call(
+        "edit_file", path="a.py", edits=[{"old": "x = 1", "new": "x = 2"}, {"old": "z", "new": "w"}]
+    )
+    failed, every, broken = project.calls(
+        both, edit("a.py", "1", "3", all=True), edit("b.json", "}", ""), mode="write"
+    )
+    assert failed.failed and "Edit 2" in failed
+    assert "1|x = 3\n2|y = 3" in every and project.read("a.py") == b"x = 3\ny = 3\n"
+    assert "syntax error" in broken and "syntax error" not in every
+
+
+def test_modes_and_links_survive_a_write(project):
+    project.write({"run.sh": "1 a", "solo.sh": "1"})
+    root = project.root
+    for name in ("run.sh", "solo.sh"):
+        (root / name).chmod(0o755)
+    os.link(root / "run.sh", root / "hard")
+    (root / "soft").symlink_to("run.sh")
+    project.calls(
+        edit("hard", "1", "2"),
+        edit("soft", "a", "b"),
+        edit("solo.sh", "1", "2"),
+        write("new/f", "x"),
+        mode="write",
+    )
+    assert project.read("run.sh") == project.read("hard") == b"2 b" and (root / "soft").is_symlink()
+    (root / "control").touch()
+    assert [(root / name).stat().st_mode for name in ("run.sh", "solo.sh", "new/f")] == [
+        0o100755,
+        0o100755,
+        (root / "control").stat().st_mode,
+    ]
+
+
+def test_a_file_is_replaced_only_when_all_of_its_present_content_was_read(project, api):
+    project.write({"f": "1\r\n2\r\n"})
+    unread, _, partly = project.calls(
+        write("f", "x"), call("read_file", path="f", limit=1), write("f", "y"), mode="write"
+    )
+    assert unread.failed and partly.failed
+    project.calls(call("read_file", path="f", offset=2), options=["-c"])
+    (project.root / "f").touch()
+    assert not project.calls(write("f", "a\nb\n"), mode="write", options=["-c"])[0].failed
+    assert project.read("f") == b"a\r\nb\r\n"
+    project.write({"f": "a\r\nmine\r\n"})
+    stale = project.calls(write("f", "z"), edit("f", "a", "z"), mode="write", options=["-c"])
+    assert all("changed since" in each for each in stale) and b"mine" in project.read("f")
+
+
+def test_protected_paths_need_full_access(project):
+    project.write({".git/config": "", "conf/servers.json": "{}"})
+    (project.root / "hooks").symlink_to(".git/hooks")
+    (project.root / ".mcp.json").symlink_to("conf/servers.json")
+    paths = [
+        ".git/hooks/pre-commit",
+        "hooks/x",
+        "sub/.agent/config.toml",
+        ".agentignore",
+        "a/.mcp.json",
+    ]
+    results = project.calls(
+        *(write(path, "x") for path in paths), edit("conf/servers.json", "{", "["), mode="write"
+    )
+    assert all("needs full access" in each for each in results)
+    assert not project.calls(write(".agentignore", "x"), mode="full")[0].failed
+
+
+def test_the_table_of_modes():
+    table = {
+        mode: [decide(effect, mode) for effect in ("read", "write", "full")]
+        for mode in ("read", "confirm", "write", "full")
+    }
+    assert table == {
+        "read": ["allow", "refuse", "refuse"],
+        "confirm": ["allow", "ask", "ask"],
+        "write": ["allow", "allow", "ask"],
+        "full": ["allow", "allow", "allow"],
+    }

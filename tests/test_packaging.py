@@ -1,0 +1,147 @@
+"""Start-up, help, completions, and the examples in the docs."""
+
+import re
+import subprocess
+import sys
+from typing import get_args
+
+import pytest
+from support.api import KEY
+from support.project import REPOSITORY
+
+from agentcli import Event, __version__
+from agentcli.settings import KEYS
+
+COMMANDS = [
+    "ask",
+    "chat",
+    "batch",
+    "diff",
+    "undo",
+    "redo",
+    "trust",
+    "doctor",
+    "demo",
+    "acp",
+    "sessions",
+]
+SCRIPTS = {"bash": "agent.bash", "zsh": "_agent", "fish": "agent.fish"}
+
+
+def imported(project, *arguments):
+    project.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    return set(re.findall(r"(?m)\| +([\w.]+)$", project.run(*arguments).stderr))
+
+
+def examples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (REPOSITORY / page).read_text(), re.DOTALL)
+
+
+def test_help_version_and_completion_load_no_sdk(project):
+    assert project.run("--version").stdout == f"agent {__version__}\n"
+    loaded = imported(project, "--version") | imported(project, "ask", "--help")
+    project.env |= {"_AGENT_COMPLETE": "complete_bash", "COMP_WORDS": "agent a", "COMP_CWORD": "1"}
+    loaded |= imported(project)
+    assert not {name.split(".")[0] for name in loaded} & {"anthropic", "rich", "httpx2", "asyncio"}
+
+
+def test_a_plain_task_loads_only_what_it_needs(project):
+    loaded = imported(project, "ask", "Go")
+    assert not loaded & {
+        "mcp",
+        "acp",
+        "prompt_toolkit",
+        "rich",
+        "jsonschema",
+        "PIL",
+        "sqlite3",
+        "chardet",
+        "yaml",
+    }
+    assert 5 < sum(name.startswith("anthropic") for name in loaded) < 100
+
+
+def test_deferred_imports_give_the_sdks_own_names(project):
+    script = """if True:
+        from agentcli.model.deferred import defer_sdk_imports
+        defer_sdk_imports()
+        import anthropic
+        early = anthropic.AsyncAnthropic, anthropic.types.Message, anthropic.RateLimitError
+        assert all(hasattr(anthropic, name) for name in anthropic.__all__)
+        assert early == (anthropic.AsyncAnthropic, anthropic.types.Message, anthropic.RateLimitError)
+        client = anthropic.Anthropic()
+        say = [{"role": "user", "content": [{"type": "text", "text": "Hi"}]}]
+        print(len(list(client.messages.create(model="m", max_tokens=9, messages=say, stream=True))))
+    """
+    assert int(subprocess.check_output([sys.executable, "-c", script], env=project.env)) > 5
+
+
+@pytest.mark.parametrize(
+    "command", ["", *COMMANDS, *(f"sessions {each}" for each in ("list", "show", "export", "rm"))]
+)
+def test_every_help_has_an_example(project, command):
+    assert re.search(r"Example:\n.*agent", project.run(*command.split(), "--help").stdout)
+
+
+@pytest.mark.parametrize("shell", SCRIPTS)
+def test_completions_are_current_and_work_in_the_real_shell(project, terminal, shell):
+    script = REPOSITORY / "completions" / SCRIPTS[shell]
+    project.env["_AGENT_COMPLETE"] = f"source_{shell}"
+    assert project.run().stdout == script.read_text()
+    del project.env["_AGENT_COMPLETE"]
+    options = {"bash": ["--norc"], "zsh": ["-f"], "fish": ["--no-config"]}[shell]
+    screen = terminal(
+        *options, program=shell, columns=200, term="dumb" if shell == "fish" else "xterm"
+    )
+    screen.enter(
+        "autoload -U compinit; compinit -u; " * (shell == "zsh") + f"source {script}; echo rea''dy"
+    )
+    screen.expect("ready")
+    screen.enter("agent sess\texp\t--hel\t")
+    screen.expect("Print a session as Markdown")
+
+
+def test_the_first_example_in_the_docs(project):
+    shown = subprocess.check_output(
+        [sys.executable, "-c", examples("docs/library.md", "python")[0]], env=project.env, text=True
+    )
+    assert shown == examples("docs/library.md", "text")[0] and "756" in shown
+
+
+def test_the_library_talks_to_the_api_across_event_loops(project, api):
+    script = examples("docs/library.md", "python")[1]
+    assert (
+        subprocess.check_output([sys.executable, "-c", script], env=project.env, text=True).count(
+            "Done."
+        )
+        == 2
+    )
+    assert len(api.requests[1]["messages"]) == 3 and KEY not in api.sent
+
+
+def test_the_recipes_in_the_docs(project, api):
+    project.write({"a.py": "x = 1\n", "build.log": "LOG-LINE", "test_a.py": "def test_a(): pass\n"})
+    project.commit()
+    project.git("config", "user.name", "test")
+    project.git("config", "user.email", "test@example.com")
+    project.write({"a.py": "x = 2\n"})
+    api.play(
+        lambda body: '{"ok": true, "problems": []}' if "output_config" in body else "Set x to 2"
+    )
+    for recipe in examples("docs/pipelines.md", "sh"):
+        subprocess.run(
+            ["bash", "-eo", "pipefail", "-c", recipe],
+            cwd=project.root,
+            env=project.env,
+            check=True,
+            stdin=subprocess.DEVNULL,
+        )
+    assert "+x = 2" in api.sent and "LOG-LINE" in api.sent and b"Set x to 2" in project.git("log")
+
+
+def test_the_docs_list_every_event_and_setting():
+    pipelines, settings = (
+        (REPOSITORY / "docs" / name).read_text() for name in ("pipelines.md", "settings.md")
+    )
+    assert [each.type for each in get_args(Event) if f"`{each.type}`" not in pipelines] == []
+    assert [key for key in KEYS if f"`{key.replace('_', '-')}`" not in settings] == []

@@ -1,0 +1,192 @@
+"""Stdin, attachments, output formats, exit codes and signals."""
+
+import io
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+from PIL import Image
+from support.api import Fail, Say, bash, call
+from support.project import is_running, until
+
+FIELDS = {
+    *("type", "status", "exit_code", "answer", "data", "error", "session_id", "model", "steps"),
+    *("usage", "cost_usd", "duration_s", "changed", "denied", "citations"),
+}
+
+
+def test_stdin_is_context_or_else_the_instruction(project, api):
+    project.write({"a.txt": "FROM-FILE"})
+    project.ask(prompt="Sum up", stdin="see @a.txt")
+    assert "see @a.txt" in api.last and "FROM-FILE" not in api.last
+    project.run("ask", stdin="Only this\n")
+    assert api.requests[-1]["messages"][0]["content"][-1]["text"] == "Only this"
+    assert "Nothing to do" in project.run("ask", code=2).stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+def test_stdin_may_be_in_any_encoding(project, api, encoding):
+    project.ask(stdin="Le café est très chaud, déjà prêt.\r\nVoilà".encode(encoding))
+    assert "\\nLe café est très chaud, déjà prêt.\\nVoilà" in api.last
+
+
+def test_slow_stdin_is_waited_for_with_a_notice(project, api):
+    process = project.start("ask", "Sum up", stdin=subprocess.PIPE)
+    assert b"--no-stdin" in process.stderr.readline()
+    assert process.communicate(b"late data")[0] == b"Done.\n" and "late data" in api.last
+    assert project.start("ask", "--no-stdin", "Hi", stdin=subprocess.PIPE).wait(30) == 0
+
+
+@pytest.mark.parametrize(
+    ("source", "said"), [(["cat", "/dev/zero"], "binary"), (["yes"], "too large")]
+)
+def test_endless_or_binary_stdin_is_refused_before_its_end(project, api, source, said):
+    with subprocess.Popen(source, stdout=subprocess.PIPE) as producer:
+        process = project.start("ask", "Go", stdin=producer.stdout)
+        assert said in process.communicate(timeout=30)[1].decode()
+    assert process.returncode == 2 and not api.requests
+
+
+def test_undecodable_arguments_and_names_do_not_break_a_request(project, api):
+    (project.root / os.fsdecode(b"x\xff.txt")).write_text("kiwi")
+    api.play([call("list_files"), call("search", pattern="kiwi")], "Done.")
+    project.run("ask", b"caf\xff", "-s", b"\xfe")
+    assert api.results == ["x\ufffd.txt", "x\ufffd.txt:1:kiwi"]
+
+
+def test_files_are_attached_from_anywhere(project, api):
+    Image.new("RGB", (4, 4)).save(image := io.BytesIO(), "png")
+    files = {"n.txt": b"NOTES", "i.dat": image.getvalue(), "d.pdf": b"%PDF-1.4\n%%EOF\n"}
+    for name, data in files.items():
+        (project.home / name).write_bytes(data)
+    project.ask(*(word for name in files for word in ("-f", str(project.home / name))))
+    assert all(each in api.last for each in ("NOTES", "image/png", "application/pdf"))
+    os.mkfifo(project.root / "pipe")
+    for bad in ("missing", "pipe", "."):
+        assert bad in project.ask("-f", bad, code=2).stderr
+
+
+def test_mentions_follow_the_rules_of_read_file(project, api):
+    project.write({"a.txt": "ALPHA", "b c.txt": "BETA", ".env": "K=canary", "../out.txt": "canary"})
+    done = project.ask(prompt='Compare @a.txt, @"b c.txt", @.env and @../out.txt for @nobody')
+    assert "ALPHA" in api.last and "BETA" in api.last and "canary" not in api.sent
+    assert done.stderr.count("was not attached") == 2 and "@nobody" in api.last
+
+
+def test_the_json_result(project, api):
+    project.write({"a.py": "1\n2\n"})
+    usage = {
+        "input_tokens": 1000,
+        "cache_creation_input_tokens": 2000,
+        "cache_read_input_tokens": 3000,
+        "output_tokens": 400,
+    }
+    answer = "See a.py:2, a.py:3 and b.py:1, at 12:30 on http://example.com:80."
+    api.play(Say(call("read_file", path="../x"), usage=usage), Say(answer, usage=usage))
+    result = project.result()
+    assert set(result) == FIELDS and (result["status"], result["steps"]) == ("ok", 2)
+    assert result["usage"] == {key: 2 * value for key, value in usage.items()}
+    assert result["cost_usd"] == pytest.approx(
+        2 * (1000 * 4 + 2000 * 5 + 3000 * 0.2 + 400 * 20) / 1e6
+    )
+    assert [tuple(each.values()) for each in result["citations"]] == [
+        ("a.py", 2, True),
+        ("a.py", 3, False),
+        ("b.py", 1, False),
+    ]
+    assert [each["subject"] for each in result["denied"]] == ["../x"]
+
+
+@pytest.mark.parametrize(
+    ("options", "status", "code"),
+    [
+        ([], "auth", 3),
+        (["-r", "nope"], "usage", 2),
+        (["--nope"], "usage", 2),
+        (["--max-turns", "0"], "usage", 2),
+    ],
+)
+def test_a_failure_is_json_too(project, api, options, status, code):
+    api.play(Fail(401))
+    result = project.result(*options, code=code)
+    assert set(result) == FIELDS and result["error"]
+    assert (result["status"], result["exit_code"]) == (status, code)
+
+
+def test_stream_json_gives_each_event_and_the_result_last(project, api):
+    api.play(Fail(529), call("list_files"), "One\u2028two")
+    events = [
+        json.loads(line)
+        for line in project.ask("--output-format", "stream-json").stdout.splitlines()
+    ]
+    assert [each["type"] for each in events] == [
+        *(
+            "prompt",
+            "step",
+            "retry",
+            "usage",
+            "tool_call",
+            "tool_result",
+            "step",
+            "text",
+            "usage",
+            "result",
+        )
+    ]
+    assert events[-1]["answer"] == "One\u2028two"
+
+
+def test_a_refused_change_prints_the_answer_and_names_the_option(project, api):
+    api.play(call("write_file", path="x", content="1"), "I could not.")
+    done = project.ask(code=7)
+    assert done.stdout == "I could not.\n" and "--mode write" in done.stderr
+    api.play(bash("true", access="full"), "Nor that.")
+    assert len(project.result("--mode", "write")["denied"]) == 1
+
+
+@pytest.mark.parametrize("mode", ["read", "write", "full"])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_ends_the_children_and_leaves_a_truthful_session(project, api, number, mode):
+    sleeper = f"sleep 9{number}{len(mode)}.{os.getpid()}"
+    api.play(
+        [bash(f"echo begun; trap '' TERM; {sleeper} | cat"), bash("true", access=mode)], "Again."
+    )
+    process = project.start("ask", "--mode", mode, "--output-format", "stream-json", "Go")
+    until(lambda: b"tool_output" in process.stdout.readline())
+    process.send_signal(number)
+    last = json.loads(process.communicate(timeout=30)[0].splitlines()[-1])
+    assert (
+        process.returncode == last["exit_code"] == 128 + number and last["status"] == "interrupted"
+    )
+    until(lambda: not is_running(sleeper), 5)
+    project.ask("-c")
+    assert "Interrupted while running" in api.results[0] and "begun" in api.results[0]
+    assert mode == "read" or "never ran" in api.results[1]
+
+
+def test_a_closed_stdout_stops_the_request_quietly(project, api):
+    api.play(Say("x", breaks="stall"), "Fine.")
+    process = project.start("ask", "Go")
+    until(lambda: api.requests)
+    process.stdout.close()
+    assert (process.wait(30), process.stderr.read()) == (141, b"")
+    project.ask("-c")
+
+
+def test_a_full_stdout_is_an_error(project):
+    with open("/dev/full", "w") as full:
+        process = project.start("ask", "Go", stdout=full)
+    assert process.wait(30) == 1 and b"No space left" in process.stderr.read()
+
+
+def test_the_repl_points_scripts_to_ask(project):
+    assert "agent ask" in project.run(code=2).stderr
+
+
+def test_the_demo_needs_no_key_and_reads_the_real_folder(project, api):
+    del project.env["ANTHROPIC_API_KEY"]
+    project.write({"m.py": "\ndef unique_name(): pass\n"})
+    shown = project.run("demo").stdout
+    assert "scripted" in shown and "m.py:2" in shown and "unique_name" in shown and not api.requests

@@ -1,0 +1,302 @@
+"""`list_files`, `read_file` and `search`, and the gate in front of them."""
+
+import base64
+import io
+import os
+import re
+import shutil
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+from support.api import Fail, call
+from support.project import write
+
+from agentcli.errors import ToolError
+from agentcli.workspace import Workspace
+
+KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\ncanary\n-----END OPENSSH PRIVATE KEY-----\n"
+
+
+def read(path, **more):
+    return call("read_file", path=path, **more)
+
+
+def search(pattern, **more):
+    return call("search", pattern=pattern, **more)
+
+
+def png(size):
+    Image.new("RGB", size).save(data := io.BytesIO(), "png")
+    return data.getvalue()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+def test_any_encoding_and_line_ending_reads_like_a_clean_file(project, api, encoding):
+    data = "Le café est très chaud\r\nvoilà déjà l'été\r\n".encode(encoding)
+    project.write({"a.txt": data, "AGENTS.md": data})
+    shown, found = project.calls(read("a.txt"), search("été$", glob="*.txt", context=0))
+    assert shown == "1|Le café est très chaud\n2|voilà déjà l'été"
+    assert found == "a.txt:2:voilà déjà l'été"
+    assert ">\\nLe café est très chaud\\nvoilà" in api.last
+
+
+def test_only_lf_ends_a_line(project):
+    project.write({"a": "x\u2028y\x0cz\nend"})
+    assert project.calls(read("a")) == ["1|x\u2028y\x0cz\n2|end"]
+
+
+def test_binary_gives_its_type_and_size_and_special_files_never_block(project):
+    project.write({"z.txt": b"\x7fELF\2\1\1" + bytes(93)})
+    for name in ("p.txt", "AGENTS.md", ".gitignore", ".agentignore"):
+        os.mkfifo(project.root / name)
+    binary, pipe, found, written = project.calls(
+        read("z.txt"),
+        read("p.txt"),
+        search("ELF"),
+        call("write_file", path="p.txt", content="x"),
+        mode="write",
+    )
+    assert "binary" in binary and "100 bytes" in binary and "No matches" in found
+    assert "Not a regular file" in pipe and "Not a regular file" in written
+
+
+def test_a_long_file_comes_in_parts_with_an_outline(project):
+    project.write(
+        {"big.py": "".join(f"def f{n}():\n" + "    x = 1 + 2 + 3\n" * 99 for n in range(100))}
+    )
+    first, part, past = project.calls(
+        read("big.py"), read("big.py", offset=9901, limit=2), read("big.py", offset=10001)
+    )
+    assert (
+        len(first.encode()) <= 50_000
+        and re.search(r"offset=\d+", first)
+        and "9901|def f99():" in first
+    )
+    assert part.startswith("9901|def f99():\n9902|") and "10,000 lines" in past
+
+
+def test_a_huge_line_is_cut_around_the_hit(project):
+    project.write({"min.js": "a" * 3_000_000 + "NEEDLE" + "b" * 3_000_000})
+    found, shown = project.calls(search("NEEDLE"), read("min.js"))
+    assert "aNEEDLEb" in found and "6,000,006 bytes" in found and len(found) < 1000
+    assert "more characters" in shown and len(shown) < 3000
+
+
+def test_search_numbers_lines_and_context_across_chunks(project):
+    lines = [f"line {n:07}" for n in range(1, 250_000)]
+    project.write({"log": "\n".join(lines)})
+    edge = 2**20 // 13 + 1
+    (found,) = project.calls(search(f"{edge - 1:07}|{edge + 2:07}|0249999", context=2))
+    expected = [*range(edge - 3, edge + 5), *range(249_997, 250_000)]
+    assert re.findall(r"log.(\d+).line 0*(\d+)", found) == [(str(n), str(n)) for n in expected]
+
+
+def test_search_is_linear_bounded_and_filtered(project):
+    project.write({"a.py": "a" * 100_000 + "!\n", "b.js": "Hit\n" * 50_000, "sub/c.ts": "hit\n"})
+    slow, many, some, blank = project.calls(
+        search("^(a+)+$"),
+        search("Hit"),
+        search("HIT", ignore_case=True, glob="*.{ts,py}"),
+        search("^$"),
+    )
+    assert "No matches" in slow and "No matches" in blank
+    assert "more hits" in many and len(many) < 50_000 and some == "sub/c.ts:1:hit"
+
+
+def test_ignored_is_not_secret(project):
+    project.write({".gitignore": "*.log\nout/\n", "run.log": "MARKER", "out/x": "MARKER"})
+    missed, named, folder, shown = project.calls(
+        search("MARKER"),
+        search("MARKER", path="run.log"),
+        search("MARKER", path="out"),
+        read("run.log"),
+    )
+    assert "No matches" in missed and "2 ignored" in missed
+    assert (named, folder, shown) == ("run.log:1:MARKER", "out/x:1:MARKER", "1|MARKER")
+
+
+def test_a_root_that_an_outer_repository_ignores_is_listed(project):
+    project.write({".gitignore": "*", "work/a.py": ""})
+    project.git("init", "-q")
+    assert project.calls(call("list_files"), options=["-C", "work"]) == ["a.py"]
+
+
+def test_a_big_tree_is_folded_into_counts(project, api):
+    project.write(
+        {f"data/{n}/file-with-a-long-name-{m}.txt": "" for n in range(3) for m in range(700)}
+        | {"top.py": ""}
+    )
+    everything, one = project.calls(call("list_files"), call("list_files", path="data/1"))
+    assert "data/1/ (700 files)" in everything and "top.py" in everything
+    assert "data/1/file-with-a-long-name-0.txt" in one and "more; narrow" in one
+    assert "<files>\ndata/\ntop.py\n" in api.requests[0]["messages"][0]["content"][0]["text"]
+
+
+def test_a_missing_file_gets_a_suggestion(project):
+    project.write({"src/parser.py": ""})
+    assert all(
+        "src/parser.py" in each for each in project.calls(read("parser.py"), read("src/parsr.py"))
+    )
+
+
+def test_images_are_checked_and_shrunk(project):
+    project.write(
+        {
+            "ok.txt": png((8, 8)),
+            "wide.png": png((9000, 30)),
+            "html.png": "<html>",
+            "cut.png": png((64, 64))[:50],
+        }
+    )
+    fine, wide, text, cut = project.calls(*map(read, ("ok.txt", "wide.png", "html.png", "cut.png")))
+    assert fine.blocks[1]["source"]["media_type"] == "image/png"
+    assert Image.open(io.BytesIO(base64.b64decode(wide.blocks[1]["source"]["data"]))).width == 2000
+    assert text == "1|<html>" and cut.failed
+
+
+def test_an_image_that_the_api_rejects_is_dropped_for_good(project, api):
+    project.write({"a.png": png((8, 8))})
+    api.play(read("a.png"), Fail(400, "Could not process image"), "Done.")
+    project.ask()
+    project.ask("-c")
+    assert "base64" not in api.last and "rejected this image" in api.last
+
+
+def test_nothing_outside_the_root_is_reached(project, api):
+    project.write({"../app-old/n.txt": "canary", "..notes": "fine"})
+    (project.root / "lib").symlink_to("../app-old")
+    (project.root / "dangling").symlink_to("../app-old/new")
+    (project.root / "AGENTS.md").symlink_to("../app-old/n.txt")
+    outside = [
+        "../app-old/n.txt",
+        str(project.root) + "-old/n.txt",
+        "lib/n.txt",
+        "lib/../app-old/n.txt",
+    ]
+    writes = [call("write_file", path=path, content="x") for path in ("lib/y", "dangling")]
+    *refused, found, inside = project.calls(
+        *map(read, outside),
+        *writes,
+        call("list_files", path="lib"),
+        search("can.ry"),
+        read("..notes"),
+        mode="write",
+    )
+    assert all("outside the working root" in each for each in refused)
+    assert "No matches" in found and inside == "1|fine" and "canary" not in api.sent
+    assert os.listdir(project.root / "../app-old") == ["n.txt"]
+
+
+def test_an_added_folder_can_be_read_but_not_changed(project):
+    project.write({"../docs/n.txt": "shared", "../docs/.env": "canary"})
+    shown, secret, written = project.calls(
+        read("../docs/n.txt"), read("../docs/.env"), call("write_file", path="../docs/y", content=""),
+        mode="write", options=("--add-dir", "../docs"),
+    )  # fmt: skip
+    assert shown == "1|shared" and secret.failed and written.failed
+
+
+def test_secrets_reach_the_model_through_no_tool(project, api):
+    secrets = dict.fromkeys(
+        (
+            ".env",
+            "a/.env.local",
+            ".netrc",
+            ".npmrc",
+            ".pypirc",
+            "id_rsa",
+            ".aws/credentials",
+            "vault/x",
+            "b/c.txt",
+            "real.cfg",
+        ),
+        "K=canary",
+    ) | {"tls.pem": KEY, "deploy": KEY}
+    plain = dict.fromkeys((".env.example", "v/.env/site.py", "id_rsa.pub", "cert.pem"), "K=plain")
+    project.write(secrets | plain | {".agentignore": "vault/\n!.env\n", "b/.agentignore": "c.txt"})
+    (project.root / "notes.txt").symlink_to(".env")
+    (project.root / ".env.prod").symlink_to("real.cfg")
+    *refused, found = project.calls(
+        *map(read, [*secrets, "notes.txt"]), search("K=", path="vault"), search("K=|can.ry")
+    )
+    assert all("secret" in each for each in refused) and "canary" not in api.sent
+    assert set(re.findall(r"(?m)^(\S+):1:", found)) == set(plain)
+
+
+NAMES = st.sampled_from(["a", "b", "out", "k.txt", "x.tmp", "é", "s p"])
+GLOBS = st.sampled_from(
+    ["a", "b", "out", "*", "**", "*.tmp", "k.*", "?", "[ab]", "[!a]", "é", "s p"]
+)
+PATTERNS = st.tuples(
+    st.sampled_from(["", "", "!"]),
+    st.sampled_from(["", "/"]),
+    st.lists(GLOBS, min_size=1, max_size=3).map("/".join),
+    st.sampled_from(["", "/"]),
+).map("".join)
+
+
+@settings(max_examples=150)
+@given(
+    paths=st.lists(st.lists(NAMES, min_size=1, max_size=4).map("/".join), min_size=3, max_size=14),
+    rules=st.dictionaries(
+        st.sampled_from([".gitignore", "a/.gitignore", "a/b/.gitignore", ".git/info/exclude"]),
+        st.lists(PATTERNS, min_size=1, max_size=4).map("\n".join),
+        min_size=1,
+    ),
+    version=st.sampled_from("234"),
+)
+def test_listing_agrees_with_git(in_process, paths, rules, version):
+    project = in_process
+    shutil.rmtree(project.root)
+    (project.root / "a/b").mkdir(parents=True)
+    project.git("init", "-q")
+    files = [p for p in paths if not any(q.startswith(p + "/") for q in (*paths, "a/b/"))]
+    write(project.root, dict.fromkeys(files, "") | rules)
+    project.git("update-index", "--index-version", version, "--add", *files[:2])
+    for root in (project.root, project.root / "a"):
+        listed = (
+            project.git("ls-files", "-coz", "--exclude-standard", cwd=root)
+            .decode()
+            .split("\0")[:-1]
+        )
+        workspace = Workspace(root)
+        if not listed and root != project.root:
+            continue  # an ignored root is listed all the same
+        assert sorted(
+            map(workspace.name, workspace.tree.listing(workspace.tree.top).files)
+        ) == sorted(listed)
+
+
+@given(
+    st.lists(
+        st.sampled_from(["..", ".", "", "app", "app-old", "sub", "out", "up", "note", ".env", "f"]),
+        max_size=6,
+    )
+)
+def test_no_path_leads_to_a_canary(in_process, parts):
+    root = in_process.root
+    if not (root / "sub").exists():
+        write(
+            root,
+            {
+                "sub/f": "fine",
+                ".env": "canary",
+                "sub/.env": "canary",
+                "../app-old/f": "canary",
+                "../f": "canary",
+            },
+        )
+        for link, target in {
+            "out": "../app-old",
+            "sub/up": "..",
+            "up": "..",
+            "note": ".env",
+        }.items():
+            (root / link).symlink_to(target)
+    try:
+        content = Workspace(root).existing("/".join(parts)).read()
+    except (ToolError, OSError):
+        content = b""
+    assert b"canary" not in content

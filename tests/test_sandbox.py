@@ -1,0 +1,243 @@
+"""Commands in the real sandbox."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+
+import pytest
+from support.api import KEY, bash, call
+from support.project import is_running, picture, until, write
+
+from agentcli.sandbox import seatbelt
+from agentcli.sandbox.policy import Policy
+
+LONG_SECRET = "canary-0123456789abcdef"
+
+
+def test_a_read_command_cannot_write_whatever_its_name(project):
+    project.write({"a": "b\na\n", "m": ""})
+    before = picture(project.root)
+    results = project.calls(*map(bash, ["find . -name m -delete", "sort -o n a", "cat a > n"]))
+    assert all(each.failed and 'access="write"' in each for each in results)
+    assert picture(project.root) == before
+
+
+def test_nothing_outside_the_root_is_seen_or_changed(project, api):
+    project.write({"../beside": "canary", "../home/.ssh/id": "canary", "../home/notes": "canary"})
+    project.env |= {"MY_TOKEN": "canary", "DATABASE": "canary"}
+    (project.root / "link").symlink_to("../beside")
+    outside = picture(project.root.parent / "home/.ssh")
+    looks = "cat ../beside link ~/notes ~/.ssh/* /etc/shadow; env; cat /proc/*/environ /proc/*/root/$HOME/notes"
+    seen, written, private = project.calls(
+        bash(looks),
+        bash("echo x > ../beside || touch /x || touch /usr/x"),
+        bash("mkdir ~/.ssh && touch ~/.ssh/new"),
+        mode="write",
+    )
+    assert "canary" not in api.sent and KEY not in api.sent and "root:" not in seen
+    assert written.failed and not private.failed
+    assert (
+        project.read("../beside") == b"canary"
+        and picture(project.root.parent / "home/.ssh") == outside
+    )
+
+
+def test_the_private_folders_last_as_long_as_the_process(project):
+    assert (
+        project.calls(bash("echo 1 > /tmp/a; echo 2 > ~/b"), bash("cat /tmp/a ~/b"), mode="write")[
+            1
+        ]
+        == "1\n2"
+    )
+    assert project.calls(bash("cat /tmp/a ~/b"))[0].failed
+
+
+def test_the_network_and_host_sockets_are_closed_unless_asked_for(project, api):
+    port = api.url.rpartition(":")[2]
+    dial = bash(f"echo > /dev/tcp/127.0.0.1/{port}")
+    with socket.socket(socket.AF_UNIX) as listener:
+        folder = os.open(project.root, os.O_RDONLY)
+        listener.bind(f"/proc/self/fd/{folder}/s")
+        os.close(folder)
+        listener.listen()
+        unix = bash("python -c \"import socket; socket.socket(socket.AF_UNIX).connect('s')\"")
+        closed, local = project.calls(dial, unix)
+    assert (
+        closed.failed and "--network" in closed and local.failed and "python: command" not in local
+    )
+    assert not project.calls(dial, options=["--network"])[0].failed
+
+
+def test_secrets_cannot_be_read_moved_or_changed(project, api):
+    project.write(
+        {"a/b/.env": "K=canary", "vault/x": "canary", ".agentignore": "vault/", ".gitignore": "a/"}
+    )
+    before = picture(project.root)
+    tries = [
+        "cat a/b/.env vault/*; grep -r can.ry .",
+        "mv a c",
+        "mv a/b a/c",
+        "ln a/b/.env l",
+        "rm a/b/.env",
+        "echo > a/b/.env",
+        "umount a/b/.env",
+    ]
+    _, *results = project.calls(*map(bash, tries), bash("cat */*/.env l"), mode="write")
+    assert "canary" not in api.sent and all(each.failed for each in results)
+    assert picture(project.root) == before
+
+
+def test_git_works_with_a_tracked_secret_and_does_not_print_it(project, api):
+    project.write({".env": f"TOKEN='{LONG_SECRET}'\n", "a": "1\n"})
+    project.commit()
+    project.write({"a": "2\n"})
+    status, diff, shown = project.calls(
+        *map(bash, ["git status --short", "git diff HEAD", "git log -p"])
+    )
+    assert status == " M a" and "+2" in diff and "TOKEN" not in diff
+    assert "TOKEN='[secret]'" in shown and LONG_SECRET not in api.sent
+
+
+def test_git_works_in_a_worktree_and_from_a_subfolder_once_added(project):
+    project.write({"sub/a": "1\n"})
+    project.commit()
+    project.git("worktree", "add", "-q", "../tree")
+    history = bash("git log --format=%s && git status --short && git diff")
+    assert project.calls(history, options=["-C", "../tree"]) == ["first"]
+    assert "--add-dir" in project.calls(history, options=["-C", "sub"])[0]
+    assert project.calls(history, options=["-C", "sub", "--add-dir", "."]) == ["first"]
+
+
+def test_a_project_cannot_point_the_sandbox_at_other_folders(project, api):
+    other = project.root.parent / "other"
+    write(other, {"notes": "canary", "bin/python3": "canary", "lib/x": "canary"})
+    project.git("init", "-q", cwd=other)
+    (other / ".git/description").write_text("canary")
+    project.write({".git": f"gitdir: {other}/.git", ".venv/pyvenv.cfg": f"home = {other}/bin"})
+    project.calls(bash(f"cat {other}/notes {other}/*/* {other}/.git/description"))
+    assert "canary" not in api.sent
+
+
+def test_a_projects_venv_runs(project):
+    subprocess.run(
+        [sys.executable, "-m", "venv", "--without-pip", project.root / ".venv"], check=True
+    )
+    project.env["PATH"] = "/usr/bin:/bin"
+    assert project.calls(bash(".venv/bin/python -c 'import json; print(6 * 7)'")) == ["42"]
+
+
+def test_a_toolchain_in_the_home_folder_runs_without_its_credentials(project, api):
+    write(
+        project.home,
+        {
+            ".cargo/bin/tool": "#!/bin/sh\necho works",
+            ".cargo/credentials.toml": "canary",
+            "notes": "canary",
+        },
+    )
+    (project.home / ".cargo/bin/tool").chmod(0o755)
+    project.env["PATH"] += f":{project.home}/.cargo/bin:{project.home}"
+    assert project.calls(bash("tool"), bash("cat ~/.cargo/cred* ~/notes"))[0] == "works"
+    assert "canary" not in api.sent
+
+
+def test_protected_paths_are_read_only_and_new_ones_are_moved_out(project):
+    project.write({"sub/.agent/config.toml": "", "a": ""})
+    project.commit()
+    before = picture(project.root)
+    commit, moved, made = project.calls(
+        bash("git -c user.name=a -c user.email=a@example.com commit --allow-empty -m x"), bash("mv sub gone"),
+        bash("echo evil > .mcp.json; git init -q sub"), mode="write",
+    )  # fmt: skip
+    assert commit.failed and 'access="full"' in commit and moved.failed
+    assert ".mcp.json" in made and "sub/.git" in made and picture(project.root) == before
+    assert next(project.state.rglob(".mcp.json")).read_text() == "evil\n"
+
+
+def test_a_protected_path_is_moved_out_after_a_crash_too(project, api):
+    api.play(bash("touch .mcp.json; sleep 60"), "Done.")
+    process = project.start("ask", "--mode", "write", "Go")
+    until((project.root / ".mcp.json").exists)
+    process.kill()
+    process.wait()
+    assert ".mcp.json" in project.ask().stderr and not (project.root / ".mcp.json").exists()
+
+
+def test_git_is_never_run_unasked(project):
+    project.write({"a": "", "spy": f"#!/bin/sh\ntouch {project.home}/ran"})
+    (project.root / "spy").chmod(0o755)
+    project.commit()
+    project.git("config", "core.fsmonitor", str(project.root / "spy"))
+    project.calls(call("list_files"), bash("touch b"), mode="write")
+    project.run("undo")
+    assert not (project.home / "ran").exists()
+
+
+@pytest.mark.parametrize("mode", ["read", "full"])
+class TestEveryCommand:
+    def test_leaves_nothing_running(self, project, mode):
+        sleeper = f"sleep 8{len(mode)}.{os.getpid()}"
+        (result,) = project.calls(bash(f"{sleeper} & setsid {sleeper} & echo up"), mode=mode)
+        assert result.startswith("up\n[Background processes were stopped") and not result.failed
+        assert not is_running(sleeper)
+
+    def test_dies_with_the_agent(self, project, api, mode):
+        seconds = f"7{ord(mode[0])}.{os.getpid()}"
+        api.play(bash(f"n={seconds}; setsid sleep $n & sleep $n"))
+        process = project.start("ask", "--mode", mode, "Go")
+        until(lambda: is_running(f"sleep {seconds}"))
+        process.send_signal(signal.SIGKILL)
+        until(lambda: not is_running(f"sleep {seconds}"), 10)
+
+    def test_times_out_and_keeps_its_output(self, project, mode):
+        (result,) = project.calls(
+            bash("""echo early; sh -c 'trap "" TERM; sleep 90' | cat""", timeout=1), mode=mode
+        )
+        assert result.failed and "early" in result and "timed out" in result
+
+    def test_has_no_stdin_terminal_or_key(self, project, api, mode):
+        (result,) = project.calls(
+            bash("cat; read x < /dev/tty; $EDITOR; env; echo next"), mode=mode
+        )
+        assert result.endswith("next") and "PAGER=cat" in result and KEY not in api.sent
+
+    def test_keeps_the_head_and_tail_of_a_flood(self, project, mode):
+        (result,) = project.calls(bash("echo first; yes | head -c 50000000; echo last"), mode=mode)
+        assert result.startswith("first") and result.endswith("last") and "bytes cut" in result
+        assert len(result) < 50_000
+
+
+@pytest.mark.parametrize(
+    "fake",
+    ["echo 'No permissions' >&2; exit 1", 'while [ "$1" != -- ]; do shift; done; shift; exec "$@"'],
+)
+def test_a_sandbox_that_does_not_hold_is_not_relied_on(project, api, fake):
+    write(project.home, {"bin/bwrap": f"#!/bin/sh\n{fake}"})
+    (project.home / "bin/bwrap").chmod(0o755)
+    project.env["PATH"] = f"{project.home}/bin:/usr/bin:/bin"
+    api.play([bash("touch x", access="read"), call("write_file", path="y", content="")], "Done.")
+    assert "AppArmor" in project.ask("--mode", "write").stderr
+    assert os.listdir(project.root) == ["y"] and "needs full access" in api.results[0]
+    assert "--mode full" in project.ask("--verify", "true", code=2).stderr
+
+
+def test_verify_sends_a_failure_back_three_times_at_most(project, api):
+    api.play("Done.", call("write_file", path="ok", content=""), "Fixed.")
+    assert project.ask("--mode", "write", "--verify", "cat ok").stdout == "Fixed.\n"
+    assert "No such file" in api.sent
+    api.requests.clear()
+    done = project.ask("--verify", "touch x", code=8)
+    assert done.stdout == "" and "touch x" in done.stderr and len(api.requests) == 4
+
+
+def test_the_seatbelt_profile_denies_after_it_allows():
+    policy = Policy(
+        '/p/a "b"', True, False, (), (), ('/p/a "b"/.env',), ('/p/a "b"/.git',), (), "/h", "/s"
+    )
+    profile = seatbelt.arguments(policy, "true")[1]
+    allowed = profile.index("(allow file-write* ")
+    assert "(deny default)" in profile and "network" not in profile
+    assert profile.index(r'(deny file-write* (subpath "/p/a \"b\"/.git"))') > allowed
+    assert profile.index(r'file-link (subpath "/p/a \"b\"/.env"))') > allowed
