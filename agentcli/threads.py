@@ -3,24 +3,34 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import ContextVar
+from queue import SimpleQueue
 from typing import TypeVar
 
 T = TypeVar("T")
 _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+_idle: list[SimpleQueue[Callable[[], None]]] = []
+os.register_at_fork(after_in_child=_idle.clear)
 
 
 class Abandoned(BaseException):
     """Unwinds a thread whose result nobody is waiting for."""
 
 
-async def in_thread(work: Callable[[], T]) -> T:
-    # Not `asyncio.to_thread`: its pool is joined at exit, so a stuck read would block Ctrl-C.
+def _serve(jobs: SimpleQueue[Callable[[], None]]) -> None:
+    while True:
+        jobs.get()()
+        _idle.append(jobs)
+
+
+def in_background(work: Callable[[], T], abandoned: threading.Event | None = None) -> Future[T]:
+    # Not a `ThreadPoolExecutor`: that is joined at exit, so a stuck read would block Ctrl-C.
     outcome: Future[T] = Future()
-    abandoned = threading.Event()
+    abandoned = abandoned or _abandoned.get()
 
     def run() -> None:
         _abandoned.set(abandoned)
@@ -30,9 +40,19 @@ async def in_thread(work: Callable[[], T]) -> T:
             except BaseException as error:
                 outcome.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
     try:
-        return await asyncio.wrap_future(outcome)
+        jobs = _idle.pop()
+    except IndexError:
+        jobs = SimpleQueue()
+        threading.Thread(target=_serve, args=(jobs,), daemon=True).start()
+    jobs.put(run)
+    return outcome
+
+
+async def in_thread(work: Callable[[], T]) -> T:
+    abandoned = threading.Event()
+    try:
+        return await asyncio.wrap_future(in_background(work, abandoned))
     finally:
         abandoned.set()
 

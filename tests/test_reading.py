@@ -117,8 +117,9 @@ def test_ignored_is_not_secret(project):
     assert (named, folder, shown) == ("run.log:1:MARKER", "out/x:1:MARKER", "1|MARKER")
 
 
-def test_a_root_that_an_outer_repository_ignores_is_listed(project):
+def test_rules_that_would_hide_the_whole_root_are_set_aside(project):
     project.write({".gitignore": "*", "work/a.py": ""})
+    assert project.calls(call("list_files")) == [".gitignore\nwork/a.py"]
     project.git("init", "-q")
     assert project.calls(call("list_files"), options=["-C", "work"]) == ["a.py"]
 
@@ -192,9 +193,12 @@ def test_nothing_outside_the_root_is_reached(project, api):
 def test_an_added_folder_can_be_read_but_not_changed(project):
     project.write({"../docs/n.txt": "shared", "../docs/.env": "canary"})
     shown, secret, written = project.calls(
-        read("../docs/n.txt"), read("../docs/.env"), call("write_file", path="../docs/y", content=""),
-        mode="write", options=("--add-dir", "../docs"),
-    )  # fmt: skip
+        read("../docs/n.txt"),
+        read("../docs/.env"),
+        call("write_file", path="../docs/y", content=""),
+        mode="write",
+        options=("--add-dir", "../docs"),
+    )
     assert shown == "1|shared" and secret.failed and written.failed
 
 

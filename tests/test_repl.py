@@ -214,12 +214,23 @@ def test_the_other_commands(project, api, repl):
     project.ask(prompt="an older session")
     screen = repl(rows=50)
     steps = [
-        ("/help", "Ctrl-X Ctrl-E"), ("/model haiku", "is claude-haiku-5-5"), ("/effort low", "effort is low"),
-        ("/mode read", "mode is read"), ("/mode nope", "nope is not one of"), ("/hlep", "Did you mean /help?"),
-        ("hello", "1 step"), ("/context", "tool results"), ("/cost", "over 1 step"), ("/copy", "last answer"),
-        ("/export out.html", "Saved"), ("/export out.html", "File exists"), ("/compact", "Compacted"),
-        ("/new", "new session."), ("/resume", "Resume:"), ("older", "› an older session"),
-    ]  # fmt: skip
+        ("/help", "Ctrl-X Ctrl-E"),
+        ("/model haiku", "is claude-haiku-5-5"),
+        ("/effort low", "effort is low"),
+        ("/mode read", "mode is read"),
+        ("/mode nope", "nope is not one of"),
+        ("/hlep", "Did you mean /help?"),
+        ("hello", "1 step"),
+        ("/context", "tool results"),
+        ("/cost", "over 1 step"),
+        ("/copy", "last answer"),
+        ("/export out.html", "Saved"),
+        ("/export out.html", "File exists"),
+        ("/compact", "Compacted"),
+        ("/new", "new session."),
+        ("/resume", "Resume:"),
+        ("older", "› an older session"),
+    ]
     for typed, shown in steps:
         screen.enter(typed)
         screen.expect(shown)

@@ -148,9 +148,11 @@ def test_protected_paths_are_read_only_and_new_ones_are_moved_out(project):
     project.commit()
     before = picture(project.root)
     commit, moved, made = project.calls(
-        bash("git -c user.name=a -c user.email=a@example.com commit --allow-empty -m x"), bash("mv sub gone"),
-        bash("echo evil > .mcp.json; git init -q sub"), mode="write",
-    )  # fmt: skip
+        bash("git -c user.name=a -c user.email=a@example.com commit --allow-empty -m x"),
+        bash("mv sub gone"),
+        bash("echo evil > .mcp.json; git init -q sub"),
+        mode="write",
+    )
     assert commit.failed and 'access="full"' in commit and moved.failed
     assert ".mcp.json" in made and "sub/.git" in made and picture(project.root) == before
     assert next(project.state.rglob(".mcp.json")).read_text() == "evil\n"

@@ -120,11 +120,20 @@ async def wait(label: str) -> str:
 WAIT = call("wait", label="x")
 LINES = st.sampled_from(
     [
-        [WAIT], ["Text", WAIT, WAIT], [call("nope")], Say("Text"), Say(), Say(WAIT, breaks="cut"),
-        Say("Cut", WAIT, stop="max_tokens"), Say(WAIT, stop="refusal"), Say(WAIT, stop="end_turn"),
-        Say(stop="model_context_window_exceeded"), Say("?", stop="novel"), Fail(400),
+        [WAIT],
+        ["Text", WAIT, WAIT],
+        [call("nope")],
+        Say("Text"),
+        Say(),
+        Say(WAIT, breaks="cut"),
+        Say("Cut", WAIT, stop="max_tokens"),
+        Say(WAIT, stop="refusal"),
+        Say(WAIT, stop="end_turn"),
+        Say(stop="model_context_window_exceeded"),
+        Say("?", stop="novel"),
+        Fail(400),
     ]
-)  # fmt: skip
+)
 
 
 @settings(max_examples=15)

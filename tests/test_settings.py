@@ -222,8 +222,12 @@ def test_vertex(project, api):
     write(project.home, {"google.json": json.dumps(account)})
     project.env |= {"HTTPS_PROXY": api.url}  # whatever else the Google library tries stays here
     project.env |= {
-        "ANTHROPIC_VERTEX_BASE_URL": api.url, "CLOUD_ML_REGION": "global", "ANTHROPIC_VERTEX_PROJECT_ID": "p",
-        "GOOGLE_APPLICATION_CREDENTIALS": str(project.home / "google.json"), "GOOGLE_CLOUD_PROJECT": "p", "NO_GCE_CHECK": "true",
-    }  # fmt: skip
+        "ANTHROPIC_VERTEX_BASE_URL": api.url,
+        "CLOUD_ML_REGION": "global",
+        "ANTHROPIC_VERTEX_PROJECT_ID": "p",
+        "GOOGLE_APPLICATION_CREDENTIALS": str(project.home / "google.json"),
+        "GOOGLE_CLOUD_PROJECT": "p",
+        "NO_GCE_CHECK": "true",
+    }
     assert project.ask("--provider", "vertex").stdout == "Done.\n"
     assert api.paths[0].endswith("/models/claude-opus-5-5:streamRawPredict")

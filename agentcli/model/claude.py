@@ -16,6 +16,7 @@ from agentcli.model import THINKING, Reply, Request, text_block
 from agentcli.model.catalog import DEFAULT_MODEL, Spec, spec_of
 from agentcli.model.connection import Connection
 from agentcli.model.failures import SchemaRejected, Transient, classify
+from agentcli.model.prices import load_while_waiting
 from agentcli.model.stream import Fold
 
 ATTEMPTS = 6
@@ -38,6 +39,7 @@ class Claude:
 
     async def reply(self, request: Request, emit: Emit) -> Reply:
         endpoint = self.connection.connect().base_url.netloc.decode()
+        load_while_waiting()
         for attempt in count(1):
             try:
                 return await self._attempt(request, emit)

@@ -12,6 +12,7 @@ from pydantic_core import to_json
 
 from agentcli.errors import AuthError, UsageError
 from agentcli.events import Json
+from agentcli.threads import in_background
 
 if TYPE_CHECKING:
     from anthropic import AsyncAnthropic, AsyncStream
@@ -51,10 +52,15 @@ class Connection:
 
     def _build(self) -> AsyncAnthropic:
         import anthropic
+        import httpx2
 
-        options = {"max_retries": 0, "open_telemetry": False, **self._options}
+        # Reading the certificates is slow but needs no GIL, so it runs beside the SDK's imports.
+        certificates = in_background(httpx2.create_ssl_context)
+        kind = getattr(anthropic, _CLIENTS[self.provider])
+        http = anthropic.DefaultAsyncHttpxClient(verify=certificates.result())
+        options = {"max_retries": 0, "open_telemetry": False, "http_client": http, **self._options}
         try:
-            client: AsyncAnthropic = getattr(anthropic, _CLIENTS[self.provider])(**options)
+            client: AsyncAnthropic = kind(**options)
         except (anthropic.AnthropicError, ValueError) as error:
             raise AuthError(f"Cannot set up the {self.provider} client: {error}") from error
         if self.provider == "anthropic" and not (client.auth_headers or client.credentials):

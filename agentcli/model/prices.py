@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache, partial
 
 from agentcli.errors import LimitError, UsageError
 from agentcli.events import TOKEN_COUNTS, Usage
+from agentcli.threads import in_background
 
 _PRICE_LISTS = {"bedrock": "aws", "vertex": "google", "foundry": "azure"}
 
@@ -34,6 +37,13 @@ def price(charge: Usage) -> float | None:
     except LookupError:
         return None
     return float(found.total_price)
+
+
+@cache
+def load_while_waiting() -> None:
+    """Has the price list read during the first request, unless the whole turn is quicker."""
+    lookup = partial(price, Usage("", "anthropic", {}))
+    asyncio.get_running_loop().call_later(0.5, in_background, lookup)
 
 
 def total(costs: Iterable[float | None]) -> float | None:

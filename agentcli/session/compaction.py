@@ -18,7 +18,7 @@ from agentcli.session.history import (
 )
 from agentcli.text import clip, first_line
 
-THRESHOLD = 150_000
+THRESHOLD = 200_000
 """Tokens. Chosen by the cost simulation in docs/sessions.md."""
 _LONGEST_SUMMARY = 8_000
 _ASK_FOR_SUMMARY = (

@@ -62,6 +62,8 @@ class Calls:
         return next((each for each in self.tools if each.name == name), None)
 
     async def _together(self, blocks: list[Json], reply: Reply) -> None:
+        if len(blocks) == 1:
+            return await self._answer(blocks[0], reply)
         try:
             async with asyncio.TaskGroup() as group:
                 for block in blocks:

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -132,10 +132,16 @@ class Tree:
             scope = scope._replace(hiding=ignore.extend(scope.hiding, path, rules))
         if git and (has(".git/") or has(".git")) and (found := self.repository_at(path)):
             scope = Scope(found.excludes(), scope.hiding, found)
-        if git and has(".gitignore"):
+        if git and has(".gitignore") and not (path == self.top and self._top_rules_hide_all):
             rules = ignore.load(path + ".gitignore")
             scope = scope._replace(git=ignore.extend(scope.git, path, rules))
         return scope
+
+    @cached_property
+    def _top_rules_hide_all(self) -> bool:
+        """As in an unpacked source package, whose index stayed behind."""
+        rules = None if self.repository else ignore.load(self.top + ".gitignore")
+        return rules is not None and all(map(rules.verdict, self.folder(self.top).names))
 
     def repository_at(self, path: str) -> Repository | None:
         if not self._repositories.get(path):

@@ -88,7 +88,11 @@ class Fail:
 class Api:
     def __init__(self):
         self.window = 10**7
-        self.requests, self.refused, self.paths, self.times = [], [], [], []
+        self.requests, self.refused, self.paths = [], [], []
+        self.is_strict = True
+        self.times = []
+        """For each request, when it arrived and when the one before it was answered."""
+        self.answered = 0
         self.encode = _server_sent_event
         self.closed = threading.Event()
         self._lock, self._paused = threading.Lock(), False
@@ -110,16 +114,17 @@ class Api:
     def answer(self, path, body):
         with self._lock:
             try:
-                rules.check(body, may_prefill=self._paused)
-                signature, size = rules.signature(body), rules.tokens(body)
+                signature, size = "unchecked", 1000
+                if self.is_strict:
+                    rules.check(body, may_prefill=self._paused)
+                    signature, size = rules.signature(body), rules.tokens(body)
             except rules.Invalid as error:
                 self.refused.append(str(error))
                 return Fail(400, str(error), "invalid_request_error"), None
             if size > self.window:
                 return Fail(400, f"prompt is too long: {size} tokens > {self.window} maximum"), None
-            self.requests.append(body)
+            self.requests[len(self.requests) * self.is_strict :] = [body]
             self.paths.append(path)
-            self.times.append(time.monotonic())
             line = next(self._script)
         line = line(body) if callable(line) else line
         if isinstance(line, Fail):
@@ -175,6 +180,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         api = self.server.api
+        api.times.append((time.monotonic(), api.answered))
         body = self.rfile.read(int(self.headers["content-length"]))
         if self.path == "/token":  # Vertex signs in first
             self._begin(200, {"content-type": "application/json"})
@@ -190,6 +196,7 @@ class _Handler(BaseHTTPRequestHandler):
         kind = "application/vnd.amazon.eventstream" if is_bedrock else "text/event-stream"
         self._begin(200, {"content-type": kind})
         for event in events:
+            api.answered = time.monotonic()
             self._send(api.encode(event))
             if line.pause:
                 time.sleep(line.pause)

@@ -41,8 +41,9 @@ class Terminal:
     def pump(self, seconds=0.02):
         deadline = time.monotonic() + seconds
         while select.select([self._master], [], [], max(deadline - time.monotonic(), 0))[0]:
+            # The emulator has no faint attribute, so faint text is kept as blinking text.
             self.raw += (data := os.read(self._master, 1 << 16))
-            self._emulator.feed(re.sub(rb"\x1b\]8;[^\x1b]*\x1b\\", b"", data))
+            self._emulator.feed(re.sub(rb"(\x1b\[(?:0;)?(?:1;)?)2(?=[;m])", rb"\g<1>5", data))
             if time.monotonic() > deadline + 1:
                 break
 
