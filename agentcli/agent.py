@@ -14,6 +14,7 @@ from agentcli.model import Model
 from agentcli.model.claude import Claude
 from agentcli.model.prices import Budget
 from agentcli.session import Session, compaction
+from agentcli.text import count
 from agentcli.tool import Approve, Mode, Output, Tool
 from agentcli.turn import Turn
 from agentcli.turn.calls import Calls
@@ -100,9 +101,7 @@ class Agent:
                 case "max_tokens":
                     note = "That reply was cut off at the length limit; none of its calls ran."
                     self.session.append("note", text=note)
-                    raise LimitError(
-                        "The reply hit max_tokens. Continue with -c, in smaller parts."
-                    )
+                    raise LimitError("The reply hit max_tokens. Ask it to go on, in smaller parts.")
                 case "refusal":
                     raise RefusalError(f"The model declined. {reply.explanation}".strip())
                 case other:  # `compaction` and `server_timeout` too: we ask for neither beta
@@ -111,7 +110,7 @@ class Agent:
     async def _before_step(self, turn: Turn) -> None:
         at_limit = turn.steps and turn.steps % self.max_steps == 0
         if at_limit and not (self.go_on and await self.go_on()):
-            raise LimitError(f"Stopped after {turn.steps} steps. Raise --max-turns, or use -c.")
+            raise LimitError(f"Stopped after {count(turn.steps, 'step')}, the --max-turns limit.")
         if self.session.history.takes_text:
             if news := self._news(opening=False):
                 self.session.append("note", facts=news)

@@ -72,9 +72,7 @@ def load(
     """The settings, and the source of each one that was given. `project` has to be trusted."""
     layers = [_from_file(config_folder() / "config.toml", config_folder())]
     if project:
-        layers.append(_from_file(project / PROJECT_FILE, project))
-        if "provider" in layers[-1]:
-            raise UsageError(f"{layers[-1]['provider'][1]}: a project cannot choose the provider.")
+        layers.append(from_project(project))
     layers.append(_from_environment())
     given = {key: value for key, value in options.items() if value not in (None, [], ())}
     layers.append(
@@ -89,6 +87,16 @@ def load(
                 value = earlier | {at: (*earlier.get(at, ()), *new) for at, new in value.items()}
             values[key], sources[key] = value, source
     return Settings(**values), sources
+
+
+def from_project(root: Path) -> dict[str, tuple[Any, str]]:
+    layer = _from_file(root / PROJECT_FILE, root)
+    if "provider" in layer:
+        raise UsageError(f"{layer['provider'][1]}: a project cannot choose the provider.")
+    paths, source = layer.get("mcp_config", ((), ""))
+    if not all(each.resolve().is_relative_to(root / ".agent") for each in paths):
+        raise UsageError(f"{source}: it has to lie in .agent/, where trust covers it.")
+    return layer
 
 
 def _check_range(key: str, value: Any, source: str) -> None:
@@ -138,6 +146,8 @@ def _from_file(path: Path, base: Path) -> dict[str, tuple[Any, str]]:
 def _checked(key: str, value: object, source: str, base: Path) -> Any:
     from pydantic import TypeAdapter, ValidationError
 
+    if isinstance(value, bool) and get_type_hints(Settings)[key] is not bool:
+        raise UsageError(f"{source}: it cannot be true or false.")
     try:
         checked = TypeAdapter(get_type_hints(Settings)[key]).validate_python(value)
     except ValidationError as error:

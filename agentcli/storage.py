@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import errno
 import hashlib
+import json
 import os
 import stat
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from agentcli.errors import UsageError, explain
 from agentcli.text import NotText, plain_text
@@ -71,13 +72,24 @@ def read_settings_file(path: Path) -> str:
         raise UsageError(f"{path}: {error}.") from error
 
 
-def replace_file(path: Path, data: bytes, mode: int | None = None) -> None:
+def read_json_file(path: Path) -> Any:
+    try:
+        return json.loads(read_settings_file(path))
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{path}:{error.lineno}: not valid JSON: {error.msg}.") from error
+
+
+def replace_file(
+    path: Path, data: bytes, mode: int | None = None, *, keep_links: bool = True
+) -> None:
     """Writes atomically. The mode, owner and hard links stay; a new file follows the umask."""
     old = path.lstat() if os.path.lexists(path) else None
     if old and not stat.S_ISREG(old.st_mode):
         old = None
-    if old and old.st_nlink > 1:
+    if old and old.st_nlink > 1 and keep_links:
         # A rename would split the links, so this one case is written in place.
+        if mode is not None:
+            path.chmod(mode | stat.S_IWUSR)
         with open(path, "r+b") as file:
             file.write(data)
             file.truncate()

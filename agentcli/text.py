@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import codecs
+import json
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import Any
 
 from agentcli.errors import ToolError
 
@@ -73,26 +75,23 @@ def plain_text(data: bytes) -> str:
     return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
 
 
-def utf8_chunks(file: BinaryIO) -> Iterator[bytes]:
-    """A file of any size as pieces of UTF-8 that end in LF, but for the last or a huge line."""
-    block = file.read(CHUNK)
+def utf8_chunks(read: Callable[[int], bytes]) -> Iterator[bytes]:
+    """Input of any size as pieces of UTF-8 that end in LF, but for the last or a huge line."""
+    block = read(CHUNK)
     if is_binary(block):
         raise NotText("it is binary, not text")
     mark = _mark_of(block)
     marked = codecs.getincrementaldecoder(_MARKS[mark])("replace") if mark else None
-    more, block, rest = len(block) == CHUNK, block[len(mark) :], b""
+    data = marked.decode(block[len(mark) :]).encode() if marked else block
     while True:
-        data = rest + (marked.decode(block).encode() if marked else block)
-        end = len(data) if not more or len(data) > LONGEST_LINE else data.rfind(b"\n") + 1
-        chunk, rest = data[:end], data[end:]
-        if chunk.isascii() and b"\r" not in chunk:
-            yield chunk
-        else:
-            yield plain_text(chunk.replace(b"\0", b" ")).encode()
-        if not more:
+        end = data.rfind(b"\n") + 1 if block and len(data) < LONGEST_LINE else len(data)
+        if chunk := data[:end]:
+            is_plain = chunk.isascii() and b"\r" not in chunk
+            yield chunk if is_plain else plain_text(chunk.replace(b"\0", b" ")).encode()
+        if not block:
             return
-        block = file.read(CHUNK)
-        more = len(block) == CHUNK
+        block = read(CHUNK)
+        data = data[end:] + (marked.decode(block).encode() if marked else block)
 
 
 def scrub(text: str) -> str:
@@ -108,6 +107,20 @@ def scrub_json(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [scrub_json(each) for each in value]
     return value
+
+
+def parse_json(text: str) -> Any:
+    """Strictly: no number that JSON cannot write back, and no lone surrogate."""
+
+    def finite(digits: str) -> float:
+        if not math.isfinite(number := float(digits)):
+            raise ValueError(f"{digits} is not a finite number")
+        return number
+
+    try:
+        return scrub_json(json.loads(text, parse_float=finite, parse_constant=finite))
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
 
 
 def printable(text: str) -> str:

@@ -1,6 +1,7 @@
 """`--schema`, helpers and `agent batch`."""
 
 import json
+import subprocess
 import threading
 
 import pytest
@@ -146,3 +147,12 @@ def test_a_batch_has_one_budget_and_cannot_write(project, api):
         "limit",
     ]
     project.run("batch", "{}", "--mode", "write", stdin="a", code=2)
+
+
+def test_a_batch_starts_before_stdin_ends_and_says_why_items_failed(project, api):
+    api.play(Fail(404, "No such model"))
+    process = project.start("batch", "{}", stdin=subprocess.PIPE)
+    process.stdin.write(b"a\n")
+    process.stdin.flush()
+    assert json.loads(process.stdout.readline())["item"] == "a"
+    assert b"No such model" in process.communicate()[1]

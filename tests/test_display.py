@@ -5,6 +5,7 @@ import re
 import subprocess
 from itertools import pairwise
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.api import Say, bash, call, edit
@@ -159,3 +160,21 @@ def test_any_chunking_gives_the_same_lines(text, cuts):
     whole = render([text])
     assert render(text[a:b] for a, b in pairwise([0, *sorted(cuts), None])) == whole
     assert "\x1b" not in "".join(whole)
+
+
+@pytest.mark.parametrize(
+    ("source", "shown"),
+    [
+        *(
+            (same, same)
+            for same in ("2*3*4", "*args and **kwargs, f(*a, **k)", r"C:\dir\_x\*.py", "a &amp; b")
+        ),
+        ("> ```\n> x = a *b* c\n> ```", "```\nx = a *b* c\n```"),
+        ('```py title="a"', '```py title="a"'),
+        ("*Very* [good](http://localhost)", "Very good (http://localhost)"),
+    ],
+)
+def test_markdown_swallows_no_code(source, shown):
+    lines = []
+    MarkdownStream(Painter(io.StringIO()), lines.extend).feed(source + "\n")
+    assert "\n".join(lines) == shown

@@ -201,3 +201,8 @@ def test_the_table_of_modes():
         "write": ["allow", "allow", "ask"],
         "full": ["allow", "allow", "allow"],
     }
+
+
+def test_a_line_that_was_cut_does_not_count_as_read(project):
+    project.write({"f": "x" * 3000})
+    assert project.calls(call("read_file", path="f"), write("f", "y"), mode="write")[1].failed

@@ -214,3 +214,19 @@ def test_verbose_logs_each_step_call_and_result(project, api):
         "step",
         "result",
     ]
+
+
+def test_compaction_leaves_no_server_result_without_its_call(project, api):
+    project.write({"a.py": "some words\n" * 900})
+    api.play(Say(SEARCHING, stop="pause_turn"), [FOUND, *[READ] * 5], "Done.")
+    project.ask("--web", "--context-window", "16000")
+    assert "<summary>" in api.last
+
+
+def test_a_number_that_json_cannot_hold_is_a_bad_argument(project):
+    infinite = {
+        "type": "tool_use",
+        "name": "bash",
+        "input": '{"command": "true", "timeout": 1e999}',
+    }
+    assert "not a finite number" in project.calls(infinite)[0]

@@ -60,7 +60,7 @@ def test_what_does_not_work_is_named_and_left_out_and_nothing_outlives_us(projec
         },
         mute={"command": "sleep", "args": [marker]},
         gone={"command": "no-such-program"},
-        odd={"args": 3},
+        odd={},
     )
     said = project.ask().stderr
     assert all(

@@ -69,9 +69,9 @@ def test_deferred_imports_give_the_sdks_own_names(project):
         early = anthropic.AsyncAnthropic, anthropic.types.Message, anthropic.RateLimitError
         assert all(hasattr(anthropic, name) for name in anthropic.__all__)
         assert early == (anthropic.AsyncAnthropic, anthropic.types.Message, anthropic.RateLimitError)
-        client = anthropic.Anthropic()
+        send = anthropic.Anthropic().messages.create
         say = [{"role": "user", "content": [{"type": "text", "text": "Hi"}]}]
-        print(len(list(client.messages.create(model="m", max_tokens=9, messages=say, stream=True))))
+        print(len(list(send(model="m", max_tokens=9, messages=say, stream=True))))
     """
     assert int(subprocess.check_output([sys.executable, "-c", script], env=project.env)) > 5
 

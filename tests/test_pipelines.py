@@ -190,3 +190,29 @@ def test_the_demo_needs_no_key_and_reads_the_real_folder(project, api):
     project.write({"m.py": "\ndef unique_name(): pass\n"})
     shown = project.run("demo").stdout
     assert "scripted" in shown and "m.py:2" in shown and "unique_name" in shown and not api.requests
+
+
+@pytest.mark.parametrize(
+    ("closed", "code", "shown"), [("<&-", 0, b"Done.\n"), ("2>&-", 0, b"Done.\n"), (">&-", 1, b"")]
+)
+def test_a_closed_stream(project, closed, code, shown):
+    done = subprocess.run(
+        f"agent ask hi {closed}",
+        shell=True,
+        cwd=project.root,
+        env=project.env,
+        input=b"",
+        capture_output=True,
+    )
+    assert (done.returncode, done.stdout) == (code, shown) and b"Done.\n" not in project.logs[
+        0
+    ].read_bytes()
+
+
+@pytest.mark.parametrize("form", ["json", "stream-json"])
+def test_a_signal_is_heard_while_the_reader_stalls(project, api, form):
+    api.play(Say("x" * 500_000, piece=100_000))
+    process = project.start("ask", "--output-format", form, "Go")
+    until(lambda: b"xxx" in process.stdout.read(4096))
+    process.terminate()
+    assert process.wait(30) == 143

@@ -304,3 +304,19 @@ def test_no_path_leads_to_a_canary(in_process, parts):
     except (ToolError, OSError):
         content = b""
     assert b"canary" not in content
+
+
+def test_an_outer_agentignore_holds_in_an_ignored_root(project, api):
+    project.write({".gitignore": "work/", ".agentignore": "*.csv", "work/p.csv": "canary"})
+    project.git("init", "-q")
+    assert project.calls(call("read_file", path="p.csv"), options=["-C", "work"])[0].failed
+    project.write({".agentignore": "#" * 1_000_001})
+    assert ".agentignore" in project.ask(code=2).stderr
+
+
+def test_a_glob_may_name_a_folder_or_hold_brackets(project):
+    project.write({"src/x/a.py": "", "app/[id]/page.tsx": ""})
+    lists = project.calls(
+        *(call("list_files", glob=glob) for glob in ("src", "src/*", "app/[id]/*"))
+    )
+    assert lists == ["src/x/a.py", "src/x/a.py", "app/[id]/page.tsx"]

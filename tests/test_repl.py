@@ -310,3 +310,35 @@ def test_it_offers_to_trust_the_project(project, terminal):
     screen = terminal()
     screen.answer("Trust them?", "y\r")
     screen.expect("haiku-5-5")
+
+
+def test_a_word_that_starts_with_an_answer_is_not_one_but_yes_and_enter_is(project, api, repl):
+    api.play(bash("touch m", access="write"), "Done.")
+    screen = repl("chat", "go")
+    screen.answer("Run this", "a")
+    screen.pump(0.5)
+    screen.type("dd ")
+    screen.pump(1.6)
+    screen.type("a")
+    screen.pump(1.5)
+    screen.enter(" test")
+    screen.expect("next step: add a test")
+    assert not (project.root / "m").exists()
+    screen.answer("Run this", "yes\r")
+    screen.expect("Done.")
+    assert (project.root / "m").exists()
+
+
+def test_only_a_command_alone_on_a_line_is_a_command(project, api, repl):
+    screen = repl()
+    screen.enter("!important is ignored\ntouch pasted".replace("\n", "\x1b\r"))
+    screen.expect("1 step")
+    screen.enter("/health returns 500")
+    screen.expect("1 step", 2)
+    screen.enter("!echo $((6 * 7))")
+    screen.expect("Send this output")
+    screen.enter("what is this?")
+    screen.expect("1 step", 3)
+    screen.enter("/new users endpoint")
+    screen.expect("takes no argument")
+    assert "\\n42" in api.last and not (project.root / "pasted").exists()

@@ -29,7 +29,8 @@ def test_nothing_outside_the_root_is_seen_or_changed(project, api):
     project.env |= {"MY_TOKEN": "canary", "DATABASE": "canary"}
     (project.root / "link").symlink_to("../beside")
     outside = picture(project.root.parent / "home/.ssh")
-    looks = "cat ../beside link ~/notes ~/.ssh/* /etc/shadow; env; cat /proc/*/environ /proc/*/root/$HOME/notes"
+    looks = "cat ../beside link ~/notes ~/.ssh/* /etc/shadow; env; "
+    looks += "cat /proc/*/environ /proc/*/root/$HOME/notes"
     seen, written, private = project.calls(
         bash(looks),
         bash("echo x > ../beside || touch /x || touch /usr/x"),
@@ -243,3 +244,60 @@ def test_the_seatbelt_profile_denies_after_it_allows():
     assert "(deny default)" in profile and "network" not in profile
     assert profile.index(r'(deny file-write* (subpath "/p/a \"b\"/.git"))') > allowed
     assert profile.index(r'file-link (subpath "/p/a \"b\"/.env"))') > allowed
+
+
+def test_what_a_hidden_link_leads_to_is_hidden(project, api):
+    project.write(
+        {"a/prod.conf": "canary", "store/x": "canary", "z/f": "", ".agentignore": "private/"}
+    )
+    project.write({f"many/{n}": "" for n in range(1100)})
+    (project.root / "z/.env").symlink_to("../a/prod.conf")
+    (project.root / "private").symlink_to("store")
+    project.calls(bash("cat z/.env a/* private/x"), call("search", pattern="can.ry"))
+    assert "canary" not in api.sent
+
+
+def test_a_wholly_hidden_folder_takes_one_mount_and_a_long_value_blanks_no_output(project, api):
+    project.write({f"data/{n}.csv": "canary" for n in range(3100)} | {".agentignore": "*.csv"})
+    project.write({".env": "K=" + "z" * 40_000})
+    (result,) = project.calls(bash("cat data/*; seq 20000; echo FAILED"))
+    assert "20000\nFAILED" in result and "canary" not in api.sent
+
+
+def test_the_result_says_when_the_sandbox_is_why(project):
+    project.env["DJANGO_SETTINGS_MODULE"] = "x"
+    project.write({"t/credentials.json": "{}", "../lib.mk": ""})
+    commands = [
+        "touch x 2>&1 | tail",
+        "echo ${DJANGO_SETTINGS_MODULE?}",
+        "cat t/credentials.json",
+        "cat ../lib.mk",
+    ]
+    hints = ['access="write"', "pass-env", "look empty: t/credentials.json", "outside the root"]
+    assert [
+        hint in result
+        for hint, result in zip(hints, project.calls(*map(bash, commands)), strict=True)
+    ] == [True] * 4
+
+
+def test_a_command_that_times_out_is_asked_to_stop_first(project):
+    assert "tidy" in project.calls(bash("trap 'echo ti\"\"dy' TERM; sleep 60 & wait", timeout=1))[0]
+
+
+def test_git_status_follows_the_users_own_excludes(project):
+    write(project.home, {".config/git/ignore": "*.swp"})
+    project.write({"a": ""})
+    project.commit()
+    project.write({"a.swp": "", "b": ""})
+    assert project.calls(bash("git status --short")) == ["?? b"]
+
+
+def test_what_the_user_made_after_a_crash_stays(project, api):
+    api.play(bash("touch began; sleep 60"), "Done.")
+    process = project.start("ask", "--mode", "write", "Go")
+    until((project.root / "began").exists)
+    process.kill()
+    process.wait()
+    os.utime(next(project.state.rglob("command.json")), (0, 0))  # the crash was long ago
+    project.git("init", "-q")
+    assert ".git has appeared" in project.ask().stderr and (project.root / ".git").exists()

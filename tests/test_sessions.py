@@ -101,7 +101,7 @@ def test_rejected_thinking_is_dropped_for_good(project, api):
     api.play(
         Fail(
             400,
-            "Invalid `signature` in `thinking` block. The block is bound to a different conversation.",
+            "Invalid `signature` in `thinking` block: bound to a different conversation.",
         ),
         "Ok.",
     )
@@ -271,3 +271,59 @@ def test_the_budget_is_a_hard_stop(project, api):
     result = project.result("--max-budget-usd", "1", code=5)
     assert len(api.requests) == 2 and 1.2 < result["cost_usd"] < 1.3
     assert "price" in project.ask("--max-budget-usd", "1", "-m", "local", code=2).stderr
+
+
+def test_the_budget_stops_retries_too(project, api):
+    api.play(Say("x", breaks="cut"))
+    project.ask("--max-budget-usd", "0.001", code=5)
+    assert len(api.requests) == 1
+
+
+def test_what_awaits_an_answer_comes_last_after_a_compaction(project, api):
+    api.play(lambda body: "Short." if is_summary_request(body) else "long answer " * 700)
+    project.ask("--context-window", "8000", "--verify", "seq 900; false", code=8)
+    compacted = [
+        each
+        for each in api.requests
+        if "<summary>" in json.dumps(each) and not is_summary_request(each)
+    ]
+    assert compacted and all(
+        "Verification failed" in json.dumps(each["messages"][-1]) for each in compacted
+    )
+
+
+def test_piped_input_survives_a_failed_turn_and_a_compaction(project, api):
+    project.env["AGENT_COMPACT_AT"] = "2000"
+    api.play(Fail(401), "long answer " * 3000, "Done.")
+    project.ask(stdin="DOCUMENT " * 1000, code=3)
+    project.ask("-c")
+    project.ask("-c")
+    assert "<summary>" in api.last and api.last.count("DOCUMENT") == 1000
+
+
+def test_compacting_at_every_step_is_stopped_and_explained(project, api):
+    project.write({"AGENTS.md": "rule " * 4400, "f": "some words\n" * 900})
+    api.play(lambda body: "Short." if is_summary_request(body) else call("read_file", path="f"))
+    api.window = 8000
+    assert "AGENTS.md" in project.ask(code=5).stderr
+    assert len(api.requests) < 16
+
+
+def test_a_session_outgrows_no_window(project, api):
+    for _ in range(6):
+        done = project.ask(
+            *["-c"] * bool(project.logs), "--context-window", "4096", prompt="words " * 350
+        )
+    assert "oldest messages were dropped" in done.stderr
+
+
+def test_a_system_text_can_be_changed_back(project, api):
+    for number, text in enumerate(["French", "German", "French"]):
+        project.ask(*["-c"] * bool(number), "-s", text)
+    assert "French" in json.dumps(api.requests[-1]["messages"][-1])
+
+
+def test_one_damaged_session_does_not_break_the_list(project):
+    project.ask()
+    project.logs[0].write_bytes(project.logs[0].read_bytes() + b'{"type": "usage"}\n')
+    assert "Go." in project.run("sessions", "list").stdout

@@ -104,8 +104,9 @@ def test_even_a_trusted_project_cannot_choose_the_endpoint_or_drop_a_hook(projec
     project.run("trust", "--yes")
     assert "vetoed" in project.calls(call("list_files"))[0]
     project.write({".agent/config.toml": 'provider = "bedrock"'})
-    project.run("trust", "--yes")
-    assert "cannot choose" in project.ask(code=2).stderr
+    assert "cannot choose" in project.run("trust", "--yes", code=2).stderr
+    project.write({".agent/config.toml": 'mcp-config = "servers.json"'})
+    assert "where trust covers it" in project.run("trust", "--yes", code=2).stderr
 
 
 def test_nested_instructions_arrive_when_work_reaches_them(project, api):
@@ -127,7 +128,8 @@ def test_nested_instructions_arrive_when_work_reaches_them(project, api):
 
 
 def test_skills_are_listed_then_read_or_invoked(project, api):
-    header = "---\r\nname: ship\r\ndescription: >\r\n  Release\r\n  it\r\nallowed-tools: [Bash]\r\n---\r\n"
+    header = "---\r\nname: ship\r\ndescription: >\r\n  Release\r\n  it\r\n"
+    header += "allowed-tools: [Bash]\r\n---\r\n"
     project.write({".agents/skills/s/SKILL.md": "\ufeff" + header + "SHIP $ARGUMENTS"})
     write(
         project.config, {"skills/own/SKILL.md": "---\ndescription: Use when: asked\n---\nOWN-BODY"}
@@ -144,7 +146,7 @@ def test_hooks_get_json_may_veto_and_are_undone_with_the_turn(project, api):
     hooks = """[hooks]
     before-tool = "if grep -q forbidden; then echo Not that; exit 1; fi"
     after-change = "echo formatted >> a"
-    end-of-turn = "cat > ~/end.json; env > ~/env"
+    end-of-turn = "cat > ~/end.json; env > ~/env; touch stamp"
     """
     write(project.config, {"config.toml": hooks})
     project.write({"a": "1\n"})
@@ -155,7 +157,7 @@ def test_hooks_get_json_may_veto_and_are_undone_with_the_turn(project, api):
     assert json.loads(project.read("../home/end.json"))["result"]["changed"] == ["a"]
     assert KEY.encode() not in project.read("../home/env")
     project.run("undo")
-    assert project.read("a") == b"1\n"
+    assert project.read("a") == b"1\n" and not (project.root / "stamp").exists()
 
 
 def test_doctor_names_sources_and_fixes_but_no_secret(project):

@@ -215,3 +215,34 @@ def test_any_sequence_is_undone_and_redone_exactly(in_process, turns):
     ]:
         assert undo.restore(workspace, print, redo=redo).conflicts == []
         assert picture(project.root) == expected
+
+
+def test_undo_does_not_write_through_a_hard_link_that_a_command_made(project):
+    project.write({"a": "A", "b": "B", "cur": "C", "../outside": "O"})
+    (project.root / "new").hardlink_to(project.root / "../outside")
+    before = picture(project.root)
+    project.calls(bash("ln -f a b; mv new cur"), mode="write")
+    project.run("undo")
+    assert picture(project.root) == before and project.read("../outside") == b"O"
+
+
+def test_a_large_file_that_was_only_moved_is_moved_back(project):
+    project.write({"data/big": b"x" * 10_000_001})
+    before = picture(project.root)
+    assert "no copy" not in project.calls(bash("mv data store"), mode="write")[0]
+    project.run("undo")
+    assert picture(project.root) == before
+    project.calls(bash("cat data/big data/big > twice; rm data/big"), mode="write")
+    assert (
+        "all that is left" in project.run("undo", code=1).stderr
+        and (project.root / "twice").exists()
+    )
+
+
+def test_a_command_cannot_take_a_folder_out_of_undo(project):
+    project.write({"out/n": "good"})
+    project.calls(bash("echo out/ > .gitignore"), bash("echo bad > out/n"), mode="write")
+    project.run("undo")
+    project.calls(bash("mkdir __pycache__"), mode="write")
+    assert project.read("out/n") == b"good"
+    project.run("redo")

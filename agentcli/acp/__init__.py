@@ -18,12 +18,12 @@ from agentcli import __version__
 from agentcli.acp.updates import Updates, text
 from agentcli.assistant import Assistant, attachments, prompts
 from agentcli.errors import AgentError, AuthError, ToolError
-from agentcli.events import Json, Notice, Prompt, Result
+from agentcli.events import Event, Json, Notice, Prompt, Result
 from agentcli.session.replay import replay
 from agentcli.tool import Approval, Mode, Output
 from agentcli.tools import media
 
-OpenSession = Callable[[Path, str | None, Mapping[str, Json]], Assistant]
+OpenSession = Callable[[Path, str | None, Mapping[str, Json], Callable[[str], None]], Assistant]
 _CHOICES = [
     schema.PermissionOption(option_id="allow_once", name="Allow", kind="allow_once"),
     schema.PermissionOption(
@@ -37,8 +37,15 @@ _CHOICES = [
 class _Conversation:
     assistant: Assistant
     updates: Updates
+    warnings: list[str]
+    """They wait for a turn, since an editor shows nothing outside one."""
     always: set[tuple[str, ...]] = field(default_factory=set)
     turn: asyncio.Task[Result] | None = None
+
+    def emit(self, event: Event) -> None:
+        while self.warnings:
+            self.updates(Notice(self.warnings.pop(0)))
+        self.updates(event)
 
     async def approve(self, approval: Approval) -> bool:
         if approval.scope in self.always:
@@ -94,8 +101,9 @@ class Server:
     async def load_session(
         self, cwd: str, session_id: str, mcp_servers: Any = None, **_: Any
     ) -> schema.LoadSessionResponse:
-        await self._close(session_id)
-        conversation = self._open(cwd, session_id, mcp_servers)
+        conversation = self._conversations.get(session_id) or self._open(
+            cwd, session_id, mcp_servers
+        )
         for event in replay(conversation.assistant.agent.session):
             if isinstance(event, Prompt):
                 conversation.updates.send(schema.UserMessageChunk(content=text(event.text)))
@@ -118,9 +126,7 @@ class Server:
         try:
             words, attached, linked = _unpack(prompt)
             mentions = [*attachments.mentions_in(words), *linked]
-            work = conversation.assistant.run(
-                words, conversation.updates, attached, mentions=mentions
-            )
+            work = conversation.assistant.run(words, conversation.emit, attached, mentions=mentions)
             conversation.turn = turn = asyncio.create_task(work)
             await asyncio.wait([turn])
             stop_reason = (
@@ -139,14 +145,15 @@ class Server:
             conversation.turn.cancel()
 
     def _open(self, cwd: str, session_id: str | None, servers: Any) -> _Conversation:
+        warnings: list[str] = []
         try:
             configs = {each.name: _mcp_config(each) for each in servers or ()}
-            assistant = self._open_session(Path(cwd), session_id, configs)
+            assistant = self._open_session(Path(cwd), session_id, configs, warnings.append)
         except AgentError as error:
             raise RequestError(-32602, str(error)) from error
         session_id = session_id or assistant.agent.session.id or os.urandom(6).hex()
         conversation = _Conversation(
-            assistant, Updates(self._client, session_id, assistant.workspace)
+            assistant, Updates(self._client, session_id, assistant.workspace), warnings
         )
         assistant.agent.approve = conversation.approve
         self._conversations[session_id] = conversation

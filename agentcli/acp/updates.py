@@ -32,6 +32,7 @@ class Updates:
     def __init__(self, client: Client, session_id: str, workspace: Workspace) -> None:
         self.session_id, self._client, self._workspace = session_id, client, workspace
         self._waiting: deque[Any] = deque()
+        self._outputs: dict[str, str] = {}
         self._sender: asyncio.Task[None] | None = None
 
     def __call__(self, event: Event) -> None:
@@ -58,10 +59,13 @@ class Updates:
                     ]
                 self.send(start)
             case events.ToolOutput(call_id, output):
+                # Each update replaces the one before it.
+                output = self._outputs[call_id] = (self._outputs.get(call_id, "") + output)[-8000:]
                 self.send(
                     schema.ToolCallProgress(tool_call_id=call_id, content=self._content(output))
                 )
             case events.ToolResult(call_id, outcome, _, output, patch):
+                self._outputs.pop(call_id, None)
                 self.send(
                     schema.ToolCallProgress(
                         tool_call_id=call_id,

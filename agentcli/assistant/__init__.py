@@ -81,7 +81,7 @@ class Assistant:
         """Does what can wait until the first turn, and fails before anything is saved or spent."""
         agent, settings = self.agent, self.settings
         if agent.budget:
-            agent.budget.check(agent.model.spec.id)
+            agent.budget.check(agent.model.spec)
         if settings.verify and agent.mode != "full" and (problem := self.shell.sandbox.problem):
             raise UsageError(f"--verify needs a sandbox or --mode full: {problem}")
         self.preload()
@@ -131,7 +131,7 @@ class Assistant:
         try:
             await agent.run(prompt, hold_result, attached)
             if self._hooks:
-                await self._hooks.end_of_turn(results[0], lambda text: emit(Notice(text)))
+                await self._hooks.end_of_turn(results[0], emit)
         finally:
             for result in results:
                 emit(result)

@@ -19,12 +19,15 @@ from agentcli.tools import listing, media
 from agentcli.tools.read import read
 from agentcli.workspace import Workspace
 
+_OUR_OWN_TOKENS = 1600
 _MENTION = re.compile(r"""(?<![^\s(\["'`])@(?:"([^"\n]+)"|(\S+))""")
 
 
 def most_bytes(spec: Spec) -> int:
     """Text beyond this cannot fit the window."""
-    return prompt_limit(spec.window) * BYTES_PER_TOKEN if spec.cuts_silently else spec.window * 4
+    if spec.cuts_silently:
+        return (prompt_limit(spec.window) - _OUR_OWN_TOKENS) * BYTES_PER_TOKEN
+    return spec.window * 4
 
 
 def fitting_text(name: str, data: bytes, spec: Spec) -> str:
@@ -46,7 +49,11 @@ def tagged(source: str, text: str) -> Output:
     return Output(f'<input from="{source}">\n{text.rstrip(chr(10))}\n</input>')
 
 
-def from_file(path: Path, spec: Spec) -> Output:
+def from_files(paths: Iterable[Path] | None, spec: Spec) -> list[Output]:
+    return [_from_file(path, spec) for path in paths or ()]
+
+
+def _from_file(path: Path, spec: Spec) -> Output:
     """The user named it, so it may lie anywhere, and may be a shell's `<(command)`."""
     try:
         with open(

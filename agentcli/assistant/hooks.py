@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
 
 from agentcli.errors import Denied
-from agentcli.events import Json, Notice, Result, as_json
+from agentcli.events import Emit, Json, Notice, Result, as_json
 from agentcli.sandbox.process import Capture
 from agentcli.settings import HookPoint
 from agentcli.tool import Call, Output, Plan, Tool
@@ -26,13 +27,13 @@ class Hooks:
         async def plan(arguments: Json, call: Call) -> Plan:
             about = {"tool": tool.name, "arguments": arguments}
             if objection := await self._run("before-tool", about):
+                call.emit(Notice(objection))
                 raise Denied(f"A hook vetoed this call. {objection}")
             planned = await tool.plan(arguments, call)
 
             async def apply() -> Output:
                 output = await planned.apply()
-                # What a formatter changes belongs to the turn, or undo would see a conflict.
-                async with self.shell.watching("full", lambda t: call.emit(Notice(t)), call.emit):
+                async with self._watching(call.emit):
                     complaint = await self._run("after-change", about)
                 return replace(output, text=f"{output.text}\n{complaint}") if complaint else output
 
@@ -43,9 +44,15 @@ class Hooks:
 
         return replace(tool, plan=plan, timeout=tool.timeout and tool.timeout + TIMEOUT)
 
-    async def end_of_turn(self, result: Result, warn: Callable[[str], None]) -> None:
-        if complaint := await self._run("end-of-turn", {"result": as_json(result)}):
-            warn(complaint)
+    async def end_of_turn(self, result: Result, emit: Emit) -> None:
+        if "end-of-turn" in self.commands:
+            async with self._watching(emit) if result.changed else nullcontext():
+                if complaint := await self._run("end-of-turn", {"result": as_json(result)}):
+                    emit(Notice(complaint))
+
+    def _watching(self, emit: Emit) -> AbstractAsyncContextManager[None]:
+        """What a formatter changes belongs to the turn, or undo would see a conflict."""
+        return self.shell.watching("full", lambda text: emit(Notice(text)), emit)
 
     async def _run(self, point: HookPoint, about: Json) -> str | None:
         """What the first hook to fail said. A hook that hangs or cannot start has failed."""

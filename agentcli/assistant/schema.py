@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -12,15 +11,14 @@ from typing import Any
 
 from jsonschema import Draft202012Validator, SchemaError
 from jsonschema.validators import validator_for
-from pydantic_core import from_json
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
 from agentcli.errors import UsageError
 from agentcli.events import Emit, Json
-from agentcli.storage import read_settings_file
-from agentcli.text import first_line
+from agentcli.storage import read_json_file
+from agentcli.text import first_line, parse_json
 
 _FENCED = re.compile(r"\s*```\w*\n(.*)\n```\s*", re.DOTALL)
 
@@ -28,7 +26,7 @@ _FENCED = re.compile(r"\s*```\w*\n(.*)\n```\s*", re.DOTALL)
 class Schema:
     def __init__(self, path: Path) -> None:
         try:
-            self.schema: Json = json.loads(read_settings_file(path))
+            self.schema: Json = read_json_file(path)
             if not isinstance(self.schema, dict):
                 raise UsageError(f"{path}: a schema has to be a JSON object.")
             kind = validator_for(self.schema, Draft202012Validator)
@@ -39,8 +37,10 @@ class Schema:
             for part in _objects_in(self.schema):
                 if isinstance(reference := part.get("$ref"), str):
                     resolver.lookup(reference)
-        except json.JSONDecodeError as error:
-            raise UsageError(f"{path}:{error.lineno}: not valid JSON: {error.msg}.") from error
+            self._validator = kind(self.schema, registry=nothing)
+            self._validator.is_valid(None)
+        except RecursionError:
+            raise UsageError(f"{path}: a $ref leads back to itself.") from None
         except SchemaError as error:
             where = error.json_path
             raise UsageError(f"{path}: not a valid schema at {where}: {error.message}") from error
@@ -48,21 +48,14 @@ class Schema:
             raise UsageError(
                 f"{path}: $ref {error.ref} is not in this file, and is not fetched."
             ) from error
-        self._validator = kind(self.schema, registry=nothing)
 
     @cached_property
     def for_the_api(self) -> Json | None:
         """None where the API's strict form would forbid answers that this schema allows."""
         from anthropic import transform_schema
 
-        for part in _objects_in(self.schema):
-            is_open = part.get("type") == "object" and "properties" not in part
-            if (
-                is_open
-                or part.get("additionalProperties")
-                or {"patternProperties", "definitions"} & set(part)
-            ):
-                return None
+        if any(map(_is_open, _objects_in(self.schema))):
+            return None
         try:
             return transform_schema(self.schema)
         except (ValueError, TypeError, AssertionError):
@@ -71,7 +64,7 @@ class Schema:
     @staticmethod
     def parse(answer: str) -> Any:
         fenced = _FENCED.fullmatch(answer)
-        return from_json(fenced[1] if fenced else answer, allow_inf_nan=False)
+        return parse_json(fenced[1] if fenced else answer)
 
     async def check(self, answer: str, emit: Emit) -> str | None:
         try:
@@ -80,6 +73,17 @@ class Schema:
             return f"The answer is not JSON ({error})."
         faults = "; ".join(f"{each.json_path}: {first_line(each.message, 200)}" for each in errors)
         return f"The answer does not fit the schema: {faults}" if errors else None
+
+
+def _is_open(part: Json) -> bool:
+    """Whether it takes keys that it does not list, or has definitions that the API won't find."""
+    named, required = part.get("properties"), part.get("required")
+    return (
+        (named is None and "object" in str(part.get("type")) and not isinstance(part["type"], dict))
+        or (isinstance(required, list) and not set(required) <= set(named or ()))
+        or part.get("additionalProperties", False) is not False
+        or bool({"patternProperties", "definitions"} & set(part))
+    )
 
 
 def _objects_in(value: object) -> Iterator[Json]:

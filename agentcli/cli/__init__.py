@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+import signal
 import sys
 from contextlib import suppress
 
@@ -11,10 +12,22 @@ from contextlib import suppress
 def main() -> None:
     # Start-up is imports, which make many objects and no garbage.
     gc.set_threshold(100_000, 20, 20)
+    signal.signal(signal.SIGINT, lambda *_: os._exit(130))
+    if sys.stdin is None or sys.stdout is None or sys.stderr is None:
+        _fill_closed_descriptors()
     from agentcli.cli.app import run
 
     code = run(sys.argv[1:])
     for stream in (sys.stdout, sys.stderr):
-        with suppress(OSError, AttributeError):
+        with suppress(OSError):
             stream.flush()
     os._exit(code)  # all is closed by now, and tearing down the modules would only take time
+
+
+def _fill_closed_descriptors() -> None:
+    """Or the next file opened, the session's log, would take the place of one."""
+    for name, flags in (("stdin", os.O_RDONLY), ("stdout", os.O_RDONLY), ("stderr", os.O_WRONLY)):
+        if getattr(sys, name) is None:  # stdout is read-only, so that writing the answer fails
+            setattr(
+                sys, name, os.fdopen(os.open(os.devnull, flags), "r" if name == "stdin" else "w")
+            )

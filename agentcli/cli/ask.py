@@ -30,7 +30,7 @@ def ask(prompt: str, options: Options) -> int:
         report(Notice(text))
 
     try:
-        attached = [attachments.from_file(path, model.spec) for path in options["file"] or ()]
+        attached = attachments.from_files(options["file"], model.spec)
         piped = "" if settings.no_stdin else _read_stdin(model.spec, warn)
         if prompt.strip() and piped.strip():
             attached.append(attachments.tagged("stdin", piped))
@@ -78,7 +78,7 @@ def take_turn(
 
 def _read_stdin(spec: Spec, warn: Warn) -> str:
     """To its end, however slow: timing cannot tell a slow writer from a pipe left open."""
-    if sys.stdin is None or sys.stdin.isatty():
+    if sys.stdin.isatty():
         return ""
     data, patience = bytearray(), float(IDLE_SECONDS)
     most = attachments.most_bytes(spec)

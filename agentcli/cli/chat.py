@@ -12,7 +12,7 @@ from agentcli.text import scrub
 
 
 def chat(prompt: str, options: Options) -> int:
-    if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError('The REPL needs a terminal. In a script or a pipe, use `agent ask "..."`.')
     from agentcli.ui.repl import Repl
 
@@ -23,7 +23,7 @@ def chat(prompt: str, options: Options) -> int:
         if offer(setup.root):
             setup = Setup.load(options, INTERACTIVE)
     model, warnings = setup.model(), list[str]()
-    attached = [attachments.from_file(path, model.spec) for path in options["file"] or ()]
+    attached = attachments.from_files(options["file"], model.spec)
     warn = warnings.append
     repl = Repl(setup.assistant(model, setup.session(), lambda text: warn(text)), attached)
     warn = repl.transcript.warning

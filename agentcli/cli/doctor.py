@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import Callable
 from functools import cache
 
@@ -35,6 +36,7 @@ def doctor(options: Options) -> int:
         return f"{platform.PROGRAM} holds"
 
     def settings() -> str:
+        Workspace(root, setup().settings.add_dir)
         values, sources = vars(setup().settings), setup().sources
         given = [
             f"{key.replace('_', '-')} = {_shown(values[key])}  ({sources[key]})" for key in sources
@@ -46,18 +48,25 @@ def doctor(options: Options) -> int:
             return "its settings are ignored; read and accept them with `agent trust`"
         return "trusted" if setup().trusted else "has no settings of its own"
 
+    def servers() -> str:
+        for name, server in (configs := setup().mcp_configs()).items():
+            program = server.get("command", "")
+            if "url" not in server and "${" not in program and not shutil.which(program):
+                raise AgentError(f"{name}: its command {program!r} was not found. Correct that.")
+        return f"{', '.join(configs)} (not started)" if configs else "none"
+
     def state() -> str:
         if not os.access(make_private(state_folder()), os.W_OK):
             raise AgentError(f"{state_folder()} is not writable. Fix that, or set XDG_STATE_HOME.")
         return str(state_folder())
 
     checks: dict[str, Callable[[], str]] = {
+        "settings": settings,
         "credentials": credentials,
         "model": lambda: f"{(spec := setup().model().spec).id}, window {spec.window:,} tokens",
         "sandbox": sandbox,
-        "settings": settings,
         "project": trust,
-        "mcp servers": lambda: ", ".join(setup().mcp_configs()) or "none",
+        "mcp servers": servers,
         "state": state,
     }
     faults: set[str] = set()

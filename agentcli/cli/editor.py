@@ -8,15 +8,16 @@ from pathlib import Path
 from agentcli.acp import Server
 from agentcli.assistant import Assistant
 from agentcli.cli.exits import run_until_signalled
-from agentcli.cli.wiring import INTERACTIVE, Options, Setup
+from agentcli.cli.wiring import INTERACTIVE, Options, Setup, Warn
 from agentcli.events import Json
-from agentcli.ui.pipe import complain
 
 
 def serve(options: Options) -> int:
-    def open_session(root: Path, session_id: str | None, servers: Mapping[str, Json]) -> Assistant:
+    def open_session(
+        root: Path, session_id: str | None, servers: Mapping[str, Json], warn: Warn
+    ) -> Assistant:
         setup = Setup.load({**options, "root": root, "resume": session_id}, INTERACTIVE)
-        return setup.assistant(setup.model(), setup.session(), complain, servers)
+        return setup.assistant(setup.model(), setup.session(), warn, servers)
 
     run_until_signalled(lambda stop: Server(open_session).serve())
     return 0

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
-import re
+import select
 import signal
 import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from agentcli.errors import AgentError, Status, explain
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from agentcli.events import Result
 
 ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_LAST_RESORT_SECONDS = 3
+_LAST_RESORT_SECONDS = 5
 
 
 class Interrupted(BaseException):
@@ -59,12 +60,21 @@ def exit_code(command: Callable[[], int | None], arguments: list[str]) -> int:
         result = as_result(error)
         if {"-v", "--verbose"} & set(arguments):
             sys.excepthook(type(error), error, error.__traceback__)
-        wants_json = re.search(r"--output-format[ =](stream-)?json", " ".join(arguments))
-        return deliver(Report("json" if wants_json else "text").finish, result)
+        return deliver(Report("json" if _wants_json(arguments) else "text").finish, result)
     except SystemExit as stop:
         # Typer answers a closed stdout with exit code 1.
         closed = isinstance(stop.__context__, BrokenPipeError)
         return 128 + signal.SIGPIPE if closed else stop.code if isinstance(stop.code, int) else 0
+
+
+def _wants_json(arguments: list[str]) -> bool:
+    """Without the parser, which may be what failed."""
+    words = [
+        part for each in arguments for part in (each.split("=") if each[:2] == "--" else [each])
+    ]
+    given = [after for word, after in pairwise(words) if word == "--output-format"]
+    chosen = given[-1] if given else os.environ.get("AGENT_OUTPUT_FORMAT")
+    return arguments[:1] == ["ask"] and chosen in ("json", "stream-json")
 
 
 def deliver(finish: Callable[[Result], None], result: Result) -> int:
@@ -75,6 +85,8 @@ def deliver(finish: Callable[[Result], None], result: Result) -> int:
             finish(result)
     except BrokenPipeError:
         return 128 + signal.SIGPIPE
+    except Interrupted as interruption:
+        return interruption.code
     except OSError as error:
         complain(f"Cannot write to stdout: {explain(error)}.")
         return 1
@@ -97,7 +109,8 @@ def run_until_signalled(
         if not received:
             received.append(number)
             loop.call_soon_threadsafe(task.cancel)
-            # A write to a stalled pipe blocks the loop, and then the cancellation never runs.
+            if not select.select([], [1], [], 0)[1]:  # a stalled reader would block the loop
+                os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
             signal.signal(signal.SIGALRM, lambda *_: os._exit(128 + number))
             signal.alarm(_LAST_RESORT_SECONDS)
 

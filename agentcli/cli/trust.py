@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
+from agentcli import settings
 from agentcli.cli.wiring import Options, root_of
 from agentcli.errors import UsageError
 from agentcli.text import is_binary, plain_text, printable
@@ -23,6 +24,7 @@ def offer(root: Path, *, yes: bool = False) -> bool:
     for name, data in files.items():
         text = f"({len(data):,} bytes, binary)" if is_binary(data) else plain_text(data).rstrip()
         write_out(printable(f"==> {name} <==\n{text}\n\n"))
+    settings.from_project(root)  # what cannot be loaded is not worth accepting
     if not yes:
         if not sys.stdin.isatty():
             raise UsageError("There is no terminal to ask on. Pass --yes to accept these settings.")
@@ -30,7 +32,8 @@ def offer(root: Path, *, yes: bool = False) -> bool:
 
         termios.tcflush(0, termios.TCIFLUSH)  # what was typed ahead is no answer
         write_out(
-            "These settings can run commands and widen what the model may do. Trust them? [y/N] "
+            "These settings can widen what the model may do, and run commands with no sandbox,\n"
+            "including scripts elsewhere in the project that may change later. Trust them? [y/N] "
         )
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             return False

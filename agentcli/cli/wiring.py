@@ -66,6 +66,7 @@ class Setup:
         return not self.trusted and trust.asks_for_trust(self.root)
 
     def session(self) -> Session:
+        from agentcli.model.connection import Connection
         from agentcli.session import Session
         from agentcli.session.store import Store
 
@@ -76,6 +77,8 @@ class Setup:
             return Session() if self.settings.no_session else store.new()
         if self.settings.no_session:
             return store.view(prefix)
+        if fork:
+            Connection(self.settings.provider).connect()  # or a failed run would leave a branch
         return store.fork(prefix) if fork else store.open(prefix)
 
     def model(self) -> Model:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Protocol
@@ -20,6 +21,8 @@ class Request:
     room: int
     """Tokens that the window has left for the reply."""
     answer_schema: Json | None = None
+    before_attempt: Callable[[], None] | None = None
+    """Raises if no more may be spent."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 ALIASES = {"opus": "claude-opus-5-5", "sonnet": "claude-sonnet-5-5", "haiku": "claude-haiku-5-5"}
 DEFAULT_MODEL = ALIASES["opus"]
@@ -23,6 +23,7 @@ _FAMILY = re.compile(r"(?:[\w.-]+\.)?claude-(.+?)(?:[-@]\d{8})?(?:-v\d+(?::\d+)?
 @dataclass(frozen=True)
 class Spec:
     id: str
+    provider: str = "anthropic"
     window: int = 200_000
     max_output: int = 16_000
     efforts: tuple[str, ...] = ()
@@ -32,12 +33,14 @@ class Spec:
     """The server may not refuse a prompt that is too long, so our estimate has to."""
 
 
-def spec_of(name: str, window: int | None = None) -> Spec:
+def spec_of(name: str, window: int | None = None, provider: str = "anthropic") -> Spec:
     model = ALIASES.get(name, name)
+    if provider == "bedrock" and model.startswith("claude-"):
+        model = f"anthropic.{model}"
     family = found[1] if (found := _FAMILY.fullmatch(model)) else ""
-    given = window is not None
+    spec = Spec(model, provider, cuts_silently=window is not None)
     if family in _ADAPTIVE:
-        return Spec(model, window or 1_000_000, 64_000, _ADAPTIVE[family], True, given)
-    if family in _OLDER:
-        return Spec(model, window or 200_000, 64_000, (), True, given)
-    return Spec(model, window or Spec.window, cuts_silently=given)
+        spec = replace(spec, window=1_000_000, efforts=_ADAPTIVE[family])
+    if family in (*_ADAPTIVE, *_OLDER):
+        spec = replace(spec, max_output=64_000, known=True)
+    return replace(spec, window=window or spec.window)

@@ -35,7 +35,7 @@ class Claude:
 
     @cached_property
     def spec(self) -> Spec:
-        return spec_of(self.name, self.context_window)
+        return spec_of(self.name, self.context_window, self.connection.provider)
 
     async def reply(self, request: Request, emit: Emit) -> Reply:
         endpoint = self.connection.connect().base_url.netloc.decode()
@@ -60,6 +60,8 @@ class Claude:
 
     async def _attempt(self, request: Request, emit: Emit) -> Reply:
         await self.connection.wait_for_turn()
+        if request.before_attempt:
+            request.before_attempt()
         body, fold = self._body(request), Fold(emit)
         log.debug("request: %s, %d messages", body["model"], len(request.messages))
         # A local server may say nothing for minutes while it reads the prompt.
@@ -70,7 +72,7 @@ class Claude:
                     fold.add(cast(Json, event))
         finally:
             if fold.usage:
-                emit(Usage(self._model_id(), self.connection.provider, fold.usage))
+                emit(Usage(self.spec.id, self.spec.provider, fold.usage))
         return fold.reply()
 
     async def _wait(self, failure: Transient, attempt: int, emit: Emit) -> None:
@@ -86,15 +88,11 @@ class Claude:
         emit(Retry(failure.reason, attempt + 1, ATTEMPTS, round(delay, 2)))
         await asyncio.sleep(delay)
 
-    def _model_id(self) -> str:
-        bare = self.connection.provider == "bedrock" and self.spec.id.startswith("claude-")
-        return f"anthropic.{self.spec.id}" if bare else self.spec.id
-
     def _body(self, request: Request) -> Json:
         spec, output = self.spec, {}
         room = max(request.room, 1) if spec.cuts_silently else spec.max_output
         body: Json = {
-            "model": self._model_id(),
+            "model": spec.id,
             "max_tokens": min(spec.max_output, room),
             "stream": True,
             "messages": _with_cache_markers(request.messages),

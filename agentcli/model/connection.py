@@ -61,6 +61,8 @@ class Connection:
         options = {"max_retries": 0, "open_telemetry": False, "http_client": http, **self._options}
         try:
             client: AsyncAnthropic = kind(**options)
+        except httpx2.InvalidURL as error:
+            raise UsageError(f"Check ANTHROPIC_BASE_URL: {error}.") from error
         except (anthropic.AnthropicError, ValueError) as error:
             raise AuthError(f"Cannot set up the {self.provider} client: {error}") from error
         if self.provider == "anthropic" and not (client.auth_headers or client.credentials):

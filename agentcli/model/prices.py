@@ -9,6 +9,7 @@ from functools import cache, partial
 
 from agentcli.errors import LimitError, UsageError
 from agentcli.events import TOKEN_COUNTS, Usage
+from agentcli.model.catalog import Spec
 from agentcli.threads import in_background
 
 _PRICE_LISTS = {"bedrock": "aws", "vertex": "google", "foundry": "azure"}
@@ -72,9 +73,9 @@ class Budget:
     def charge(self, usage: Usage) -> None:
         self.spent_usd += price(usage) or 0.0
 
-    def check(self, model: str) -> None:
-        if all(price(Usage(model, seller, {})) is None for seller in ("anthropic", "bedrock")):
-            raise UsageError(f"--max-budget-usd cannot be kept: the price of {model} is unknown.")
+    def check(self, spec: Spec) -> None:
+        if price(Usage(spec.id, spec.provider, {})) is None:
+            raise UsageError(f"--max-budget-usd cannot be kept: the price of {spec.id} is unknown.")
         if self.spent_usd >= self.limit_usd:
             raise LimitError(
                 f"Spent {dollars(self.spent_usd)} of a budget of {dollars(self.limit_usd)}. "

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from pydantic_core import from_json
-
 from agentcli.events import TOKEN_COUNTS, Emit, Json, Progress, Text, Thinking
 from agentcli.model import Reply
-from agentcli.text import scrub, scrub_json
+from agentcli.text import parse_json, scrub, scrub_json
 
 _FRAGMENTS = {
     "text_delta": "text",
@@ -96,7 +94,7 @@ class Fold:
         elif kind.endswith("tool_use"):
             block["id"], block["name"] = str(block["id"]), str(block["name"])
             try:
-                arguments = from_json(whole, allow_inf_nan=False) if whole else block.get("input")
+                arguments = parse_json(whole) if whole else block.get("input")
             except ValueError as error:
                 arguments, broken[block["id"]] = {}, str(error)
             if not isinstance(arguments, dict | None):

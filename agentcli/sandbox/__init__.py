@@ -12,6 +12,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from agentcli.errors import ToolError
 from agentcli.sandbox import environment, process, reaper, toolchains
 from agentcli.sandbox.policy import Policy, within
 from agentcli.storage import digest, replace_file
@@ -19,7 +20,7 @@ from agentcli.text import first_line
 from agentcli.threads import in_thread
 from agentcli.tool import Effect
 from agentcli.workspace import Workspace, secrecy
-from agentcli.workspace.repository import Repository
+from agentcli.workspace.repository import Repository, personal_settings
 from agentcli.workspace.tree import Survey
 
 if sys.platform == "darwin":
@@ -27,15 +28,19 @@ if sys.platform == "darwin":
 else:
     from agentcli.sandbox import bubblewrap as platform
 
+MOST_HIDDEN = 1500
+
 
 class Sandbox:
     def __init__(
         self, workspace: Workspace, *, network: bool = False, pass_env: Sequence[str] = ()
     ) -> None:
-        self.workspace, self.network, self._pass_env = workspace, network, pass_env
+        self.workspace, self.network, self.pass_env = workspace, network, pass_env
         self._home = os.path.realpath(Path.home())
         self._tops = [str(each) for each in (workspace.root, *workspace.added)]
         self._temporary: tempfile.TemporaryDirectory[str] | None = None
+        self.hidden: list[str] = []
+        """The secret paths that the newest command could not read."""
         self._interpreters: dict[str, list[str]] = {}
 
     def close(self) -> None:
@@ -49,6 +54,8 @@ class Sandbox:
         for name in ("home", "tmp", "probe"):
             (scratch / name).mkdir()
         (scratch / "empty").touch()
+        for name, data in personal_settings().items():
+            (scratch / "home" / name).write_bytes(data)
         return str(scratch)
 
     def _find(self, program: str) -> str | None:
@@ -102,7 +109,7 @@ class Sandbox:
             policy = self._policy(surveys, writable=access == "write")
             platform.prepare(policy)
             folders = platform.home_of(policy), platform.temporary_folder(policy)
-            env = environment.confined(*folders, self._pass_env, network=self.network)
+            env = environment.confined(*folders, self.pass_env, network=self.network)
             return [*self._launcher, *platform.arguments(policy, command)], env
 
         argv, env = await in_thread(prepare)
@@ -139,9 +146,19 @@ class Sandbox:
     def _policy(self, surveys: list[Survey], *, writable: bool) -> Policy:
         base, root = self._base_policy, self._tops[0]
         secrets = sorted({each for survey in surveys for each in survey.secrets})
-        hidden = {*base.hidden, *secrets, *(each for survey in surveys for each in survey.specials)}
+        hidden = {
+            *base.hidden,
+            *secrets,
+            *(each for survey in surveys for each in survey.specials + survey.closed),
+        }
         # A mount would follow a link. Its target, if secret, is listed under its own name.
         hidden = {each for each in hidden if not os.path.islink(each)}
+        if len(hidden) > MOST_HIDDEN:
+            raise ToolError(
+                f"{len(hidden):,} files are secret; a command can hide {MOST_HIDDEN:,}. "
+                "The user can list whole folders in .agentignore instead."
+            )
+        self.hidden = [self.workspace.name(each) for each in secrets]
         targets = map(os.path.realpath, surveys[0].protected)
         protected = {each for each in targets if within(each, root) and os.path.exists(each)}
         repositories = self._repositories(surveys)

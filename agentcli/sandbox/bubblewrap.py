@@ -10,7 +10,7 @@ from agentcli.sandbox.reaper import SURVIVORS
 PROGRAM = "bwrap"
 SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
 # Signal 0 is never sent: in the new process namespace it asks whether anything is still running.
-_SHELL = f'bash -c "$0"; s=$?; kill -0 -1 2>/dev/null && echo "{SURVIVORS}"; exit $s'
+_SHELL = f'trap : TERM; bash -c "$0"; s=$?; kill -0 -1 2>/dev/null && echo "{SURVIVORS}"; exit $s'
 
 
 def advice(said: str) -> str:
@@ -65,7 +65,7 @@ def arguments(policy: Policy, command: str) -> list[str]:
             mounts.append(["--ro-bind", f"{policy.scratch}/empty", path])
     mounts.sort(key=lambda mount: mount[-1].rstrip("/").count("/"))
     return [
-        *("--unshare-all", "--die-with-parent", "--cap-drop", "ALL"),
+        *("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
         *(["--share-net"] if policy.network else []),
         *(word for mount in mounts for word in mount),
         *(word for path in (*sealed, "/") for word in ("--remount-ro", path)),

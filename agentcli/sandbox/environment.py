@@ -32,6 +32,11 @@ def unconfined() -> dict[str, str]:
     return without_credentials() | _UNATTENDED
 
 
+def withheld(passed: Sequence[str]) -> set[str]:
+    names = without_credentials().keys() - confined("", "", passed, network=False).keys()
+    return {name for name in names if "_" in name.strip("_")}  # the rest pass for ordinary words
+
+
 def confined(home: str, temporary: str, passed: Sequence[str], *, network: bool) -> dict[str, str]:
     kept = {
         key: value

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from agentcli.sandbox import reaper
 from agentcli.text import clip
 from agentcli.threads import in_thread
 from agentcli.workspace import secrecy
@@ -55,7 +56,7 @@ class Capture:
             return clip(self._masked(self._head), self.room, _ADVICE)
         # Masked first, then cut well inside the edges, where half a secret might lie.
         keep = (self.room - 200) // 2
-        edge = max(map(len, self.secrets), default=0) + 1
+        edge = secrecy.LONGEST_MASKED
         head = self._masked(self._head)[:-edge].encode()[:keep].decode(errors="ignore")
         tail = self._masked(self._tail)[edge:].encode()[-keep:].decode(errors="ignore")
         return f"{head}\n[{max(self._size - 2 * keep, 0):,} bytes cut. {_ADVICE}]\n{tail}"
@@ -115,8 +116,12 @@ async def run(
 
 
 async def _stop(process: subprocess.Popen[bytes], exited: asyncio.Future[int]) -> None:
-    for number in (signal.SIGTERM, signal.SIGKILL):
+    """The command is asked first, so that it can clean up; what wraps it then makes sure."""
+    inner = reaper.children(process.pid) if process.returncode is None else []
+    steps = (inner, signal.SIGTERM, 0.2), ([process.pid], signal.SIGTERM, 0.6)
+    for groups, number, patience in (*steps, ([process.pid], signal.SIGKILL, 0.6)):
         if process.returncode is None:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, number)
-            await asyncio.wait([exited], timeout=0.6)
+            for group in groups:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(group, number)
+            await asyncio.wait([exited], timeout=patience)

@@ -18,13 +18,13 @@ def command_line(*argv: str) -> list[str]:
     return [sys.executable, "-I", "-S", __file__, str(os.getpid()), *argv]
 
 
-def _children() -> list[int]:
-    """On Linux, orphans become our children, even those that left the process group."""
+def children(parent: int) -> list[int]:
+    """Linux alone. There, orphans become the reaper's, even those that left the process group."""
     found = []
     for name in filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else ()):
         try:
             with open(f"/proc/{name}/stat", "rb") as file:
-                if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                if int(file.read().rpartition(b")")[2].split()[1]) == parent:
                     found.append(int(name))
         except (OSError, IndexError):
             continue
@@ -36,7 +36,7 @@ def _signal_all(group: int, number: int) -> bool:
     try:
         while os.waitpid(-1, os.WNOHANG)[0]:
             pass
-        targets = [-group, *_children()]
+        targets = [-group, *children(os.getpid())]
     except ChildProcessError:
         targets = [-group]
     reached = False

@@ -11,6 +11,8 @@ from pathlib import Path
 from agentcli.sandbox.policy import within
 from agentcli.storage import read_regular
 from agentcli.workspace import secrecy
+from agentcli.workspace.folders import Folders
+from agentcli.workspace.tree import Tree
 
 # Any of these beside a `bin` shows that the folder is an installation and nothing else.
 _MARKS = ("pyvenv.cfg", "conda-meta", "Cellar", "include/node", "lib/jrt-fs.jar", "pkg/tool")
@@ -51,8 +53,9 @@ def _behind_path_entry(folder: Path, home: Path, *, follow: bool = True) -> Iter
         yield from base_interpreter(str(prefix))
         return
     yield str(folder)
-    if folder.name == "bin" and prefix != home:
-        yield from (str(prefix / each) for each in ("lib", "libexec"))
+    if folder.name == "bin" and prefix != home and not os.path.exists(prefix / ".git"):
+        beside = ("lib", "libexec") if is_shared else ("lib", "libexec", "share")
+        yield from (str(prefix / each) for each in beside)
     for link in folder.iterdir() if follow and os.access(folder, os.R_OK) else ():
         if link.is_symlink() and os.access(target := Path(os.path.realpath(link)), os.X_OK):
             if target.parent.name == "bin":
@@ -80,15 +83,14 @@ def base_interpreter(venv: str) -> Iterator[str]:
 
 
 def credentials_in(folders: Iterable[str]) -> list[str]:
-    """Secret files at the top of these folders."""
-    found = []
-    for folder in folders:
-        for name in (
-            os.listdir(folder) if os.path.isdir(folder) and os.access(folder, os.R_OK) else ()
-        ):
-            path = f"{folder}/{name}"
-            if secrecy.is_secret_name(f"{folder}/", name) and os.path.isfile(path):
-                found.append(path)
+    """Secrets at the top of an installation, and anywhere in a folder of the user's scripts."""
+    found: list[str] = []
+    for folder in filter(os.path.isdir, folders):
+        if folder in os.get_exec_path():
+            found += Tree(Path(folder), None, ()).survey().secrets
+        else:
+            names = Folders()[f"{folder}/"].files
+            found += (f"{folder}/{n}" for n in names if secrecy.is_secret_name(f"{folder}/", n))
         found += filter(_holds_credentials, (f"{folder}/{name}" for name in _SETTINGS))
     return [path for path in found if not os.path.islink(path)]
 

@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
 
+from agentcli.errors import UsageError
 from agentcli.events import Json, Outcome, Usage
 from agentcli.model import Reply, text_block
 from agentcli.model.prices import price, total
@@ -36,8 +37,11 @@ class Session:
         self.steps = 0
         self._settled_cost: float | None = 0.0
         self._unpriced: list[Usage] = []
-        for record in self.records():
-            self._fold(record)
+        try:
+            for record in self.records():
+                self._fold(record)
+        except (LookupError, TypeError, AttributeError) as error:
+            raise UsageError(f"A record of the session is malformed ({error!r}).") from error
 
     def append(self, kind: str, **fields: object) -> None:
         record = scrub_json({"type": kind, **fields})

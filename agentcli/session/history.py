@@ -99,6 +99,10 @@ class History:
     """Everything that the user said."""
     turn: Json = field(default_factory=dict)
     """The record that opened the newest turn."""
+    attachments: list[Json] = field(default_factory=list)
+    """The newest ones that the model has answered."""
+    unanswered: list[Json] = field(default_factory=list)
+    """The `turn` and `note` records since the model last spoke."""
     seen: dict[str, Json] = field(default_factory=dict)
     summary: str = ""
     open_calls: dict[str, bool] = field(default_factory=dict)
@@ -109,6 +113,17 @@ class History:
     def size(self) -> int:
         tokens, covered = self._measured or (self.prefix_size(), 0)
         return tokens + estimate(self.messages[covered:])
+
+    def correction(self) -> float | None:
+        """The API's count over our estimate of the same prompt."""
+        if not self._measured:
+            return None
+        tokens, covered = self._measured
+        return min(max(tokens / (self.prefix_size() + estimate(self.messages[:covered])), 0.7), 3)
+
+    @property
+    def has_media(self) -> bool:
+        return [_without_media(each) for each in self.messages] != self.messages
 
     def prefix_size(self) -> int:
         loaded = [each for each in self.tools if not each.get("defer_loading")]
@@ -139,12 +154,20 @@ class History:
                 self._add_result(record["id"], record["content"], record["outcome"] != "ok")
             case "drop" if record["part"] == "media":
                 self._rewrite([_without_media(each) for each in self.messages])
-                attachments = map(_without_media, self.turn.get("attachments", ()))
-                self.turn = self.turn | {"attachments": list(attachments)}
+                self.attachments = list(map(_without_media, self.attachments))
+                self.unanswered = [
+                    each | {"attachments": list(map(_without_media, each.get("attachments", ())))}
+                    for each in self.unanswered
+                ]
             case "drop":
                 self._rewrite(self.messages)
             case "compaction":
                 self.summary = record["summary"]
+                if not record["keeps_attachments"]:
+                    self.attachments = []
+                    self.unanswered[:-1] = [
+                        each | {"attachments": []} for each in self.unanswered[:-1]
+                    ]
                 self._rewrite(record["messages"])
         self.seen.update(record.get("saw", ()))
 
@@ -176,6 +199,7 @@ class History:
             *record.get("attachments", ()),
             *blocks_of(record.get("text", ""), words),
         ]
+        self.unanswered.append(record)
         if content:
             self.messages.append({"role": "user", "content": content})
 
@@ -184,6 +208,8 @@ class History:
         if record.get("prompt_tokens"):
             self._measured = record["prompt_tokens"], len(self.messages)
         if content := record["content"]:
+            attached = [block for each in self.unanswered for block in each.get("attachments", ())]
+            self.attachments, self.unanswered = attached or self.attachments, []
             self.messages.append({"role": "assistant", "content": content})
             self.open_calls = {each["id"]: False for each in content if each["type"] == "tool_use"}
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -89,7 +90,9 @@ def _overview(entry: os.DirEntry[str]) -> Overview:
             steps, cost = ending[0]["steps"], ending[0]["cost_usd"]
         else:
             file.seek(0)
-            session = Session.of(log.parse(file))
-            steps, cost = session.steps, session.cost_usd
+            steps, cost = 0, None
+            with suppress(UsageError):  # opening it says what is wrong
+                session = Session.of(log.parse(file))
+                steps, cost = session.steps, session.cost_usd
     title = header[0].get("title", "") if header else ""
     return Overview(entry.name.removesuffix(".jsonl"), title, status.st_mtime, steps, cost)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import re
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
@@ -23,13 +22,6 @@ if TYPE_CHECKING:
 DEFAULT_TIMEOUT = 120
 LARGEST_OUTPUT = 30_000
 _LONGEST_COMMAND = 100_000  # Linux takes no single argument over 128 KiB
-_READ_ONLY = re.compile(r"Read-only file system|EROFS|resource busy|Operation not permitted")
-_OFFLINE = re.compile(
-    r"(?i)network is unreachable|resolve host|name resolution|ENOTFOUND|EAI_AGAIN|offline"
-    r"|connection refused|(couldn't|failed to) connect"
-)
-_MISSING = re.compile(r"No such file|not found|ENOENT")
-_OUTSIDE = re.compile(r"(^|[\s'\"=:])(/|~|\.\.|\$\{?HOME)")
 
 
 @dataclass
@@ -56,6 +48,7 @@ class Shell:
         return "read" if asked == "read" else "write" if asked == "write" else unasked_effect(mode)
 
     async def run(self, command: str, access: Effect, timeout: float, call: Call) -> Output:
+        from agentcli.sandbox.hints import explain
         from agentcli.sandbox.process import Capture
 
         warnings: list[str] = []
@@ -74,7 +67,11 @@ class Shell:
             raise
         text = capture.text.rstrip("\n")
         ending = f"timed out after {timeout:g} seconds" if code is None else f"exit code {code}"
-        hints = self._hints(command, text, access, failed=code != 0) if access != "full" else []
+        hints = (
+            explain(self.sandbox, command, text, access, failed=code != 0)
+            if access != "full"
+            else []
+        )
         parts = [text, *warnings, *hints, f"[{ending}]" if code != 0 or not text else ""]
         last = first_line(text.rstrip().rpartition("\n")[2])
         summary = last if code == 0 and last else ending
@@ -88,32 +85,6 @@ class Shell:
         return self.workspace.journal.watching(
             self.turn(), warn, lambda text: emit(Progress(text)), confined=access == "write"
         )
-
-    def _hints(self, command: str, output: str, access: Effect, *, failed: bool) -> list[str]:
-        """Says so when the sandbox is the likely reason for what the command printed."""
-        workspace, hints = self.workspace, []
-        if failed and _READ_ONLY.search(output):
-            needs_write = access == "read" and ".git/" not in output
-            hints.append(
-                'the root is read-only for this command. Ask for access="write".'
-                if needs_write
-                else '.git, secrets and all outside the root are read-only. Ask for access="full".'
-            )
-        if failed and not self.sandbox.network and _OFFLINE.search(output):
-            hints.append('no network. Ask for access="full", or have the user pass --network.')
-        repository = workspace.tree.repository
-        if "not a git repository" in output.lower() and repository:
-            hints.append(
-                "the repository's top lies outside the root. The user can name it with --add-dir; "
-                'or ask for access="full".'
-            )
-        elif failed and _MISSING.search(output) and _OUTSIDE.search(command):
-            hints.append(
-                'little outside the root is visible. If you need it, ask for access="full".'
-            )
-        if ".env" in command:
-            hints.append("secret files look empty.")
-        return [f"[Sandbox: {hint}]" for hint in hints]
 
 
 def bash_tool(shell: Shell, warn: Callable[[str], None]) -> Tool:

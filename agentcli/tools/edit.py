@@ -36,8 +36,7 @@ def edit_tools(workspace: Workspace, turn: Callable[[], str]) -> list[Tool]:
     def edit_file(call: Call, path: str, edits: list[Edit]) -> Plan:
         """Replace text in a file: all edits apply, in order, or none. Each `old` must match
         exactly once, unless `all` is set. Returns the changed lines."""
-        workspace.existing(path)
-        place = workspace.writable(path)
+        place = workspace.writable(workspace.existing(path))
         before = place.read()
         seen = _unchanged(call, place, before)
         if not edits:
@@ -47,7 +46,7 @@ def edit_tools(workspace: Workspace, turn: Callable[[], str]) -> list[Tool]:
     @tool(effect=effect)
     def write_file(call: Call, path: str, content: str) -> Plan:
         """Create a file and its folders, or replace a file that you have read in full."""
-        place = workspace.writable(path)
+        place = workspace.writable(workspace.locate(path))
         if path.endswith("/"):
             raise ToolError(f"{path} names a folder. Give a file's path.")
         if not os.path.lexists(place.path):
@@ -59,12 +58,14 @@ def edit_tools(workspace: Workspace, turn: Callable[[], str]) -> list[Tool]:
         return plan(call, place, before, rewrite(before, content), {"unread": 0})
 
     def plan(call: Call, place: Place, before: bytes | None, after: bytes, seen: Json) -> Plan:
+        is_edit = "hash" in seen or not seen
         if len(after) > LARGEST_EDITABLE:
             raise ToolError(f"The file would pass the limit of {LARGEST_EDITABLE:,} bytes.")
         if before is not None and not os.access(place.path, os.W_OK):
             raise ToolError(f"{place.name} is read-only.")
+        if after == before and is_edit:
+            raise ToolError("That changes nothing: an edit keeps the file's line endings.")
         patch = diff.unified(place.name, before, after)
-        is_edit = "hash" in seen or not seen
         report = _lines_around(after, patch) if is_edit else count(after.count(b"\n"), "line")
         text = f"Wrote {place.name}: " + "\n" * is_edit + report + _new_fault(place, before, after)
         saw = {place.name: {"hash": digest(after), "unread": min(seen.get("unread", 1), 1)}}

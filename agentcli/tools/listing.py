@@ -58,7 +58,9 @@ def _matcher(glob: str) -> Callable[[str], bool]:
         before, _, rest = patterns.pop(0).partition("{")
         choices, _, after = rest.partition("}")
         patterns += [before + choice + after for choice in choices.split(",")]
-    rules = Rules(each + "**" * each.endswith("/") for each in patterns)
+    patterns += [each.replace("[", "\\[") for each in patterns]  # as in `app/[id]/page.tsx`
+    below = [f"{'**/' * ('/' not in each)}{each.rstrip('/')}/**" for each in patterns]
+    rules = Rules([*patterns, *below])
     return lambda name: bool(rules.verdict(name))
 
 

@@ -14,10 +14,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
+from pydantic import BaseModel, ValidationError
+
 from agentcli.errors import ToolError, UsageError, explain
 from agentcli.events import Json
 from agentcli.sandbox import environment, reaper
-from agentcli.storage import read_settings_file
+from agentcli.storage import read_json_file
 from agentcli.text import first_line
 from agentcli.threads import in_thread
 from agentcli.tool import Call, Effect, Output, Plan, Tool
@@ -31,15 +33,32 @@ TOOL_SEARCH = {"type": "tool_search_tool_bm25_20251119", "name": "tool_search_to
 MOST_LOADED_BYTES = 8_000
 
 
+class _Server(BaseModel):
+    type: str | None = None
+    command: str | None = None
+    args: list[str | int] | None = None
+    env: dict[str, str | int] | None = None
+    cwd: str | None = None
+    url: str | None = None
+    headers: dict[str, str] | None = None
+    disabled: bool | None = None
+
+
+class _Config(BaseModel):
+    mcpServers: dict[str, _Server]
+
+
 def read_config(path: Path) -> dict[str, Json]:
     try:
-        config = json.loads(read_settings_file(path))
-    except json.JSONDecodeError as error:
-        raise UsageError(f"{path}:{error.lineno}: not valid JSON: {error.msg}.") from error
-    servers = config.get("mcpServers") if isinstance(config, dict) else None
-    if not isinstance(servers, dict) or not all(isinstance(s, dict) for s in servers.values()):
-        raise UsageError(f'{path}: expected {{"mcpServers": {{"NAME": {{...}}}}}}.')
-    return {name: server for name, server in servers.items() if not server.get("disabled")}
+        servers = _Config.model_validate(read_json_file(path)).mcpServers
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise UsageError(f"{path}: {'.'.join(map(str, fault['loc']))}: {fault['msg']}.") from error
+    return {
+        name: each.model_dump(exclude_none=True)
+        for name, each in servers.items()
+        if not each.disabled
+    }
 
 
 def _expanded(value: Any) -> Any:
@@ -145,7 +164,15 @@ class Servers:
 
         async def plan(arguments: Json, call: Call) -> Plan:
             async def apply() -> Output:
-                return _output(name, await client.call_tool(remote.name, arguments))
+                from mcp import ConnectionClosedError
+
+                try:
+                    return _output(name, await client.call_tool(remote.name, arguments))
+                except ConnectionClosedError:
+                    self._warn(
+                        gone := f"The MCP server of {name} has gone. A restart brings it back."
+                    )
+                    raise ToolError(gone) from None
 
             return Plan(json.dumps(arguments, indent=2, ensure_ascii=False), apply)
 

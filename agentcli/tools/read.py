@@ -14,7 +14,8 @@ from agentcli.tool import Call, Output, Tool, tool
 from agentcli.tools import media
 from agentcli.workspace import LARGEST_EDITABLE, Place, Workspace
 
-LONGEST_LINE = 2000
+LONGEST_SHOWN_LINE = 2000
+_CUT = "more characters on this line; search shows any part"
 
 
 def read_file_tool(workspace: Workspace) -> Tool:
@@ -64,7 +65,7 @@ def read(
         # `unread` is the first line that the model has not seen, or 0 if there is none.
         earlier = seen.get(place.name, {})
         unread = earlier["unread"] if earlier.get("hash") == (now := digest(data)) else 1
-        if offset <= unread:
+        if offset <= unread and _CUT not in text:
             unread = max(unread, following) if more else 0
         saw[place.name] = {"hash": now, "unread": unread}
     span = f"lines {offset}-{following - 1}" if more or offset > 1 else count(shown, "line")
@@ -76,9 +77,9 @@ def _numbered(file: BinaryIO, offset: int, limit: int | None, room: int) -> tupl
     shown: list[str] = []
     left = room - room // 8 if offset == 1 and limit is None else room
     for number, line in enumerate(_lines_from(file, offset), offset):
-        if len(line) > LONGEST_LINE:
-            cut = len(line) - LONGEST_LINE
-            line = f"{line[:LONGEST_LINE]} [{cut:,} more characters; search shows any part]"
+        if len(line) > LONGEST_SHOWN_LINE:
+            cut = len(line) - LONGEST_SHOWN_LINE
+            line = f"{line[:LONGEST_SHOWN_LINE]} [{cut:,} {_CUT}]"
         line = f"{number}|{line}"
         left -= (len(line) if line.isascii() else len(line.encode())) + 1
         if shown and (left < 0 or len(shown) == limit):
@@ -89,7 +90,7 @@ def _numbered(file: BinaryIO, offset: int, limit: int | None, room: int) -> tupl
 
 def _lines_from(file: BinaryIO, offset: int) -> Iterator[str]:
     passed = 0
-    for chunk in filter(None, utf8_chunks(file)):
+    for chunk in utf8_chunks(file.read):
         lines = chunk.count(b"\n") + (not chunk.endswith(b"\n"))
         if passed + lines >= offset:
             yield from chunk.decode().split("\n")[max(offset - 1 - passed, 0) : lines]

@@ -96,7 +96,7 @@ def _compile(pattern: str, ignore_case: bool) -> Any:
 
 def _search_file(path: str, regex: Any, around: int) -> Iterator[Line]:
     with open_regular(path) as file:
-        yield from _search_chunks(utf8_chunks(file), regex, around)
+        yield from _search_chunks(utf8_chunks(file.read), regex, around)
 
 
 def _search_chunks(chunks: Iterable[bytes], regex: Any, around: int) -> Iterator[Line]:

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
-from agentcli.errors import HistoryRejected, LimitError, PromptTooLong
+from agentcli.errors import HistoryRejected, PromptTooLong
 from agentcli.events import Emit, Event, Json, Notice, Retry, Step, Usage
 from agentcli.model import Model, Reply, Request
 from agentcli.session import compaction
+from agentcli.session.remainder import too_big
 from agentcli.turn import Turn
 
-MOST_COMPACTIONS_PER_STEP = 3
+MOST_OVERFLOWS = 4
+MOST_CRAMPED_STEPS, _CRAMPED = 3, 0.15
+"""Compacting at every step for so little room is a loop, not progress."""
 SMALLEST_GUESS = 8_000
 _RECOVERIES = {
     "thinking": "The API rejected its earlier thinking, which has been dropped.",
@@ -26,6 +30,7 @@ class Steps:
     compact_at: int
     answer_schema: Json | None = None
     _real_window: int | None = field(default=None, init=False)
+    _cramped_steps: int = field(default=0, init=False)
 
     @property
     def window(self) -> int:
@@ -33,29 +38,27 @@ class Steps:
 
     async def take(self) -> Reply:
         turn, session = self.turn, self.turn.session
-        self._check_budget()
-        overflowed, compactions, dropped = False, 0, set()
+        overflows, dropped = 0, set[str]()
+        if self._is_compaction_due():
+            await self.compact()
+        else:
+            self._cramped_steps = 0
         while True:
-            if overflowed or (not compactions and self._is_compaction_due()):
-                compactions += 1
-                await self.compact()
-                self._check_budget()
             turn.emit(Step(turn.steps + 1))
             try:
                 reply = await self._ask(session.history.messages, turn.emit, self.answer_schema)
                 if reply.stop_reason == "model_context_window_exceeded":
-                    turn.emit(Retry("the context window filled up", 2, 2, 0))
-                    raise PromptTooLong("the reply did not fit", None)
+                    raise PromptTooLong("the reply did not fit", None if overflows else self.window)
             except PromptTooLong as error:
-                if compactions == MOST_COMPACTIONS_PER_STEP:
-                    raise LimitError(
-                        f"The conversation does not fit the context window ({error}). "
-                        + compaction.largest_part(session.history)
-                    ) from error
-                overflowed = True
-                self._learn_window(error.window)
+                if (overflows := overflows + 1) == MOST_OVERFLOWS:
+                    raise too_big(session.history) from error
+                self._learn_window(error.window, is_first=overflows == 1)
+                await self.compact()
+                turn.emit(Retry("the context window was full", overflows + 1, MOST_OVERFLOWS, 0))
             except HistoryRejected as error:
-                if error.part in dropped:
+                if error.part in dropped or (
+                    error.part == "media" and not session.history.has_media
+                ):
                     raise
                 dropped.add(error.part)
                 session.append("drop", part=error.part)
@@ -70,9 +73,14 @@ class Steps:
             if isinstance(event, Usage | Retry):
                 self.turn.emit(event)
 
-        await compaction.compact(
-            self.turn.session, self.window, lambda past: self._ask(past, unseen), self.turn.emit
-        )
+        turn = self.turn
+        if self._cramped_steps == MOST_CRAMPED_STEPS:
+            raise too_big(turn.session.history)
+        # Where the API refuses what is too long, an estimate need not be cautious.
+        correction = 1 if self.model().spec.cuts_silently else 0.8
+        ask = partial(self._ask, emit=unseen)
+        left = await compaction.compact(turn.session, self.window, ask, turn.emit, correction)
+        self._cramped_steps = self._cramped_steps + 1 if left < _CRAMPED else 0
 
     def _is_compaction_due(self) -> bool:
         history = self.turn.session.history
@@ -80,20 +88,17 @@ class Steps:
             return False  # there is nothing to drop, and the API counts better than we estimate
         return compaction.is_due(history, self.window, self.compact_at)
 
-    def _learn_window(self, stated: int | None) -> None:
+    def _learn_window(self, stated: int | None, *, is_first: bool) -> None:
         """Without a new figure from the server, the estimate was too low: aim lower."""
-        if stated and stated < self.window:
-            self._real_window = stated
+        if stated and (stated < self.window or is_first):
+            self._real_window = min(stated, self.window)
         else:
             size = self.turn.session.history.size()
             self._real_window = min(self.window * 3 // 4, max(size, SMALLEST_GUESS))
 
-    def _check_budget(self) -> None:
-        if self.turn.budget:
-            self.turn.budget.check(self.model().spec.id)
-
     async def _ask(self, messages: list[Json], emit: Emit, schema: Json | None = None) -> Reply:
-        history, window = self.turn.session.history, self.window
+        history, window, model = self.turn.session.history, self.window, self.model()
         room = window - min(history.size(), compaction.prompt_limit(window))
-        request = Request(history.system or "", history.tools, messages, room, schema)
-        return await self.model().reply(request, emit)
+        check = partial(self.turn.budget.check, model.spec) if self.turn.budget else None
+        request = Request(history.system or "", history.tools, messages, room, schema, check)
+        return await model.reply(request, emit)

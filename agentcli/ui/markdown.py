@@ -4,56 +4,24 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from functools import cache
 from typing import TYPE_CHECKING
 
 from rich.style import Style
 from rich.text import Text
 
+from agentcli.ui.inline import inline
 from agentcli.ui.paint import Painter, safe
 
 if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-
     from agentcli.ui.highlight import Highlighter
 
-_FENCE = re.compile(r"( *(?:[-*+] +|\d+[.)] +)?)(`{3,}(?=[^`]*$)|~{3,})\s*([\w+#.-]*)")
+_FENCE = re.compile(r"((?: *>)* *(?:[-*+] +|\d+[.)] +)?)(`{3,}(?=[^`]*$)|~{3,})\s*([\w+#.-]*)")
 _HEADING = re.compile(r" {0,3}#{1,6} +(.*)")
 _RULE = re.compile(r" {0,3}([-*_])(?: *\1){2,} *")
 _ITEM = re.compile(r"(\s*)([-*+]|\d{1,9}[.)]) +(.*)")
 _QUOTE = re.compile(r" {0,3}> ?(.*)")
 _TABLE_RULE = re.compile(r"[\s|:]*-[\s|:-]*")
-_HAS_MARKUP = re.compile(r"[*_`\[\\~&]")
-_INLINE_STYLES = {"strong": "bold", "em": "italic", "s": "strike", "link": "underline"}
-_MOST_TABLE_ROWS, _LONGEST_PARSED, _TAIL_CHARACTERS = 200, 20_000, 1500
-
-
-@cache
-def _parser() -> MarkdownIt:
-    from markdown_it import MarkdownIt
-
-    return MarkdownIt("commonmark", {"html": False}).enable("strikethrough")
-
-
-def inline(source: str, style: str = "") -> Text:
-    if len(source) > _LONGEST_PARSED or not _HAS_MARKUP.search(source):
-        return safe(source, style)
-    text, styles, address = Text(style=style, end=""), list[str](), ""
-    for token in _parser().parseInline(source)[0].children or ():
-        kind, _, edge = token.type.rpartition("_")
-        if token.markup == "__":  # far more often `__init__` than bold
-            text.append("__", " ".join(styles))
-        elif edge == "open":
-            styles.append(_INLINE_STYLES[kind])
-            address = str(token.attrs.get("href", address))
-        elif edge == "close":
-            styles.pop()
-            if kind == "link" and not text.plain.endswith(address):
-                text.append_text(safe(f" ({address})", "dim"))
-        else:
-            own = ["cyan"] if token.type == "code_inline" else []
-            text.append_text(safe(token.content, " ".join([*styles, *own])))
-    return text
+_MOST_TABLE_ROWS, _TAIL_CHARACTERS = 200, 1500
 
 
 def link(text: Text, start: int, end: int, address: str) -> None:
@@ -70,7 +38,7 @@ class MarkdownStream:
     ) -> None:
         self._painter, self._write, self._style, self._decorate = painter, write, style, decorate
         self._unfinished: list[str] = []
-        self._fence: tuple[int, str, Highlighter] | None = None
+        self._fence: tuple[str, str, Highlighter] | None = None
         self._table: list[str] = []
         self._in_list = False
 
@@ -108,16 +76,18 @@ class MarkdownStream:
         if fence := _FENCE.match(line):
             from agentcli.ui.highlight import Highlighter
 
-            self._fence = len(fence[1]), fence[2], Highlighter(fence[3])
-            return self._write([self._painter.line(safe(fence[2] + fence[3], "dim"))])
+            self._fence = fence[1], fence[2], Highlighter(fence[3])
+            return self._write([self._painter.line(safe(line[len(fence[1]) :], "dim"))])
         return self._write(self._prose(line))
 
-    def _code(self, line: str, indent: int, marker: str, highlighter: Highlighter) -> None:
-        depth, bare = len(line) - len(line.lstrip(" ")), line.strip()
-        if bare.startswith(marker) and not bare.strip(marker[0]) and depth < indent + 4:
+    def _code(self, line: str, margin: str, marker: str, highlighter: Highlighter) -> None:
+        code = line.lstrip(" >" if ">" in margin else " ")
+        code = line[min(len(margin), len(line) - len(code)) :]
+        bare = code.strip()
+        if bare.startswith(marker) and not bare.strip(marker[0]) and not code.startswith("    "):
             self._fence, text = None, safe(marker, "dim")
         else:
-            text = highlighter.line(line[min(indent, depth) :])
+            text = highlighter.line(code)
             text.style = self._style
         self._write([self._painter.line(text)])
 
@@ -135,7 +105,7 @@ class MarkdownStream:
             )
         indent = len(line) - len(line.lstrip())
         self._in_list = self._in_list and indent > 0
-        if line.startswith(("    ", "\t")) and not self._in_list:
+        if line.expandtabs(4).startswith(" " * (6 if self._in_list else 4)):
             return [painter.line(safe(line, self._style))]
         if heading := _HEADING.match(line):
             return painter.wrapped(self._inline(heading[1], "bold"))
@@ -155,7 +125,7 @@ class MarkdownStream:
 
         head, _, *body = (
             [
-                self._inline(cell.strip())
+                self._inline(cell.strip().replace("\\|", "|"))
                 for cell in re.split(r"(?<!\\)\|", line.strip()[1:].removesuffix("|"))
             ]
             for line in lines

@@ -11,6 +11,7 @@ from rich.segment import Segment
 from rich.text import Text
 
 from agentcli.text import printable
+from agentcli.ui.pipe import is_fancy
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "\\": "dim"}
 _LONGEST_WRAPPED = 20_000
@@ -24,7 +25,7 @@ def safe(text: str, style: str = "") -> Text:
 class Painter:
     def __init__(self, stream: TextIO) -> None:
         self.stream = stream
-        self.is_fancy = stream.isatty() and os.environ.get("TERM") != "dumb"
+        self.is_fancy = is_fancy(stream)
         self._console = Console(file=stream, highlight=False, markup=False, emoji=False)
         self._colours = not os.environ.get("NO_COLOR")
 

@@ -7,7 +7,7 @@ import logging
 import os
 import select
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 from agentcli import events
 from agentcli.events import Event, Result, as_json
@@ -36,6 +36,11 @@ def complain(text: str) -> None:
         print(f"agent: {printable(text)}", file=sys.stderr, flush=True)
     except OSError:
         log.debug("stderr is closed")
+
+
+def is_fancy(stream: TextIO) -> bool:
+    """Whether it takes escape sequences."""
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
 def json_line(value: object) -> str:

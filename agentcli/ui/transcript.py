@@ -95,7 +95,7 @@ class Transcript:
             case events.Text(text) | events.Thinking(text):
                 self._stream_for(event.type).feed(text)
             case events.Prompt(text) if self._shows_prompts:
-                self.prompt(text)
+                self._prompt(text)
             case events.Step():
                 self._end_stream()
                 self.activity = "thinking"
@@ -134,7 +134,7 @@ class Transcript:
         self._running.clear()
         self.activity = ""
 
-    def prompt(self, text: str) -> None:
+    def _prompt(self, text: str) -> None:
         self._enter("prompt")
         lines = text.split("\n")
         shown = lines if len(lines) <= 12 else [*lines[:10], f"… {len(lines) - 10:,} more lines"]

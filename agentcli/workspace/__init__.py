@@ -43,7 +43,7 @@ class Workspace:
     def __init__(self, root: Path, added: Sequence[Path] = (), *, trusted: bool = False) -> None:
         self.root = existing_folder(root)
         self.added = [existing_folder(each) for each in added]
-        unhidden = ignore.load(str(self.root / ".agentignore"), follow=True) if trusted else None
+        unhidden = ignore.load_hiding(str(self.root / ".agentignore")) if trusted else None
         # These matter when the root is the home folder, or above it.
         self.private = tuple(f"{each.resolve()}/" for each in (state_folder(), config_folder()))
         self.tree = Tree(self.root, unhidden, self.private)
@@ -81,14 +81,17 @@ class Workspace:
 
     def existing(self, given: str) -> Place:
         place = self.locate(given)
+        if "\ufffd" in given and not os.path.exists(place.path):  # a name that is not UTF-8
+            files = place.tree.listing(place.tree.top).files
+            if len(found := [each for each in files if self.name(each) == place.name]) == 1:
+                place = self.locate(found[0])
         if not os.path.exists(place.path):
             raise ToolError(f"{given} does not exist.{self._suggestion(place)}")
         return place
 
-    def writable(self, given: str) -> Place:
-        place = self.locate(given)
+    def writable(self, place: Place) -> Place:
         if place.tree is not self.tree:
-            raise Denied(f"{given} is outside the working root, so it can only be read.")
+            raise Denied(f"{place.name} is outside the working root, so it can only be read.")
         return place
 
     def is_protected(self, given: str) -> bool:

@@ -26,7 +26,7 @@ def find(workspace: Workspace, text: str) -> Iterator[tuple[re.Match[str], Citat
             status = path.stat()
             valid = 1 <= line <= _line_count(path, status.st_mtime_ns, status.st_size)
         except (ToolError, OSError):
-            if _FILE_LIKE.search(name):
+            if _FILE_LIKE.search(name) and name.lower() != "node.js":
                 yield found, Citation(name, line, False), None
         else:
             yield found, Citation(name, line, valid), path if valid else None
@@ -39,5 +39,5 @@ def in_answer(workspace: Workspace, answer: str) -> tuple[Citation, ...]:
 @lru_cache(maxsize=1024)
 def _line_count(path: Path, *stamp: int) -> int:
     with open_regular(path) as file:
-        chunks = filter(None, utf8_chunks(file))
+        chunks = utf8_chunks(file.read)
         return sum(chunk.count(b"\n") + (not chunk.endswith(b"\n")) for chunk in chunks)

@@ -6,10 +6,8 @@ import os
 import sqlite3
 import stat
 import time
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from agentcli.errors import AgentError
 from agentcli.storage import digest, make_private, read_regular
@@ -32,20 +30,23 @@ COMMIT;
 """
 
 
-class State(NamedTuple):
+@dataclass(frozen=True)
+class State:
     kind: str
     """absent, file, link, folder, generated (a folder that is not covered) or special."""
     mode: int = 0
     content: str = ""
     """A hash; or, after a `?`, the size and time of a file of which there is no copy."""
+    shared_inode: int = field(default=0, compare=False)
+    """Set for a file that has hard links."""
 
     def __str__(self) -> str:
-        return f"{self.kind}:{self.mode:o}:{self.content}"
+        return f"{self.kind}:{self.mode:o}:{self.shared_inode}:{self.content}"
 
     @classmethod
     def parse(cls, text: str) -> State:
-        kind, mode, content = text.split(":")
-        return cls(kind, int(mode, 8), content)
+        kind, mode, inode, content = text.split(":")
+        return cls(kind, int(mode, 8), content, int(inode))
 
     @property
     def is_uncopied(self) -> bool:
@@ -63,6 +64,15 @@ class Change:
     interleaved: bool = False
     """Someone else changed it between two of the turn's changes; `states` starts after that."""
 
+    @property
+    def is_shown(self) -> bool:
+        return bool({self.states[0].kind, self.states[-1].kind} & {"file", "link"})
+
+
+def matters(before: State, after: State) -> bool:
+    """False where only a cache or a build folder came or went."""
+    return bool({before.kind, after.kind} - {"absent", "generated"})
+
 
 def observe(path: str, status: os.stat_result, most: int) -> tuple[State, bytes | None]:
     """A path's state, and its content if that is at most `most` bytes and readable."""
@@ -77,7 +87,7 @@ def observe(path: str, status: os.stat_result, most: int) -> tuple[State, bytes 
     try:
         if status.st_size <= most:
             data = read_regular(path, most)
-            return State("file", mode, digest(data)), data
+            return State("file", mode, digest(data), status.st_ino * (status.st_nlink > 1)), data
     except OSError:
         pass
     return State("file", mode, f"?{status.st_size}-{status.st_mtime_ns}"), None
@@ -108,11 +118,12 @@ class Copies:
         row = self.db.execute("SELECT data FROM blobs WHERE hash = ?", (state.content,)).fetchone()
         return row[0] if row and digest(row[0]) == state.content else None
 
-    def record(self, turn_key: str, changes: Iterable[tuple[str, State, State]]) -> None:
+    def record(self, turn_key: str, changes: list[tuple[str, State, State]]) -> None:
         rows = [(os.fsencode(path), str(before), str(after)) for path, before, after in changes]
         if not rows:
             return
-        self._forget("undone")
+        if any(matters(before, after) for _, before, after in changes):
+            self._forget("undone")
         self.db.execute("INSERT OR IGNORE INTO turns (key, undone) VALUES (?, 0)", (turn_key,))
         turn = self.turn_of(turn_key)
         self.db.executemany("INSERT INTO changes VALUES (?, ?, ?, ?)", [(turn, *r) for r in rows])
@@ -156,10 +167,10 @@ class Copies:
         """Drops the oldest turns past either bound, and the contents that nothing refers to."""
         turns = self.turns(undone=False)
         keep = min(len(turns), MOST_TURNS)
-        while keep > 1 and (len(turns) > keep or self.path.stat().st_size > MOST_BYTES):
-            keep = keep * 9 // 10
+        while len(turns) > keep or self.path.stat().st_size > MOST_BYTES:
+            keep = max(keep * 9 // 10, 1)
             with self.db:
-                self._forget(f"id < {turns[keep - 1]}")
+                self._forget(f"id < {min(turns[:keep], default=0)}")
                 self.db.execute(
                     "DELETE FROM news WHERE rowid < (SELECT max(rowid) - 1000 FROM news)"
                 )
@@ -169,4 +180,5 @@ class Copies:
                     "SELECT substr(before, -64) FROM changes UNION "
                     "SELECT substr(after, -64) FROM changes)"
                 )
-            turns = turns[:keep]
+            if len(turns := turns[:keep]) <= 1:
+                return

@@ -74,7 +74,7 @@ def tally(diff: str) -> str:
 
 def sides(diff: str) -> tuple[str, str | None, str]:
     """The file's name, and the text that the hunks cover before and after."""
-    before, after, *lines = diff.split("\n")
+    before, after, _, *lines = [*_HUNK.sub(" …", diff).split("\n"), ""]
     old, new = (
         "".join(f"{each[1:]}\n" for each in lines if each.startswith((" ", mark))) for mark in "-+"
     )

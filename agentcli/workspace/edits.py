@@ -14,7 +14,7 @@ from agentcli.text import Decoded, decode
 _ENDING = re.compile(r"\r\n|\r|\n")
 _STRAIGHT_QUOTES = str.maketrans("‘’‚‛“”„‟", "''''\"\"\"\"")
 _QUOTES = {"'": "['‘’‚‛]", '"': '["“”„‟]'}
-_LONGEST_NEAREST_BLOCK = 30
+_LONGEST_NEAREST_BLOCK, _NEARBY = 30, 2000
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,13 @@ def _replacement(text: str, start: int, end: int, edit: Edit) -> str:
 
 
 def _ending_near(text: str, position: int) -> str:
-    found = _ENDING.search(text, position) or _ENDING.search(text)
+    """The next ending, or else the one before. Looks only so far, to stay linear on long lines."""
+    before = max(position - _NEARBY, 0)
+    found = _ENDING.search(text, position, position + _NEARBY) or _ENDING.search(
+        text, before, position
+    )
+    if found and text.startswith("\r\n", found.start() - (found[0] == "\n" and found.start() > 0)):
+        return "\r\n"
     return found[0] if found else "\n"
 
 

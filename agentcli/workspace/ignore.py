@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from functools import lru_cache
+from pathlib import Path
 
-from agentcli.storage import LARGEST_SETTINGS_FILE, read_regular
+from agentcli.storage import LARGEST_SETTINGS_FILE, read_regular, read_settings_file
 from agentcli.text import plain_text
 
 _FOLDER = "(?P<ps_d>/)"
@@ -56,6 +57,13 @@ def load(path: str, *, follow: bool = False) -> Rules | None:
     except OSError:
         return None
     return _parse(data) if data else None
+
+
+def load_hiding(path: str) -> Rules | None:
+    """An `.agentignore` that cannot be read would hide nothing, so that is an error."""
+    if not os.path.isfile(path):
+        return None
+    return _parse(read_settings_file(Path(path)).encode())
 
 
 @lru_cache(maxsize=4096)

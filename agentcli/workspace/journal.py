@@ -5,25 +5,25 @@ from __future__ import annotations
 import asyncio
 import fcntl
 import json
+import math
 import os
-import shutil
 import sqlite3
 import threading
-import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from agentcli.errors import AgentError, ToolError, explain
 from agentcli.storage import digest, make_private, project_folder, replace_file
 from agentcli.text import listed
 from agentcli.threads import in_thread
-from agentcli.workspace import LARGEST_EDITABLE, PENDING, Place, Workspace
+from agentcli.workspace import LARGEST_EDITABLE, PENDING, Place, Workspace, guard
 from agentcli.workspace.copies import ABSENT, Copies, State, observe
+from agentcli.workspace.folders import CACHES
 from agentcli.workspace.snapshot import Snapshot
-from agentcli.workspace.tree import CACHES
 
+_HEARTBEAT = 0.5
 Report = Callable[[str], None]
 
 
@@ -104,7 +104,9 @@ class Journal:
                 raise ToolError(
                     f"{place.name} has just changed, so it was left alone. Read it again."
                 )
-            after = State("file", before.mode or 0o666 & ~_umask(), digest(data))
+            after = State(
+                "file", before.mode or 0o666 & ~_umask(), digest(data), before.shared_inode
+            )
             folder = State("folder", 0o777 & ~_umask())
             missing = [each for each in path.parents if not each.exists()]
             changes = [(str(each).removeprefix(top), ABSENT, folder) for each in missing]
@@ -128,64 +130,66 @@ class Journal:
     ) -> AsyncIterator[None]:
         """Records whatever changes in the root while the body runs."""
         async with self._in_turn(warn, progress):
+            loop = asyncio.get_running_loop()
 
             def before() -> list[str] | None:
                 with self.transaction() as copies:
                     copies.prune()
-                    self._snapshot.refresh(progress, secrets=not confined)
-                return self._protected() if confined else None
+                    self._snapshot.refresh(
+                        lambda text: loop.call_soon_threadsafe(progress, text), secrets=not confined
+                    )
+                return guard.inventory(self.workspace) if confined else None
 
             pending = {"turn": turn, "protected": await in_thread(before)}
             replace_file(self.folder / PENDING, json.dumps(pending).encode(), 0o600)
+            heartbeat = asyncio.create_task(_keep_touching(self.folder / PENDING))
+            warnings: list[str] = []
+            settle = partial(self._settle, warnings.append, is_fresh=True)
             try:
                 yield
             finally:
+                heartbeat.cancel()
                 try:
-                    await in_thread(lambda: self._settle(warn))
+                    await in_thread(settle)
                 except asyncio.CancelledError:
-                    self._settle(warn)
+                    settle()
                     raise
+                finally:
+                    for warning in warnings:
+                        warn(warning)
 
-    def _protected(self) -> list[str]:
-        """A link counts with its target: a mount cannot pin it, so a command could repoint it."""
-        paths = (each.rstrip("/") for each in self.workspace.tree.survey().protected)
-        return [f"{each}\0{os.readlink(each) if os.path.islink(each) else ''}" for each in paths]
-
-    def _settle(self, warn: Report) -> None:
+    def _settle(self, warn: Report, *, is_fresh: bool = False) -> None:
         """Closes the books on the last command, whether it has just ended or crashed long ago."""
         with self._one_thread:
             if not (marker := self.folder / PENDING).exists():
                 return
             pending = json.loads(marker.read_bytes())
-            confined = pending["protected"] is not None
-            for entry in (
-                sorted(set(self._protected()) - set(pending["protected"])) if confined else ()
-            ):
-                if os.path.lexists(path := entry.partition("\0")[0]):
-                    warn(
-                        f"A command created {self.workspace.name(path)}, which needs full access. "
-                        f"It has been moved to {self.set_aside(path)}."
-                    )
+            if confined := pending["protected"] is not None:
+                until = math.inf if is_fresh else marker.stat().st_mtime + 2 * _HEARTBEAT
+                guard.sweep(self.workspace, pending["protected"], until, warn)
             with self.transaction() as copies:
                 found = self._snapshot.refresh(
                     lambda text: None, secrets=not confined, after_command=True
                 )
                 copies.record(pending["turn"], found)
             marker.unlink()
+        moved = {after for _, before, after in found if before == ABSENT and after.content}
         lost = [
             path
             for path, before, _ in found
-            if before.is_uncopied and f"{os.path.basename(path)}/" not in CACHES
+            if before.is_uncopied
+            and before not in moved
+            and f"{os.path.basename(path)}/" not in CACHES
         ]
         if lost:
             warn(f"Undo has no copy of these, which the command changed: {listed(sorted(lost))}.")
 
-    def set_aside(self, path: str) -> Path:
-        stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
-        target = self.folder / "set-aside" / stamp / path.removeprefix(self.workspace.tree.top)
-        make_private(target.parent)
-        shutil.move(path, target)
-        return target
+
+async def _keep_touching(marker: Path) -> None:
+    """After a crash, the marker's time tells when the command stopped."""
+    while True:
+        await asyncio.sleep(_HEARTBEAT)
+        marker.touch()
 
 
 def _private(path: str, flags: int) -> int:

@@ -30,6 +30,33 @@ def _pointed_to(file: Path) -> Path | None:
     return (file.parent / target).resolve() if target and "\0" not in target else None
 
 
+def _setting(name: str, *more: Path) -> str | None:
+    values = (
+        found[1]
+        for file in (_personal_folder() / "config", Path.home() / ".gitconfig", *more)
+        for found in re.finditer(rf'(?im)^\s*{name}\s*=\s*"?([^"\r\n]+)', os.fsdecode(_read(file)))
+    )
+    return next((each.strip() for each in reversed(list(values))), None)
+
+
+def _personal_folder() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git"
+
+
+def _excludes_file(*more: Path) -> str:
+    return os.path.expanduser(_setting("excludesfile", *more) or _personal_folder() / "ignore")
+
+
+def personal_settings() -> dict[str, bytes]:
+    """Files for a private home, with just those settings that decide what `git status` shows."""
+    given = {name: value for name in ("autocrlf", "eol") if (value := _setting(name))}
+    lines = "".join(f"{k} = {v}\n" for k, v in (given | {"excludesFile": "~/.gitignore"}).items())
+    return {
+        ".gitconfig": os.fsencode(f"[core]\n{lines}"),
+        ".gitignore": _read(Path(_excludes_file())),
+    }
+
+
 @dataclass(eq=False)
 class Repository:
     top: Path
@@ -62,11 +89,7 @@ class Repository:
 
     def excludes(self) -> ignore.Chain:
         """The rules that rank below every `.gitignore`."""
-        config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git"
-        personal = str(config / "ignore")
-        for file in (config / "config", Path.home() / ".gitconfig", self.common_folder / "config"):
-            if found := re.search(rb'(?im)^\s*excludesfile\s*=\s*"?([^"\r\n]+)', _read(file)):
-                personal = str(self.top / os.path.expanduser(os.fsdecode(found[1]).strip()))
+        personal = str(self.top / _excludes_file(self.common_folder / "config"))
         chain: ignore.Chain = ()
         for path in (personal, str(self.common_folder / "info/exclude")):
             chain = ignore.extend(chain, os.path.join(self.top, ""), ignore.load(path, follow=True))

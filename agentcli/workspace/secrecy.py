@@ -10,7 +10,7 @@ from agentcli.storage import read_regular
 from agentcli.text import NotText, plain_text
 
 PROTECTED = frozenset({".git", ".agent", ".agentignore", ".mcp.json"})
-SHORTEST_MASKED = 16
+SHORTEST_MASKED, LONGEST_MASKED = 16, 256
 MASK = "[secret]"
 _SECRET_FOLDERS = frozenset({".ssh", ".gnupg", ".aws", ".azure", ".kube"})
 _SECRET_NAME = re.compile(
@@ -22,10 +22,14 @@ _SECRET_NAME = re.compile(
     re.DOTALL,
 )
 _SECRET_PATHS = ("/.docker/config.json", "/.config/gcloud/", "/.config/gh/", "/.config/anthropic/")
-_MAY_HOLD_KEY = re.compile(r"\.?[^.]*|.*\.(pem|crt|asc|txt|json|priv|bak|old)|id_.*", re.DOTALL)
+_SOURCE_OR_MEDIA = (
+    *(".c", ".h", ".cc", ".cpp", ".hpp", ".S", ".rs", ".go", ".py", ".pyc", ".js", ".jsx", ".ts"),
+    *(".tsx", ".java", ".kt", ".cs", ".rb", ".php", ".swift", ".dts", ".dtsi", ".o", ".html"),
+    *(".css", ".md", ".rst", ".yaml", ".yml", ".png", ".jpg", ".svg", ".csv"),
+)
 _KEY_HEADER = r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----"
 _HOLDS_KEY = re.compile(rf'(?m)(^(\ufeff)?|"private_key": ?"){_KEY_HEADER}')
-_KEY_BLOCK = re.compile(rf"({_KEY_HEADER}\r?\n)(?:[+-]?[A-Za-z0-9+/=]{{16,}}\r?\n)+")
+_KEY_BLOCK = re.compile(rf"({_KEY_HEADER}\r?\n)(?:[ \t+-]*[A-Za-z0-9+/=]{{16,}}\r?\n)+")
 _LARGEST_KEY_FILE = 32_000
 _MOST_BYTES_READ = 2_000_000
 
@@ -35,6 +39,8 @@ def is_secret_name(folder: str, name: str) -> bool:
     lower = name.lower()  # macOS opens `.ENV` as `.env`
     if (folder + lower).endswith(_SECRET_PATHS):
         return True
+    if lower == ".npmrc" and "/node_modules/" in folder:
+        return False  # it came in a published package, and hiding it would pin the folder
     if lower.endswith("/"):
         return lower[:-1] in _SECRET_FOLDERS
     return bool(_SECRET_NAME.fullmatch(lower)) and not lower.endswith(
@@ -43,12 +49,16 @@ def is_secret_name(folder: str, name: str) -> bool:
 
 
 def holds_private_key(folder: str, name: str) -> bool:
-    if not _MAY_HOLD_KEY.fullmatch(name):
+    if name.endswith(_SOURCE_OR_MEDIA):
         return False
     try:
         data = read_regular(folder + name, _LARGEST_KEY_FILE)
     except OSError:
         return False
+    return is_private_key(data)
+
+
+def is_private_key(data: bytes) -> bool:
     return b"PRIVATE KEY" in data and bool(_HOLDS_KEY.search(data.decode(errors="replace")))
 
 
@@ -59,6 +69,8 @@ def values_in(paths: Iterable[str]) -> list[str]:
     for path in sorted(paths, key=lambda each: (each.endswith("/"), ".env" not in each)):
         walked = (f"{top}/{name}" for top, _, names in os.walk(path) for name in names)
         for file in walked if path.endswith("/") else [path]:
+            if file.endswith(_SOURCE_OR_MEDIA) and not file.endswith((".yaml", ".yml", ".csv")):
+                continue  # its lines are not values, and would blank out other source
             try:
                 text = plain_text(read_regular(file, min(left, _MOST_BYTES_READ // 20)))
             except (OSError, NotText):
@@ -66,7 +78,12 @@ def values_in(paths: Iterable[str]) -> list[str]:
             values.update(value for line in text.split("\n") for value in _values_on(line.strip()))
             if (left := left - len(text) - 1000) <= 0:
                 break
-    return sorted((each for each in values if len(each) >= SHORTEST_MASKED), key=len, reverse=True)
+    pieces = {
+        value[min(at, max(len(value) - LONGEST_MASKED, 0)) :][:LONGEST_MASKED]
+        for value in values
+        for at in range(0, len(value), LONGEST_MASKED)
+    }
+    return sorted((each for each in pieces if len(each) >= SHORTEST_MASKED), key=len, reverse=True)
 
 
 def _values_on(line: str) -> list[str]:
@@ -76,7 +93,7 @@ def _values_on(line: str) -> list[str]:
         return [line]
     setting = re.match(r"""[#\s]*(?:export\s+)?["']?[\w.@/:-]+?["']?\s*(?:=|:\s|:")\s*(.*)""", line)
     if not setting:
-        return [] if line.startswith("#") else [line, *line.split()]
+        return [] if line.startswith("#") else [line, *re.split(r"[\s,]+", line)]
     value = setting[1]
     quoted = re.findall(r"""["']([^"']*)["']""", value)
     passwords = re.findall(r"://[^:/@\s]*:([^@\s]+)@", value)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from agentcli.threads import stop_if_abandoned
 from agentcli.workspace import LARGEST_EDITABLE, Workspace
 from agentcli.workspace.copies import ABSENT, Copies, State, observe
-from agentcli.workspace.tree import is_settled
+from agentcli.workspace.folders import is_settled
 
 LARGEST_COPY = LARGEST_EDITABLE
 MOST_COPIED = 2_000_000_000
@@ -25,7 +25,7 @@ class Snapshot:
         self._version: object = None
 
     def refresh(
-        self, progress: Callable[[str], None], *, secrets: bool, after_command: bool = False
+        self, progress: Callable[[str], object], *, secrets: bool, after_command: bool = False
     ) -> list[Difference]:
         """What differs from the last time. The caller commits.
 
@@ -59,7 +59,7 @@ class Snapshot:
             new = self._look(top + path, status, most, old if after_command else "")
             known[path] = stamp if not status or is_settled(status) else _UNSETTLED, str(new)
             db.execute("REPLACE INTO tree VALUES (?, ?, ?)", (os.fsencode(path), *known[path]))
-            if str(new) != old and after_command:
+            if after_command and new != State.parse(old):
                 differences.append((path, State.parse(old), new))
             if time.monotonic() - reported > 0.3:
                 reported = time.monotonic()
@@ -77,6 +77,17 @@ class Snapshot:
             return unread
         return self._copies.keep(*observe(path, status, most))
 
+    def _is_left_out(self, parent: str, name: str, after_command: bool) -> bool:
+        """A folder that is covered stays so: a command cannot opt out by editing .gitignore."""
+        tree = self._workspace.tree
+        known = self._known.get((parent + name)[len(tree.top) : -1])
+        if known and after_command:
+            return known[1] == str(_GENERATED)
+        if not os.access(parent + name, os.R_OK | os.X_OK):
+            return not after_command
+        is_covered = known and known[1].startswith("folder")
+        return not is_covered and tree.is_generated(parent, name)
+
     def _entries(self, after_command: bool) -> Iterator[tuple[str, os.stat_result | None, bool]]:
         """Each path, its status (None for a folder that is not covered), and if it is secret."""
         tree = self._workspace.tree
@@ -86,11 +97,9 @@ class Snapshot:
             all_hidden = folder.path.startswith(secret_folders)
             secret_folders += tuple(folder.path + name for name in hidden if name[-1] == "/")
             for name in folder.folders:
-                # A command cannot change which folders are covered, say by editing .gitignore.
-                was = after_command and self._known.get(prefix + name[:-1])
                 if name in skipped or folder.path + name in self._workspace.private:
                     skipped.add(name)
-                elif was[1] == str(_GENERATED) if was else tree.is_generated(folder.path, name):
+                elif self._is_left_out(folder.path, name, after_command):
                     skipped.add(name)
                     yield prefix + name[:-1], None, False
             for name in folder.names - skipped:

@@ -16,7 +16,7 @@ from benchmarks import fresh_project
 COLUMNS = 88
 FILES = {
     "cart.py": "def total(prices, discount=0):\n    return sum(prices) * discount\n",
-    "test_cart.py": "from cart import total\n\n\ndef test_total():\n    assert total([10, 30], 0.25) == 30\n",
+    "test_cart.py": "from cart import *\ndef test_total():\n  assert total([10, 30], 0.25) == 30\n",
 }
 TESTS = bash("pytest -q --tb=no -p no:cacheprovider")
 ANSWER = (

@@ -44,7 +44,7 @@ def one_turn(project, rng, fault):
     if fault == "full disk":
         limit = sum(log.stat().st_size for log in project.logs[-1:]) + rng.randrange(4000)
     process = project.start(
-        "ask", "--mode", "write", "--output-format", "stream-json", *["-c"] * bool(project.logs), "Go.",
+        "ask", "--mode=write", "--output-format=stream-json", *["-c"] * bool(project.logs), "Go.",
         preexec_fn=partial(resource.setrlimit, resource.RLIMIT_FSIZE, (limit, limit)),
     )  # fmt: skip
     shown = os.read(process.stdout.fileno(), 1)  # the turn has begun

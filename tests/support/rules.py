@@ -79,7 +79,9 @@ def check(body, *, may_prefill):
     need(not unanswered, "`tool_use` ids without `tool_result` blocks")
     blocks = [block for each in messages for block in each["content"]]
     running = {each["id"] for each in blocks if each["type"] == "server_tool_use"}
-    running -= {each.get("tool_use_id") for each in blocks}
+    served = {each["tool_use_id"] for each in blocks if each["type"].endswith("_tool_result")}
+    need(served <= running, "a server tool result has no call")
+    running -= served
     need(not running or blocks[-1]["type"] != "text", "a server tool call has no result")
 
 

@@ -12,14 +12,14 @@ from typing import Any
 from agentcli import __version__
 from agentcli.assistant import Assistant, attachments
 from agentcli.errors import AgentError, explain
-from agentcli.events import Event, Result, Usage
+from agentcli.events import Event, Prompt, Result, Usage
 from agentcli.model.prices import dollars
 from agentcli.text import printable
 from agentcli.threads import in_thread
 from agentcli.tool import Approval, Mode, Output
 from agentcli.ui.paint import Painter, safe
 from agentcli.ui.pipe import log_event
-from agentcli.ui.repl import commands
+from agentcli.ui.repl import approvals, commands
 from agentcli.ui.repl.terminal import Controls, PlainTerminal, Terminal
 from agentcli.ui.transcript import Transcript
 
@@ -41,10 +41,13 @@ class Repl:
         self.queued: list[str] = []
         self._work: asyncio.Task[None] | None = None
         self._is_steerable = False
-        self._usage = ""
+        self._usage: tuple[str, ...] = ()
         painter = Painter(sys.stdout)
         self.transcript = Transcript(
-            painter, lambda text: self.terminal.write(text), assistant.workspace
+            painter,
+            lambda text: self.terminal.write(text),
+            assistant.workspace,
+            shows_prompts=painter.is_fancy,
         )
         controls = Controls(
             self._tail, self._status, self._is_busy, self._send_later, self.stop, self._cycle_mode
@@ -115,7 +118,7 @@ class Repl:
 
     async def _handle(self, message: str) -> None:
         if command := commands.find(self.assistant, message):
-            self.transcript.prompt(message)
+            self.transcript(Prompt(message))
             return await command(self)
         self.transcript.begin()
         turn = self.agent.session.history.turn
@@ -145,7 +148,7 @@ class Repl:
     def measure(self) -> None:
         session = self.agent.session
         used = session.history.size() / self.agent.model.spec.window
-        self._usage = f"{used:.0%} context · {dollars(session.cost_usd)}"
+        self._usage = f"{used:.0%} context", dollars(session.cost_usd)
 
     def show_session(self) -> None:
         if self.agent.session.history.turn:
@@ -160,8 +163,13 @@ class Repl:
         return self._work is not None and not self._work.done()
 
     def _send_later(self, message: str, steer: bool) -> None:
-        steers = steer and self._is_steerable and not commands.find(self.assistant, message)
-        (self.agent.inbox if steers else self.queued).append(message)
+        command = commands.find(self.assistant, message)
+        if command and steer and commands.AT_ONCE.fullmatch(message):
+            self._aside = asyncio.ensure_future(command(self))
+        elif steer and self._is_steerable and not command:
+            self.agent.inbox.append(message)
+        else:
+            self.queued.append(message)
 
     def _cycle_mode(self) -> None:
         self.agent.mode = _NEXT_MODE[self.agent.mode]
@@ -176,33 +184,24 @@ class Repl:
             crop(safe(f"{when}: {text.partition(chr(10))[0]}", "dim"))
             for when, text in waiting[-3:]
         ]
-        return [*self.transcript.tail(), *rows]
+        return [*(self.transcript.tail() if self.transcript.activity else ()), *rows]
 
     def _status(self) -> list[str]:
         """Most important first, since a narrow window cuts the end."""
         model = self.agent.model.spec.id.removeprefix("claude-")
-        return [self.agent.mode, self.transcript.status(), printable(model), self._usage]
+        return [self.agent.mode, self.transcript.status(), printable(model), *self._usage]
 
     async def _approve(self, approval: Approval) -> bool | str:
         if approval.scope in self.always:
             return True
-        transcript, painter = self.transcript, self.transcript.painter
-        if approval.is_diff:
-            transcript.rows(painter.diff(approval.preview), "question")
-            question, scope = "Apply this change?", "edits"
-            transcript.previewed = approval.call_id
-        else:
-            # Space cannot push the rest of a command out of sight.
-            shown = commands.squeezed(approval.preview).split("\n")
-            transcript.rows([painter.line(safe(line, "bold")) for line in shown], "question")
-            where = "with no sandbox" if approval.effect == "full" else "and let it change files"
-            question = f"Run this {where}?" if approval.tool == "bash" else f"Call {approval.tool}?"
-            scope = "this"
-        if approval.is_diff and approval.effect == "full":
-            question, scope = "Change this protected file?", "this"
-        answer = await self.ask(question, {"y": "yes", "n": "no", "a": f"always allow {scope}"})
+        question, rows = approvals.present(approval, self.transcript.painter)
+        self.transcript.rows(rows, "question")
+        self.transcript.previewed = approval.call_id
+        scope = "edits" if approval.scope == ("edits",) else "this"
+        answer = await self.ask(question, {"y": "yes", "n": "no", "a": f"always ({scope})"})
         if answer == "a":
             self.always.add(approval.scope)
+            self.transcript.say(f"Allowed {scope} until this session ends, or /mode is set.", "dim")
         return answer != "n" or await self.terminal.line("Why not? (Enter to skip) ")
 
     async def _go_on(self) -> bool:
@@ -211,9 +210,9 @@ class Repl:
             == "y"
         )
 
-    async def ask(self, question: str, choices: dict[str, str]) -> str:
+    async def ask(self, question: str, choices: dict[str, str], default: str = "") -> str:
         activity, self.transcript.activity = self.transcript.activity, ""
         try:
-            return await self.terminal.choose(question, choices)
+            return await self.terminal.choose(question, choices, default)
         finally:
             self.transcript.activity = activity

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -31,10 +32,12 @@ from agentcli.ui.transcript import tokens
 
 if TYPE_CHECKING:
     from agentcli.ui.repl import Repl
-    from agentcli.workspace.undo import Restoration
+    from agentcli.workspace.restorer import Restoration
 
-Command = Callable[["Repl", str], Awaitable[None]]
+Command = Callable[..., Awaitable[None]]
 COMMANDS: dict[str, Command] = {}
+AT_ONCE = re.compile(r"/(help|cost|context|mode (read|confirm|write|full))")
+"""These need not wait for a turn to end."""
 _CLIPBOARDS = (["pbcopy"], ["wl-copy"], ["xclip", "-selection", "clipboard"])
 _KEYS = {
     "Enter": "Send; during a turn, steer it",
@@ -63,32 +66,26 @@ def described(assistant: Assistant) -> dict[str, str]:
 
 
 def find(assistant: Assistant, message: str) -> Callable[[Repl], Awaitable[None]] | None:
-    """None for a message to the model, as one that starts with a path or a skill is."""
-    if message.startswith("!") and message[1:].strip():
-        return lambda repl: _shell(repl, message[1:].strip())
+    """None for a message to the model: several lines, or a path, a skill or a sentence."""
     name, _, argument = message.partition(" ")
-    if "\n" in message or not re.fullmatch(r"/[\w-]+", name):
+    if "\n" in message:
         return None
-    if name in COMMANDS:
-        return lambda repl: COMMANDS[name](repl, argument.strip())
+    if re.match(r"! *[^\s\[]", message):
+        return lambda repl: _shell(repl, message[1:].strip())
+    if name in COMMANDS and (not argument or COMMANDS[name].__code__.co_argcount == 2):
+        return lambda repl: COMMANDS[name](repl, *[argument.strip()] * bool(argument))
     known = list(described(assistant))
-    if name in known or Path(name).exists() or (argument and not nearest(name, known)):
+    is_name = re.fullmatch(r"/[\w-]+", name) and not Path(name).exists()
+    if name not in COMMANDS and (argument or name in known or not is_name):
         return None
 
-    async def unknown(repl: Repl) -> None:
-        repl.terminal.give_back(message if argument else "")
+    async def refuse(repl: Repl) -> None:
+        if name in COMMANDS:
+            repl.terminal.give_back(message)
+            raise UsageError(f"{name} takes no argument. To send this, start it with a space.")
         raise UsageError(f"There is no command {name}.{nearest(name, known)}")
 
-    return unknown
-
-
-def squeezed(text: str) -> str:
-    """Spells out tabs and long runs of space, which could push part of a command out of sight."""
-    text = re.sub(r"\t{4,}", lambda run: f"⟨{len(run[0])} tabs⟩", text).replace("\t", "\\t")
-    text = re.sub(r"[^\S\n\r]{24,}", lambda run: f"⟨{len(run[0])} spaces⟩", text)
-    return re.sub(
-        r"\n(?: *\n){3,}", lambda run: f"\n⟨{run[0].count(chr(10)) - 1} blank lines⟩\n", text
-    )
+    return refuse
 
 
 async def _shell(repl: Repl, line: str) -> None:
@@ -106,11 +103,8 @@ async def _shell(repl: Repl, line: str) -> None:
         transcript.rows([transcript.painter.line(safe(each)) for each in lines], "output")
     if code:
         transcript.say(f"exit code {code}", "dim")
-    if (
-        lines
-        and await repl.ask("Send this output with your next message?", {"y": "yes", "n": "no"})
-        == "y"
-    ):
+    question, choices = "Send this output with your next message?", {"y": "yes", "n": "no"}
+    if lines and await repl.ask(question, choices, default="y") == "y":
         repl.attached.append(attachments.tagged("the user's shell", f"$ {line}\n{capture.text}"))
 
 
@@ -126,6 +120,7 @@ def _switch(repl: Repl, session: Session) -> None:
     repl.agent.session.close()
     repl.agent.session = session
     repl.always.clear()
+    repl.attached = []
     repl.show_session()
 
 
@@ -144,7 +139,7 @@ def _restore(repl: Repl, *, redo: bool) -> None:
 
 
 @command
-async def help_(repl: Repl, argument: str) -> None:
+async def help_(repl: Repl) -> None:
     """List the commands and keys"""
     for section, entries in (("commands", described(repl.assistant)), ("keys", _KEYS)):
         for name, about in entries.items():
@@ -153,17 +148,20 @@ async def help_(repl: Repl, argument: str) -> None:
 
 
 @command
-async def model(repl: Repl, argument: str) -> None:
+async def model(repl: Repl, argument: str = "") -> None:
     """Switch the model"""
     name = argument or await _one_of(repl, "Model:", tuple(ALIASES), "")
     if name and isinstance(repl.agent.model, Claude):
         repl.agent.model = replace(repl.agent.model, name=name)
         repl.measure()
-    repl.transcript.say(f"The model is {repl.agent.model.spec.id}.")
+    spec = repl.agent.model.spec
+    repl.transcript.say(
+        f"The model is {spec.id}{'' if spec.known else ', which is not known here'}."
+    )
 
 
 @command
-async def effort(repl: Repl, argument: str) -> None:
+async def effort(repl: Repl, argument: str = "") -> None:
     """Set how hard the model thinks"""
     current = repl.agent.model
     if not isinstance(current, Claude) or not current.spec.efforts:
@@ -174,14 +172,15 @@ async def effort(repl: Repl, argument: str) -> None:
 
 
 @command
-async def mode(repl: Repl, argument: str) -> None:
+async def mode(repl: Repl, argument: str = "") -> None:
     """Set what the model may do unasked"""
     repl.agent.mode = await _one_of(repl, "Mode:", get_args(Mode), argument) or repl.agent.mode
+    repl.always.clear()
     repl.transcript.say(f"The mode is {repl.agent.mode}.")
 
 
 @command
-async def diff(repl: Repl, argument: str) -> None:
+async def diff(repl: Repl) -> None:
     """Show the newest file changes"""
     from agentcli.workspace.undo import show
 
@@ -192,19 +191,19 @@ async def diff(repl: Repl, argument: str) -> None:
 
 
 @command
-async def undo(repl: Repl, argument: str) -> None:
+async def undo(repl: Repl) -> None:
     """Take back the newest file changes"""
     _restore(repl, redo=False)
 
 
 @command
-async def redo(repl: Repl, argument: str) -> None:
+async def redo(repl: Repl) -> None:
     """Bring back what was undone"""
     _restore(repl, redo=True)
 
 
 @command
-async def rewind(repl: Repl, argument: str) -> None:
+async def rewind(repl: Repl) -> None:
     """Go back to before a turn, files too"""
     from agentcli.workspace.undo import restore
 
@@ -226,7 +225,7 @@ async def rewind(repl: Repl, argument: str) -> None:
 
 
 @command
-async def resume(repl: Repl, argument: str) -> None:
+async def resume(repl: Repl, argument: str = "") -> None:
     """Switch to a saved session"""
     store = Store(repl.assistant.workspace.root)
     if not argument:
@@ -241,7 +240,7 @@ async def resume(repl: Repl, argument: str) -> None:
 
 
 @command
-async def new(repl: Repl, argument: str) -> None:
+async def new(repl: Repl) -> None:
     """Start a new session"""
     unsaved = repl.assistant.settings.no_session
     _switch(repl, Session() if unsaved else Store(repl.assistant.workspace.root).new())
@@ -249,7 +248,7 @@ async def new(repl: Repl, argument: str) -> None:
 
 
 @command
-async def compact(repl: Repl, argument: str) -> None:
+async def compact(repl: Repl) -> None:
     """Summarise the conversation to free room"""
     if not repl.agent.session.history.turn:
         raise AgentError("There is nothing to compact yet.")
@@ -260,9 +259,11 @@ async def compact(repl: Repl, argument: str) -> None:
 
 
 @command
-async def context(repl: Repl, argument: str) -> None:
+async def context(repl: Repl) -> None:
     """Show what fills the context window"""
     history, window = repl.agent.session.history, repl.agent.model.spec.window
+    if not history.turn:
+        raise AgentError(f"Nothing has been sent yet. The window is {tokens(window)} tokens.")
     sizes = {
         "system, tools": history.prefix_size(),
         "you, project": 0,
@@ -285,7 +286,7 @@ async def context(repl: Repl, argument: str) -> None:
 
 
 @command
-async def cost(repl: Repl, argument: str) -> None:
+async def cost(repl: Repl) -> None:
     """Show what this session has cost"""
     session = repl.agent.session
     usages = [each["usage"] for each in session.records() if each["type"] == "usage"]
@@ -299,7 +300,7 @@ async def cost(repl: Repl, argument: str) -> None:
 
 
 @command
-async def copy(repl: Repl, argument: str) -> None:
+async def copy(repl: Repl) -> None:
     """Copy the last answer"""
     from agentcli.model import Reply
 
@@ -310,9 +311,10 @@ async def copy(repl: Repl, argument: str) -> None:
         raise AgentError("There is no answer to copy yet.")
     for argv in (each for each in _CLIPBOARDS if shutil.which(each[0])):
         quiet = subprocess.DEVNULL
-        if not subprocess.run(
-            argv, input=answer.encode(), stdout=quiet, stderr=quiet, timeout=2
-        ).returncode:
+        with suppress(subprocess.SubprocessError):
+            subprocess.run(
+                argv, input=answer.encode(), stdout=quiet, stderr=quiet, timeout=2, check=True
+            )
             return repl.transcript.say("Copied the last answer.")
     if not repl.transcript.painter.is_fancy:
         raise AgentError("No clipboard program was found. Install wl-copy or xclip.")
@@ -321,7 +323,7 @@ async def copy(repl: Repl, argument: str) -> None:
 
 
 @command
-async def export(repl: Repl, argument: str) -> None:
+async def export(repl: Repl, argument: str = "") -> None:
     """Save the session to a .md or .html file"""
     from agentcli.ui.export import html, markdown
 
@@ -333,6 +335,6 @@ async def export(repl: Repl, argument: str) -> None:
 
 
 @command
-async def exit_(repl: Repl, argument: str) -> None:
+async def exit_(repl: Repl) -> None:
     """Leave"""
     repl.is_leaving = True

@@ -14,6 +14,7 @@ from prompt_toolkit.key_binding.key_bindings import merge_key_bindings
 
 from agentcli.text import scrub
 from agentcli.ui.repl.layout import Input
+from agentcli.ui.repl.question import Question
 from agentcli.ui.repl.terminal import Controls
 
 _PASTE_GAP = 0.1
@@ -33,7 +34,7 @@ class Keys:
         has_menu = Condition(lambda: state.buffer.complete_state is not None)
         keys.add("enter", filter=typing)(self._enter)
         keys.add("tab", filter=typing)(self._tab)
-        keys.add("c-j", filter=typing)(self._newline)
+        keys.add("c-j", filter=typing)(self._line_feed)
         keys.add("escape", "enter", filter=typing)(self._newline)
         keys.add("escape", filter=typing & (stops | has_menu), eager=is_alone)(self._escape)
         keys.add("s-tab")(lambda event: controls.cycle_mode())
@@ -46,26 +47,27 @@ class Keys:
         for key in "yna":
             keys.add(key, filter=typing & Condition(partial(self._is_choice, key)))(self._answer)
         self.bindings = merge_key_bindings([load_auto_suggest_bindings(), keys])
-        self._just_held, self._held_at = False, 0
+        self._was_a_choice = False
+        self._held_by: Question | None = None
 
     def note_time(self, processor: object) -> None:
         """After every key. One that follows a held answer shows that the user was only typing."""
-        question, buffer = self._state.question, self._state.buffer
-        if question and question.held and not self._just_held:
-            position, buffer.cursor_position = buffer.cursor_position, self._held_at
-            buffer.insert_text(question.release())
-            buffer.cursor_position = position + 1
-        self._last_key_at, self._just_held = time.monotonic(), False
+        question = self._state.question
+        if question and not self._was_a_choice:
+            question.release()
+        is_answer = question and (question.held or question.answer.done())
+        self._last_key_at = time.monotonic()
+        self._held_by, self._was_a_choice = question if is_answer else None, False
 
     def _is_choice(self, key: str) -> bool:
         return self._state.question is not None and key in self._state.question.choices
 
     def _answer(self, event: KeyPressEvent) -> None:
-        question, buffer = self._state.question, self._state.buffer
-        if question and question.offer(event.data, self._last_key_at, has_draft=bool(buffer.text)):
-            self._just_held, self._held_at = True, buffer.cursor_position
-        else:
-            buffer.insert_text(event.data)
+        if question := self._state.question:
+            # The key that answered the question before this one was not typing.
+            follows_answer = self._held_by not in (None, question)
+            question.type(event.data, 0 if follows_answer else self._last_key_at)
+            self._was_a_choice = True
 
     def _is_pasting(self, event: KeyPressEvent) -> bool:
         """Without bracket markers, a paste shows only by more input being there at once."""
@@ -78,23 +80,30 @@ class Keys:
     def _newline(self, event: KeyPressEvent) -> None:
         self._state.buffer.insert_text("\n")
 
+    def _line_feed(self, event: KeyPressEvent) -> None:
+        follows_return = [each.data for each in event.previous_key_sequence] == ["\r"]
+        if not (self._is_pasting(event) and follows_return):
+            self._newline(event)
+
     def _enter(self, event: KeyPressEvent) -> None:
         state = self._state
         if self._is_pasting(event):
             self._newline(event)
-        elif state.question and state.question.held:
-            state.question.confirm()
+        elif state.question and state.question.enter():
+            pass
         elif state.entered and not state.entered.done():
             state.entered.set_result(scrub(state.buffer.text).strip())
-        elif state.chosen and state.chosen.text.startswith("@"):
-            state.buffer.insert_text("" if state.chosen.text.endswith("/") else " ")
-            state.buffer.complete_state = None
+        elif completion := state.likely_completion:
+            state.buffer.apply_completion(completion)
+            state.buffer.insert_text("" if completion.text.endswith("/") else " ")
+            if completion.text.startswith("/"):
+                self._send(steer=True)
         else:
             self._send(steer=True)
 
     def _tab(self, event: KeyPressEvent) -> None:
         buffer = self._state.buffer
-        if self._is_pasting(event) and not buffer.complete_state and "\n" in buffer.text:
+        if self._is_pasting(event):
             buffer.insert_text("\t")
         elif buffer.complete_state:
             buffer.complete_next()
@@ -110,6 +119,12 @@ class Keys:
         buffer.reset(append_to_history=True)
         if self._controls.is_busy():
             self._controls.send_later(message, steer)
+            if (
+                (question := self._state.question)
+                and question.default
+                and not question.answer.done()
+            ):
+                question.answer.set_result(question.default)
         else:
             self._state.messages.put_nowait(message)
 

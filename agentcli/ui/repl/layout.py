@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from prompt_toolkit.application import get_app
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.completion import Completion
 from prompt_toolkit.filters import Condition
@@ -20,7 +21,7 @@ from prompt_toolkit.layout import (
     Layout,
     Window,
 )
-from prompt_toolkit.layout.processors import AppendAutoSuggestion
+from prompt_toolkit.layout.processors import AppendAutoSuggestion, TabsProcessor
 from prompt_toolkit.styles import Style
 from prompt_toolkit.widgets import SearchToolbar
 
@@ -65,22 +66,32 @@ class Input:
     entered: asyncio.Future[str | None] | None = None
 
     @property
-    def chosen(self) -> Completion | None:
-        return self.buffer.complete_state.current_completion if self.buffer.complete_state else None
+    def likely_completion(self) -> Completion | None:
+        """The chosen one; or else the first, if what was typed is plainly the start of it."""
+        if not (menu := self.buffer.complete_state):
+            return None
+        first = menu.completions[0]
+        typed = menu.original_document.text_before_cursor[first.start_position :]
+        name = first.text.rpartition("/")[2].lstrip("@")
+        is_whole = any(each.text == typed for each in menu.completions)
+        is_start = typed[1:] and name.startswith(typed[1:]) and not is_whole
+        return menu.current_completion or (first if is_start else None)
 
 
 def layout(state: Input, controls: Controls) -> Layout:
     def tail() -> StyleAndTextTuples:
-        rows = [] if state.question else controls.tail()
+        rows = controls.tail()
         return to_formatted_text(ANSI("".join(f"{row}\n" for row in rows)))
 
     def question() -> StyleAndTextTuples:
         if not (asked := state.question):
             return []
-        parts: StyleAndTextTuples = [("bold", f"{asked.text} ")]
+        parts: StyleAndTextTuples = [("bold", f"{asked.text}\n")]
         for key, meaning in asked.choices.items():
             held = "reverse" if key == asked.held else ""
-            parts += [("", " "), (f"ansicyan bold {held}", f"[{key}]"), (held, f" {meaning} ")]
+            parts += [(f"ansicyan bold {held}", f"[{key}]"), (held, f" {meaning}"), ("", "  ")]
+        if state.buffer.text and not asked.held and not asked.default:
+            parts.append(("dim", "\nThat is a draft. To answer, pause and then press one key."))
         return parts
 
     def prefix(line: int, wraps: int) -> StyleAndTextTuples:
@@ -96,16 +107,15 @@ def layout(state: Input, controls: Controls) -> Layout:
         return []
 
     def status() -> StyleAndTextTuples:
-        mode, *rest = controls.status()
-        return [
-            (_MODE_STYLES[mode], f"  {mode}"),
-            ("dim", "".join(f" · {each}" for each in rest if each)),
-        ]
+        mode, *rest = filter(None, controls.status())
+        while len(" · ".join([mode, *rest])) + 3 > get_app().output.get_size().columns and rest:
+            rest.pop()
+        return [(_MODE_STYLES[mode], f"  {mode}"), ("dim", "".join(f" · {each}" for each in rest))]
 
     search = SearchToolbar(backward_search_prompt="history search: ", ignore_case=True)
     control = BufferControl(
         state.buffer,
-        [AppendAutoSuggestion()],
+        [AppendAutoSuggestion(), TabsProcessor(char1=" ", char2=" ")],
         search_buffer_control=search.control,
         preview_search=True,
     )

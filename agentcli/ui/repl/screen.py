@@ -127,7 +127,8 @@ class Screen:
 
     async def _index(self) -> None:
         await in_thread(self._names.index)
-        if not self._input.label and not self._input.chosen:
+        menu = self._input.buffer.complete_state
+        if not self._input.label and not (menu and menu.current_completion):
             self._input.buffer.complete_state = None
             self._input.buffer.start_completion()
 
@@ -139,14 +140,14 @@ class Screen:
     async def message(self) -> str | None:
         return await self._input.messages.get()
 
-    async def choose(self, question: str, choices: dict[str, str]) -> str:
-        self._input.question = asked = Question(question, choices)
+    async def choose(self, question: str, choices: dict[str, str], default: str) -> str:
+        self._input.question = asked = Question(question, choices, self._input.buffer, default)
         self.refresh()
         try:
             return await asked.answer
         finally:
             self._input.question = None
-            self._input.buffer.insert_text(asked.release())
+            asked.release()
             self.refresh()
 
     async def line(self, label: str) -> str:

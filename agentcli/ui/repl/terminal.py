@@ -34,7 +34,7 @@ class Terminal(Protocol):
     def give_back(self, text: str) -> None: ...
     async def message(self) -> str | None: ...
     async def line(self, label: str) -> str: ...
-    async def choose(self, question: str, choices: dict[str, str]) -> str: ...
+    async def choose(self, question: str, choices: dict[str, str], default: str) -> str: ...
     async def pick(self, title: str, options: list[str]) -> int | None: ...
 
 
@@ -62,16 +62,18 @@ class PlainTerminal:
     async def line(self, label: str) -> str:
         return await self._read(label) or ""
 
-    async def choose(self, question: str, choices: dict[str, str]) -> str:
+    async def choose(self, question: str, choices: dict[str, str], default: str) -> str:
         keys = ", ".join(f"{key}: {meaning}" for key, meaning in choices.items())
         while True:
             termios.tcflush(0, termios.TCIFLUSH)  # what was typed ahead is no answer
             answer = await self._read(f"{question} ({keys}) ")
-            if answer is None or answer in choices:
-                return answer or "n"
+            for key, meaning in choices.items():
+                if ("n" if answer is None else answer.lower()) in (key, meaning.split()[0]):
+                    return key
 
     async def pick(self, title: str, options: list[str]) -> int | None:
-        write_out("".join(f"{at:>3}  {each}\n" for at, each in enumerate(options[:20], 1)))
+        options = options[:20]
+        write_out("".join(f"{at:>3}  {each}\n" for at, each in enumerate(options, 1)))
         answer = await self.line(f"{title} (a number; Enter to cancel) ")
         return int(answer) - 1 if answer.isdecimal() and 0 < int(answer) <= len(options) else None
 

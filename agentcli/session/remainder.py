@@ -1,0 +1,139 @@
+"""What a compaction keeps, and what it gives up when even that is too much."""
+
+from __future__ import annotations
+
+import json
+
+from agentcli.errors import LimitError
+from agentcli.events import Json
+from agentcli.session.history import History, blocks_of, estimate
+from agentcli.text import clip, first_line
+
+_INTRODUCTION = (
+    "Earlier work was dropped to save space; read files again as needed.\n"
+    "<summary>\n{}\n</summary>\nThe user's messages follow, oldest first."
+)
+
+
+class Remainder:
+    """In order: facts, a summary, the user's words, the newest step, and what awaits an answer."""
+
+    def __init__(self, history: History) -> None:
+        self.history, self.summary, self.keeps_attachments = history, "", True
+        self.losses: list[str] = []
+        self.past, self._step = _split(history)
+        self._waiting = list(history.unanswered)
+        unanswered_words = sum(bool(each.get("words")) for each in self._waiting)
+        self._words = history.words[: len(history.words) - unanswered_words]
+
+    def messages(self) -> list[Json]:
+        opening = [
+            *blocks_of("\n\n".join(self.history.facts.values())),
+            *(self.history.attachments if self.keeps_attachments else ()),
+            *blocks_of(_INTRODUCTION.format(self.summary), *self._words),
+        ]
+        closing: list[Json] = []
+        for each in self._waiting:
+            if self.keeps_attachments or each is self._waiting[-1]:
+                closing += each.get("attachments", ())
+            closing += blocks_of(each.get("text", ""), each.get("words", ""))
+        first, last = ({"role": "user", "content": content} for content in (opening, closing))
+        return [first, *self._step, *([last] if closing else [])]
+
+    def fit(self, room: int) -> int:
+        """Gives up as little as it can, least valuable first. Returns the room left for steps."""
+        step, self._step = self._step, []
+        least = 300 * len(step)
+
+        def spare() -> int:
+            return room - estimate(self.messages())
+
+        if spare() < least:
+            self.summary = clip(self.summary, 300)
+            self._waiting = [
+                each | {"text": clip(each.get("text", ""), max(room // 2, 300))}
+                for each in self._waiting
+            ]
+        if (with_attachments := spare()) < least:
+            self.keeps_attachments = False
+            self.losses += ["input that you attached was dropped"] * (spare() > with_attachments)
+        if (missing := least - spare()) > 0 and (
+            self._words[1:] or self._waiting[1:] or (self._words and self._waiting)
+        ):
+            self.losses.append("your oldest messages were dropped")
+            while missing > 0 and len(self._words) + len(self._waiting) > 1:
+                oldest = (
+                    self._words.pop(0) if self._words else self._waiting.pop(0).get("words", "")
+                )
+                missing -= estimate(blocks_of(oldest))
+        if (left := spare()) < 0:
+            raise too_big(self.history)
+        self._step = _shrunk(step, left * 2 // 3)
+        return left
+
+
+def too_big(history: History) -> LimitError:
+    attached = [block for each in history.unanswered for block in each.get("attachments", ())]
+    parts = {
+        "the system prompt and the tools": history.prefix_size(),
+        "the attached input": estimate(attached or history.attachments),
+        "your messages": estimate(history.words),
+        **{subject: estimate(text) for subject, text in history.facts.items()},
+    }
+    name = max(parts, key=parts.__getitem__)
+    return LimitError(
+        f"The context window leaves no room to work. The largest part that has to stay is {name}, "
+        f"at about {parts[name]:,} tokens. Shorten that, or use a model with a larger window."
+    )
+
+
+def _split(history: History) -> tuple[list[Json], list[Json]]:
+    """What can be summarised, and the newest step if the model has yet to see its results."""
+    messages = history.messages
+    last = max((at for at, each in enumerate(messages) if each["role"] == "assistant"), default=-1)
+    if last < 0:
+        return [], []
+    # A server tool's call and result may lie in different messages, and neither can stand alone.
+    first = max(at for at, each in enumerate(messages[:last]) if each["role"] == "user") + 1
+    kept = [each for each in messages[last]["content"] if each["type"] in ("text", "tool_use")]
+    if any(block["type"] == "tool_use" for block in kept):
+        return messages[:first], [{"role": "assistant", "content": kept}, messages[last + 1]]
+    return messages[: last + 1 if history.takes_text else first], []
+
+
+def digest(earlier: str, past: list[Json]) -> str:
+    """The fallback that needs no model: what was said and called, without the results."""
+    lines = [earlier] if earlier else []
+    for message in past:
+        for block in message["content"]:
+            if block["type"] == "tool_use":
+                arguments = json.dumps(block["input"], ensure_ascii=False)
+                lines.append(f"You called {block['name']} {first_line(arguments, 160)}")
+            elif block["type"] == "tool_result" and block.get("is_error"):
+                lines.append(f"That failed: {first_line(str(block['content']), 120)}")
+            elif block["type"] == "text" and message["role"] == "assistant":
+                lines.append(f"You said: {clip(block['text'], 1000)}")
+    return "\n".join(lines)
+
+
+def _shrunk(step: list[Json], room: int) -> list[Json]:
+    if estimate(step) <= room:
+        return step
+    call, results = step
+    share = (room - estimate(call)) // len(results["content"]) - 60
+    if share < 30:
+        text = f"<summary>\n{digest('', step)}\n(Those results did not fit.)\n</summary>"
+        return [{"role": "user", "content": blocks_of(clip(text, max(room, 0) * 2))}]
+    shortened = [
+        each | {"content": clip(_text_of(each["content"]), share * 2, "Ask for less at a time.")}
+        if estimate(each) > share
+        else each
+        for each in results["content"]
+    ]
+    return [call, results | {"content": shortened}]
+
+
+def _text_of(content: str | list[Json]) -> str:
+    if isinstance(content, str):
+        return content
+    return "\n".join(each.get("text", f"[{each['type']} dropped]") for each in content)

@@ -1,0 +1,55 @@
+"""Decides which entries of a tree are secret: by name, by content, by rule, or through a link."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+
+from agentcli.workspace import ignore, secrecy
+from agentcli.workspace.folders import DEPENDENCIES, Folder
+from agentcli.workspace.ignore import Chain, Rules
+
+
+@dataclass
+class Hiding:
+    top: str
+    unhidden: Rules | None
+    """A trusted `.agentignore`, whose `!` lines can lift a default."""
+    private: tuple[str, ...]
+    aliased: set[str] = field(default_factory=set)
+    """What the hidden links that have been met lead to."""
+
+    def hides(self, folder: str, name: str, rules: Chain, *, look_inside: bool = True) -> bool:
+        path = folder + name
+        if path in self.private or (rules and ignore.lists(rules, path)):
+            return True
+        by_default = (
+            secrecy.is_secret_name(folder, name)
+            or path in self.aliased
+            or (look_inside and name[-1] != "/" and secrecy.holds_private_key(folder, name))
+        )
+        return by_default and not (
+            self.unhidden and self.unhidden.verdict(path[len(self.top) :]) is False
+        )
+
+    def follow_links(self, folder: Folder, rules: Chain) -> None:
+        for name in folder.links:
+            slash = "/" * os.path.isdir(folder.path + name)
+            if self.hides(folder.path, name + slash, rules, look_inside=False):
+                target = os.path.realpath(folder.path + name) + slash
+                if not folder.path.startswith(target):
+                    self.aliased.add(target)
+
+    def names_in(self, folder: Folder, rules: Chain) -> frozenset[str]:
+        if folder.links:
+            self.follow_links(folder, rules)
+        # Writing a key into a file that exists does not change its folder's stamp.
+        keys = [secrecy.holds_private_key(folder.path, name) for name in folder.pem_files]
+        if folder.secrets[0] != (basis := (rules, len(self.aliased), keys)):
+            below = folder.path[len(self.top) - 1 :]
+            is_ours = not any(f"/{each}" in below for each in DEPENDENCIES)
+            names = (
+                n for n in folder.names if self.hides(folder.path, n, rules, look_inside=is_ours)
+            )
+            folder.secrets = basis, frozenset(names)
+        return folder.secrets[1]
