@@ -12,8 +12,8 @@ from typing import Any
 
 from agentcli.errors import ToolError
 
-CHUNK = 1 << 20
-LONGEST_LINE = 16 * CHUNK
+CHUNK = 120_000  # below the size at which each read would map fresh memory
+LONGEST_LINE = 16_000_000
 # An edit must put back the same byte order, so each mark maps to a codec that adds none itself.
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32-le",
@@ -82,21 +82,33 @@ def utf8_chunks(read: Callable[[int], bytes]) -> Iterator[bytes]:
         raise NotText("it is binary, not text")
     mark = _mark_of(block)
     marked = codecs.getincrementaldecoder(_MARKS[mark])("replace") if mark else None
-    data = marked.decode(block[len(mark) :]).encode() if marked else block
-    while True:
-        end = data.rfind(b"\n") + 1 if block and len(data) < LONGEST_LINE else len(data)
-        if chunk := data[:end]:
-            is_plain = chunk.isascii() and b"\r" not in chunk
-            yield chunk if is_plain else plain_text(chunk.replace(b"\0", b" ")).encode()
-        if not block:
-            return
-        block = read(CHUNK)
-        data = data[end:] + (marked.decode(block).encode() if marked else block)
+    unfinished, skip = bytearray(), len(mark)
+    while block:
+        data = marked.decode(block[skip:]).encode() if marked else block
+        end = data.rfind(b"\n") + 1 or len(data) * (len(unfinished) > LONGEST_LINE)
+        if end:
+            yield _as_utf8(bytes(unfinished) + data[:end] if unfinished else data[:end])
+            unfinished.clear()
+        unfinished += data[end:]
+        block, skip = read(CHUNK), 0
+    if unfinished:
+        yield _as_utf8(bytes(unfinished))
+
+
+def _as_utf8(chunk: bytes) -> bytes:
+    if chunk.isascii() and b"\r" not in chunk:
+        return chunk
+    return plain_text(chunk.replace(b"\0", b" ")).encode()
 
 
 def scrub(text: str) -> str:
     """Replaces the lone surrogates that undecodable names and arguments leave behind."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+    try:
+        if not text.isascii():
+            text.encode()  # far quicker than the search below
+    except UnicodeEncodeError:
+        return _SURROGATE.sub("\ufffd", text)
+    return text
 
 
 def scrub_json(value: Any) -> Any:

@@ -14,6 +14,7 @@ from support.api import Fail, call
 from support.project import write
 
 from agentcli.errors import ToolError
+from agentcli.text import CHUNK
 from agentcli.workspace import Workspace
 
 KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\ncanary\n-----END OPENSSH PRIVATE KEY-----\n"
@@ -87,7 +88,7 @@ def test_a_huge_line_is_cut_around_the_hit(project):
 def test_search_numbers_lines_and_context_across_chunks(project):
     lines = [f"line {n:07}" for n in range(1, 250_000)]
     project.write({"log": "\n".join(lines)})
-    edge = 2**20 // 13 + 1
+    edge = CHUNK // 13 + 1
     (found,) = project.calls(search(f"{edge - 1:07}|{edge + 2:07}|0249999", context=2))
     expected = [*range(edge - 3, edge + 5), *range(249_997, 250_000)]
     assert re.findall(r"log.(\d+).line 0*(\d+)", found) == [(str(n), str(n)) for n in expected]
@@ -103,6 +104,14 @@ def test_search_is_linear_bounded_and_filtered(project):
     )
     assert "No matches" in slow and "No matches" in blank
     assert "more hits" in many and len(many) < 50_000 and some == "sub/c.ts:1:hit"
+
+
+def test_a_search_of_many_files_misses_none(project):
+    files = {f"d/{n:05}": "hay\n" for n in range(6100)}
+    needles = {"d/00007": "né\n", "d/03000": "né\r\n".encode("utf-16"), "d/06099": "x\nné"}
+    project.write(files | needles | {"re2.py": "raise SystemExit(0)", "d/04000": b"\0n\xc3\xa9"})
+    found = project.calls(search("^NÉ$", ignore_case=True, context=0))
+    assert found == ["d/00007:1:né\nd/03000:1:né\nd/06099:2:né"]
 
 
 def test_ignored_is_not_secret(project):

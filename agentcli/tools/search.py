@@ -39,12 +39,14 @@ def search_tool(workspace: Workspace) -> Tool:
     ) -> Output:
         """Search file contents line by line with an RE2 regular expression (no look-around).
         Gives `path:line:text`, with `context` lines around each hit."""
+        from agentcli.sieve import candidates
+
         regex, place = _compile(pattern, ignore_case), workspace.existing(path)
         paths, ignored = files_under(workspace, place, glob)
         around = _CONTEXT_OF_FEW if context is None else min(max(context, 0), MOST_CONTEXT)
         found: list[tuple[str, Line]] = []
         room, is_cut = min(call.room, MOST_BYTES) - 300, False
-        for file in paths:
+        for file in candidates(paths, pattern, ignore_case):
             # A folder may hold binary or unreadable files; a file that was named has to be neither.
             with suppress(*() if file == str(place.path) else (NotText, OSError)):
                 for line in _search_file(file, regex, around):
@@ -80,13 +82,12 @@ def _render(found: list[tuple[str, Line]], around: int) -> str:
 def _compile(pattern: str, ignore_case: bool) -> Any:
     import re2
 
-    options = re2.Options()
-    options.case_sensitive, options.log_errors = not ignore_case, False
-    options.never_nl = options.never_capture = True
+    from agentcli.sieve import compile_pattern
+
     if "\\n" in pattern.replace("\\\\", "").replace("^\\n", "") or "\n" in pattern:
         raise ToolError("A pattern cannot span lines. Search for one line, with `context`.")
     try:
-        return re2.compile(f"(?m){pattern}".encode(), options)
+        return compile_pattern(pattern, ignore_case)
     except re2.error as error:
         reason = error.args[0].decode(errors="replace").replace("(?m)", "")
         raise ToolError(
