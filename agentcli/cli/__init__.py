@@ -15,13 +15,23 @@ def main() -> None:
     signal.signal(signal.SIGINT, lambda *_: os._exit(130))
     if sys.stdin is None or sys.stdout is None or sys.stderr is None:
         _fill_closed_descriptors()
-    from agentcli.cli.app import run
+    from agentcli.cli.exits import exit_code
 
-    code = run(sys.argv[1:])
+    code = exit_code(lambda: _run(sys.argv[1:]), sys.argv[1:])
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
             stream.flush()
     os._exit(code)  # all is closed by now, and tearing down the modules would only take time
+
+
+def _run(arguments: list[str]) -> int | None:
+    if not arguments and "_AGENT_COMPLETE" not in os.environ:
+        from agentcli.cli.chat import chat  # nothing to parse, so Typer need not load
+
+        return chat("", {})
+    from agentcli.cli.app import run
+
+    return run(arguments)
 
 
 def _fill_closed_descriptors() -> None:

@@ -207,11 +207,10 @@ def acp(**options: Any) -> int:
     return serve(options)
 
 
-def run(arguments: list[str]) -> int:
-    from agentcli.cli.exits import exit_code
-
+def run(arguments: list[str]) -> int | None:
     completion_init()  # `add_completion` would do this, but also add options that edit rc files
     is_option = not arguments or arguments[0].startswith("-")
     if is_option and arguments[:1] not in (["--help"], ["-h"], ["--version"]):
         arguments = ["chat", *arguments]
-    return exit_code(lambda: app(arguments, prog_name="agent", standalone_mode=False), arguments)
+    code: int | None = app(arguments, prog_name="agent", standalone_mode=False)
+    return code
