@@ -66,9 +66,10 @@ def test_deferred_imports_give_the_sdks_own_names(project):
         from agentcli.model.deferred import defer_sdk_imports
         defer_sdk_imports()
         import anthropic
-        early = anthropic.AsyncAnthropic, anthropic.types.Message, anthropic.RateLimitError
+        names = lambda: (anthropic.AsyncAnthropic, anthropic.types.Message, anthropic.APIError)
+        early = names()
         assert all(hasattr(anthropic, name) for name in anthropic.__all__)
-        assert early == (anthropic.AsyncAnthropic, anthropic.types.Message, anthropic.RateLimitError)
+        assert early == names()
         send = anthropic.Anthropic().messages.create
         say = [{"role": "user", "content": [{"type": "text", "text": "Hi"}]}]
         print(len(list(send(model="m", max_tokens=9, messages=say, stream=True))))

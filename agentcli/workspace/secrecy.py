@@ -28,7 +28,7 @@ _SOURCE_OR_MEDIA = (
     *(".css", ".md", ".rst", ".yaml", ".yml", ".png", ".jpg", ".svg", ".csv"),
 )
 _KEY_HEADER = r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----"
-_HOLDS_KEY = re.compile(rf'(?m)(^(\ufeff)?|"private_key": ?"){_KEY_HEADER}')
+_HOLDS_KEY = re.compile(rf'(?m)(^[\ufeff \t]*|"private_key": ?"){_KEY_HEADER}')
 _KEY_BLOCK = re.compile(rf"({_KEY_HEADER}\r?\n)(?:[ \t+-]*[A-Za-z0-9+/=]{{16,}}\r?\n)+")
 _LARGEST_KEY_FILE = 32_000
 _MOST_BYTES_READ = 2_000_000
