@@ -134,6 +134,15 @@ def test_edits_are_all_or_nothing_and_report_back(project):
     assert "syntax error" in broken and "syntax error" not in every
 
 
+def test_a_hard_link_does_not_carry_an_edit_out_of_the_root(project):
+    project.write({"../store": "1"})
+    os.link(project.root / "../store", project.root / "shared")
+    (refused,) = project.calls(edit("shared", "1", "2"), mode="write")
+    assert refused.failed and "hard link" in refused and project.read("../store") == b"1"
+    project.calls(edit("shared", "1", "2"), mode="full")
+    assert project.read("../store") == b"2"
+
+
 def test_modes_and_links_survive_a_write(project):
     project.write({"run.sh": "1 a", "solo.sh": "1"})
     root = project.root

@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from agentcli.errors import ToolError
+from agentcli.errors import Denied, ToolError
 from agentcli.events import Json, Notice
 from agentcli.storage import digest
 from agentcli.text import clip, count, plain_text
@@ -63,6 +63,11 @@ def edit_tools(workspace: Workspace, turn: Callable[[], str]) -> list[Tool]:
             raise ToolError(f"The file would pass the limit of {LARGEST_EDITABLE:,} bytes.")
         if before is not None and not os.access(place.path, os.W_OK):
             raise ToolError(f"{place.name} is read-only.")
+        if before is not None and call.mode != "full" and workspace.is_linked_outside(place):
+            raise Denied(
+                f"{place.name} has a hard link outside the root, which would change with it. "
+                "That needs --mode full."
+            )
         if after == before and is_edit:
             raise ToolError("That changes nothing: an edit keeps the file's line endings.")
         patch = diff.unified(place.name, before, after)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -93,6 +94,18 @@ class Workspace:
         if place.tree is not self.tree:
             raise Denied(f"{place.name} is outside the working root, so it can only be read.")
         return place
+
+    def is_linked_outside(self, place: Place) -> bool:
+        """Whether it has a hard link outside the root, as the files from a package store do."""
+        status = place.path.stat()
+        if status.st_nlink == 1:
+            return False
+        inside = 0
+        for folder, _, _ in self.tree.walk(self.tree.top):
+            for name in folder.files:
+                with suppress(OSError):
+                    inside += os.path.samestat(os.lstat(folder.path + name), status)
+        return inside < status.st_nlink
 
     def is_protected(self, given: str) -> bool:
         """Whether changing this needs `full` access."""
