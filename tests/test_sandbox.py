@@ -168,6 +168,25 @@ def test_a_protected_path_is_moved_out_after_a_crash_too(project, api):
     assert ".mcp.json" in project.ask().stderr and not (project.root / ".mcp.json").exists()
 
 
+def test_a_command_never_starts_if_the_agent_dies_during_the_set_up(project, api):
+    home = project.home
+    slow = f"""#!/bin/sh
+        case "$*" in *late*) ;; *) exec /usr/bin/bwrap "$@" ;; esac
+        touch {home}/began; until [ -e {home}/dead ]; do sleep 0.01; done
+        /usr/bin/bwrap "$@"; touch {home}/ended"""
+    write(home, {"bin/bwrap": slow})
+    (home / "bin/bwrap").chmod(0o755)
+    project.env["PATH"] = f"{home}/bin:/usr/bin:/bin"
+    api.play(bash("touch late"))
+    process = project.start("ask", "--mode", "write", "Go")
+    until((home / "began").exists)
+    process.kill()
+    process.wait()
+    (home / "dead").touch()
+    until((home / "ended").exists)
+    assert os.listdir(project.root) == []
+
+
 def test_git_is_never_run_unasked(project):
     project.write({"a": "", "spy": f"#!/bin/sh\ntouch {project.home}/ran"})
     (project.root / "spy").chmod(0o755)

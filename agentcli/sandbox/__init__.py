@@ -113,8 +113,9 @@ class Sandbox:
             return [*self._launcher, *platform.arguments(policy, command)], env
 
         argv, env = await in_thread(prepare)
+        root, lifeline = self._tops[0], access != "full" and platform.NEEDS_LIFELINE
         return await process.run(
-            argv, capture, cwd=self._tops[0], env=env, timeout=timeout, stdin=stdin
+            argv, capture, cwd=root, env=env, timeout=timeout, stdin=stdin, lifeline=lifeline
         )
 
     @cached_property

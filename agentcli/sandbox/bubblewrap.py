@@ -9,8 +9,14 @@ from agentcli.sandbox.reaper import SURVIVORS
 
 PROGRAM = "bwrap"
 SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
-# Signal 0 is never sent: in the new process namespace it asks whether anything is still running.
-_SHELL = f'trap : TERM; bash -c "$0"; s=$?; kill -0 -1 2>/dev/null && echo "{SURVIVORS}"; exit $s'
+# This shell is process 1 of its namespace, so the kernel ends all others when it exits.
+_SHELL = (
+    # `--die-with-parent` misses a death during the set-up. The write to the lifeline shows it.
+    'echo >&0 || exit; exec </dev/null; trap : TERM; bash -c "$0"; s=$?; '
+    # Signal 0 is never sent: it asks whether anything is still running.
+    f'kill -0 -1 2>/dev/null && echo "{SURVIVORS}"; exit $s'
+)
+NEEDS_LIFELINE = True
 
 
 def advice(said: str) -> str:
@@ -65,7 +71,7 @@ def arguments(policy: Policy, command: str) -> list[str]:
             mounts.append(["--ro-bind", f"{policy.scratch}/empty", path])
     mounts.sort(key=lambda mount: mount[-1].rstrip("/").count("/"))
     return [
-        *("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
+        *("--unshare-all", "--as-pid-1", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
         *(["--share-net"] if policy.network else []),
         *(word for mount in mounts for word in mount),
         *(word for path in (*sealed, "/") for word in ("--remount-ro", path)),

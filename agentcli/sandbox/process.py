@@ -7,7 +7,7 @@ import os
 import signal
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 
 from agentcli.sandbox import reaper
@@ -70,8 +70,12 @@ async def run(
     env: Mapping[str, str],
     timeout: float,
     stdin: int = subprocess.DEVNULL,
+    lifeline: bool = False,
 ) -> int | None:
-    """The exit code, or None after a timeout. `argv` must take its descendants with it."""
+    """The exit code, or None after a timeout. `argv` must take its descendants with it.
+
+    With `lifeline`, stdin is a pipe that takes writes only for as long as the process is wanted.
+    """
     loop, (reading, writing) = asyncio.get_running_loop(), os.pipe()
     drained = asyncio.Event()
     timer: asyncio.TimerHandle | None = None
@@ -90,25 +94,31 @@ async def run(
             loop.remove_reader(reading)
             drained.set()
 
+    wanted = ExitStack()
     try:
-        try:
+        with ExitStack() as its_ends:
+            its_ends.callback(os.close, writing)
+            if lifeline:
+                held, stdin = os.pipe()
+                wanted.callback(os.close, held)
+                its_ends.callback(os.close, stdin)
             process = subprocess.Popen(
                 argv, stdin=stdin, stdout=writing, stderr=writing, cwd=cwd, env=env,
                 start_new_session=True,
             )  # fmt: skip
-        finally:
-            os.close(writing)
         loop.add_reader(reading, read)
         exited = asyncio.ensure_future(in_thread(process.wait))
         try:
             await asyncio.wait([exited], timeout=timeout)
             return process.returncode
         finally:
+            wanted.close()
             await _stop(process, exited)
             with suppress(TimeoutError):
                 async with asyncio.timeout(0.2):
                     await drained.wait()
     finally:
+        wanted.close()
         if timer:
             timer.cancel()
         loop.remove_reader(reading)

@@ -13,6 +13,7 @@ SYSTEM = (
     *("/System/Library", "/System/Cryptexes", "/System/Volumes/Preboot/Cryptexes"),
     *("/Library/Developer", "/Library/Frameworks", "/Applications/Xcode.app", "/nix/store"),
 )
+NEEDS_LIFELINE = False
 _BASE = """(version 1)
 (deny default)
 (allow process-fork process-exec sysctl-read file-read-metadata ipc-posix-sem)
