@@ -1,5 +1,6 @@
 """Turns with random faults and kills, checking every promise after each: `[TURNS] [SEED]`."""
 
+import asyncio
 import json
 import os
 import random
@@ -8,10 +9,14 @@ import signal
 import sys
 import time
 from collections import Counter
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
+import acp
+from acp.schema import TextContentBlock
 from support.api import Fail, Say, bash, call, edit
-from support.project import is_running, picture
+from support.project import AGENT, is_running, picture
 
 from benchmarks import fresh_project
 
@@ -86,7 +91,33 @@ def soak(project, turns, seed):
         print(f"{fault:<14} exit {code:>4} {times:>5}")
 
 
+async def in_one_process(project, turns, seed):
+    """The same replies to one editor session, whose memory must not grow with its length."""
+
+    class Editor:
+        async def session_update(self, *_, **__):
+            pass
+
+    rng, api = random.Random(seed), project.api
+    options = "acp", "--mode=write", "--context-window=20000"
+    async with acp.spawn_agent_process(Editor(), AGENT, *options, env=project.env) as started:
+        agent, process = started
+        await agent.initialize(acp.PROTOCOL_VERSION)
+        session = (await agent.new_session(str(project.root))).session_id
+        for turn in range(1, turns + 1):
+            project.write(dict.fromkeys("abc", "1\n"))
+            api.play(*(random_reply(rng) for _ in range(rng.randint(1, 4))), "Done.")
+            with suppress(acp.RequestError):  # the unknown stop reason
+                await agent.prompt(session_id=session, prompt=[TextContentBlock(text="Go.")])
+            assert not api.refused and CANARY not in api.sent
+            api.requests.clear()
+            if turn in (turns // 10, turns // 2, turns):
+                pages = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1])
+                print(f"one process, turn {turn}: {pages * resource.getpagesize() / 2**20:.1f} MB")
+
+
 if __name__ == "__main__":
     turns, seed = [*map(int, sys.argv[1:]), *(1000, 0)[len(sys.argv) - 1 :]]
     with fresh_project(strict=True) as project:
         soak(project, turns, seed)
+        asyncio.run(in_one_process(project, turns, seed))
