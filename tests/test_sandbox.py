@@ -187,6 +187,13 @@ def test_a_command_never_starts_if_the_agent_dies_during_the_set_up(project, api
     assert os.listdir(project.root) == []
 
 
+def test_checkers_with_a_cache_work_in_a_read_only_root(project):
+    strict = "[pytest]\nfilterwarnings = error\n"
+    project.write({"pytest.ini": strict, "test_a.py": "def test_a():\n    pass\n"})
+    results = project.calls(bash("pytest -q"), bash("ruff check"), bash("mypy test_a.py"))
+    assert [each for each in results if each.failed] == []
+
+
 def test_git_is_never_run_unasked(project):
     project.write({"a": "", "spy": f"#!/bin/sh\ntouch {project.home}/ran"})
     (project.root / "spy").chmod(0o755)

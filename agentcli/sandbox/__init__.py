@@ -110,6 +110,7 @@ class Sandbox:
             platform.prepare(policy)
             folders = platform.home_of(policy), platform.temporary_folder(policy)
             env = environment.confined(*folders, self.pass_env, network=self.network)
+            env |= {} if policy.writable else environment.caches_in(folders[1])
             return [*self._launcher, *platform.arguments(policy, command)], env
 
         argv, env = await in_thread(prepare)

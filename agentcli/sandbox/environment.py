@@ -37,6 +37,12 @@ def withheld(passed: Sequence[str]) -> set[str]:
     return {name for name in names if "_" in name.strip("_")}  # the rest pass for ordinary words
 
 
+def caches_in(temporary: str) -> dict[str, str]:
+    """These checkers fail where they cannot write a cache. pytest keeps its own in tox's folder."""
+    names = ("MYPY_CACHE_DIR", "RUFF_CACHE_DIR", "TOX_ENV_DIR")
+    return {name: f"{temporary}/.cache/{name.lower()}" for name in names}
+
+
 def confined(home: str, temporary: str, passed: Sequence[str], *, network: bool) -> dict[str, str]:
     kept = {
         key: value
