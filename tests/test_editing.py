@@ -143,6 +143,14 @@ def test_a_hard_link_does_not_carry_an_edit_out_of_the_root(project):
     assert project.read("../store") == b"2"
 
 
+def test_an_edit_echoes_the_same_lines_whatever_the_line_ending(project):
+    results = set()
+    for ending in ("\n", "\r\n", "\r"):
+        project.write({"f": ending.join("abcdefgh")})
+        results.update(project.calls(edit("f", "h", "x"), mode="write"))
+    assert results == {"Wrote f: \n5|e\n6|f\n7|g\n8|x"}
+
+
 def test_modes_and_links_survive_a_write(project):
     project.write({"run.sh": "1 a", "solo.sh": "1"})
     root = project.root

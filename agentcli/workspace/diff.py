@@ -35,7 +35,8 @@ def unified(name: str, before: bytes | None, after: bytes | None) -> str:
 
 
 def _lines(data: bytes | None) -> list[str]:
-    return re.findall(r"[^\n]*\n|[^\n]+", scrub(decode(data or b"").text))
+    text = scrub(decode(data or b"").text)
+    return re.findall(r"[^\n]*\n|[^\n]+", text if "\n" in text else text.replace("\r", "\r\n"))
 
 
 class _Matcher(SequenceMatcher[str]):
