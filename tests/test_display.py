@@ -178,3 +178,10 @@ def test_markdown_swallows_no_code(source, shown):
     lines = []
     MarkdownStream(Painter(io.StringIO()), lines.extend).feed(source + "\n")
     assert "\n".join(lines) == shown
+
+
+def test_the_screen_is_utf_8_in_any_locale(project, api, terminal):
+    project.env |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    api.play("- déjà vu")
+    screen = terminal("ask", "Go")
+    assert screen.wait() == 0 and "• déjà vu" in screen.text

@@ -7,6 +7,8 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from io import TextIOWrapper
+from typing import cast
 
 
 def main() -> None:
@@ -15,6 +17,8 @@ def main() -> None:
     signal.signal(signal.SIGINT, lambda *_: os._exit(130))
     if sys.stdin is None or sys.stdout is None or sys.stderr is None:
         _fill_closed_descriptors()
+    for stream in (sys.stdout, sys.stderr):
+        cast(TextIOWrapper, stream).reconfigure(encoding="utf-8", errors="backslashreplace")
     from agentcli.cli.exits import exit_code
 
     code = exit_code(lambda: _run(sys.argv[1:]), sys.argv[1:])
