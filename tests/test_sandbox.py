@@ -259,6 +259,7 @@ def test_verify_sends_a_failure_back_three_times_at_most(project, api):
     api.requests.clear()
     done = project.ask("--verify", "touch x", code=8)
     assert done.stdout == "" and "touch x" in done.stderr and len(api.requests) == 4
+    assert "Read-only file system" in done.stderr
 
 
 def test_the_seatbelt_profile_denies_after_it_allows():

@@ -109,6 +109,15 @@ def test_even_a_trusted_project_cannot_choose_the_endpoint_or_drop_a_hook(projec
     assert "where trust covers it" in project.run("trust", "--yes", code=2).stderr
 
 
+def test_a_python_hook_does_not_end_its_own_trust(project):
+    config = '[hooks]\nbefore-tool = "python .agent/veto.py"'
+    script = {".agent/veto.py": "import rules", ".agent/rules.py": "exit(1)"}
+    project.write({".agent/config.toml": config, **script})
+    project.run("trust", "--yes")
+    for _ in range(2):
+        assert "vetoed" in project.calls(call("list_files"))[0]
+
+
 def test_nested_instructions_arrive_when_work_reaches_them(project, api):
     write(project.config, {"AGENTS.md": "USER-RULE"})
     project.write(

@@ -20,6 +20,7 @@ from agentcli.model.claude import Claude
 from agentcli.model.prices import Budget
 from agentcli.session import Session, compaction
 from agentcli.settings import Settings
+from agentcli.text import first_line
 from agentcli.tool import Call, Output, Tool, result_room, unasked_effect
 from agentcli.tools.bash import Shell, bash_tool
 from agentcli.tools.delegate import delegate_tool
@@ -219,5 +220,7 @@ class Assistant:
         emit(ToolCall(call.id, "verify", command, {"command": command}))
         output = await self.shell.run(command, unasked_effect(mode), VERIFY_TIMEOUT, call)
         emit(ToolResult(call.id, "error" if output.is_error else "ok", output.summary, output.text))
-        failure = f"Verification failed: `{' '.join(command.split())}`: {output.summary}."
+        printed = (line for line in reversed(output.text.split("\n")) if line[:1] not in ("", "["))
+        reason = f"{output.summary}. {first_line(next(printed, ''), 200)}".rstrip()
+        failure = f"Verification failed: `{' '.join(command.split())}`: {reason}"
         return f"{failure}\n{output.text}" if output.is_error else None

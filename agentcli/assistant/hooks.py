@@ -16,6 +16,8 @@ from agentcli.tool import Call, Output, Plan, Tool
 from agentcli.tools.bash import Shell
 
 TIMEOUT = 60
+# A `__pycache__` in `.agent/` would make trust lapse, and so switch the hook off.
+_NO_BYTECODE = "export PYTHONDONTWRITEBYTECODE=1; "
 
 
 @dataclass
@@ -62,7 +64,7 @@ class Hooks:
                 stdin.write(json.dumps({"hook": point, **about}).encode() + b"\n")
                 stdin.seek(0)
                 code = await self.shell.sandbox.run(
-                    command, "full", TIMEOUT, capture, stdin.fileno()
+                    _NO_BYTECODE + command, "full", TIMEOUT, capture, stdin.fileno()
                 )
             if code != 0:
                 ending = "timed out" if code is None else f"exited with {code}"

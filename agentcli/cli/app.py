@@ -18,10 +18,10 @@ _STYLE: dict[str, Any] = {
 app = typer.Typer(name="agent", add_completion=False, **_STYLE)
 sessions = typer.Typer(**_STYLE)
 Prompt = Annotated[
-    list[str] | None, Argument(metavar="[PROMPT]", help="What to do.", show_default=False)
+    list[str] | None, Argument(metavar="PROMPT", help="What to do.", show_default=False)
 ]
 SessionId = Annotated[
-    str | None, Argument(metavar="[ID]", help="Default: the newest.", show_default=False)
+    str | None, Argument(metavar="ID", help="Default: the newest.", show_default=False)
 ]
 
 
@@ -41,7 +41,7 @@ def main(
         bool, Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """A coding assistant that is safe by default and can undo all that it does.
+    """A coding assistant that is safe by default, and whose changes you can undo.
 
     With no command, it starts the REPL, and takes the options of `agent chat`.
     """

@@ -6,6 +6,7 @@ import os
 import shutil
 from collections.abc import Callable
 from functools import cache
+from importlib.util import find_spec
 
 from agentcli.cli.wiring import Options, Setup, root_of
 from agentcli.errors import AgentError
@@ -16,6 +17,8 @@ from agentcli.text import printable
 from agentcli.ui.pipe import write_out
 from agentcli.workspace import Workspace
 
+_EXTRAS = {"bedrock": ("botocore",), "vertex": ("google", "google.auth")}
+
 
 def doctor(options: Options) -> int:
     root = root_of(options)
@@ -23,6 +26,8 @@ def doctor(options: Options) -> int:
 
     def credentials() -> str:
         provider = setup().settings.provider
+        if (needed := _EXTRAS.get(provider)) and not all(map(find_spec, needed)):
+            raise AgentError(f"Its libraries are missing. Reinstall with the [{provider}] extra.")
         url = Connection(provider).connect().base_url
         state = "present" if provider == "anthropic" else f"from the {provider} client, not checked"
         return f"{state}\nendpoint: {url.scheme}://{url.netloc.decode()}{url.path}"

@@ -71,7 +71,7 @@ def edit_tools(workspace: Workspace, turn: Callable[[], str]) -> list[Tool]:
         if after == before and is_edit:
             raise ToolError("That changes nothing: an edit keeps the file's line endings.")
         patch = diff.unified(place.name, before, after)
-        report = _lines_around(after, patch) if is_edit else count(after.count(b"\n"), "line")
+        report = _lines_around(after, patch) if is_edit else count(len(after.splitlines()), "line")
         text = f"Wrote {place.name}: " + "\n" * is_edit + report + _new_fault(place, before, after)
         saw = {place.name: {"hash": digest(after), "unread": min(seen.get("unread", 1), 1)}}
 

@@ -68,7 +68,8 @@ def one_turn(project, rng, fault):
     saved = b"".join(log.read_bytes() for log in project.logs)
     for event in events:
         assert event["type"] != "tool_result" or f'"result","id":"{event["id"]}"'.encode() in saved
-    assert not api.refused and CANARY not in api.sent and CANARY.encode() not in saved
+    assert not api.refused, (fault, api.refused)
+    assert CANARY not in api.sent + saved.decode(errors="replace"), "a secret leaked"
     api.requests.clear()
     if fault != "file changes" and picture(project.root) != before:
         project.run("undo")
