@@ -67,6 +67,7 @@ def test_what_does_not_work_is_named_and_left_out_and_nothing_outlives_us(projec
         name in said
         for name in ("rude__typo", "rude__xxx", "server mute", "no-such-program", "server odd")
     )
+    assert "rude__top" in said and "rude__bare" in said
     assert mcp_tools(api) == ["mcp__rude__good"] and not is_running(marker)
 
 

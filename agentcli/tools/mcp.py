@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -104,7 +105,7 @@ class Servers:
         async def own() -> None:
             with tempfile.TemporaryFile("w+", errors="replace") as errors:
                 try:
-                    async with self._connect(_expanded(config), errors) as client:
+                    async with self._connect(name, _expanded(config), errors) as client:
                         ready.set_result(await self._list(name, client))
                         await asyncio.Future()
                 except Exception as error:
@@ -121,39 +122,48 @@ class Servers:
         return ready.result() if ready.done() else []
 
     @asynccontextmanager
-    async def _connect(self, config: Json, errors: TextIO) -> AsyncIterator[Client]:
+    async def _connect(self, name: str, config: Json, errors: TextIO) -> AsyncIterator[Client]:
         import httpx2
         from mcp import Client, StdioServerParameters
         from mcp.client.stdio import stdio_client
         from mcp.client.streamable_http import streamable_http_client
 
+        screen = [partial(self._without_invalid_tools, name)]
         if "command" in config:
             command, *arguments = reaper.command_line(config["command"], *config.get("args", ()))
             folder = os.path.join(self._root, config.get("cwd", ""))
             server = StdioServerParameters(
                 command=command, args=arguments, env=config.get("env"), cwd=folder
             )
-            async with Client(stdio_client(server, errlog=errors)) as client:
+            async with Client(stdio_client(server, errlog=errors), middleware=screen) as client:
                 yield client
         elif "url" in config and config.get("type") != "sse":
             async with (
                 httpx2.AsyncClient(headers=config.get("headers"), timeout=CALL_TIMEOUT) as http,
-                Client(streamable_http_client(config["url"], http_client=http)) as client,
+                Client(
+                    streamable_http_client(config["url"], http_client=http), middleware=screen
+                ) as client,
             ):
                 yield client
         else:
             raise ToolError("it needs a `command`, or the `url` of a streamable HTTP server.")
 
+    async def _without_invalid_tools(self, server: str, message: Any, send: Any) -> Json:
+        """Before the library sees the list, since it rejects all of it for one bad tool."""
+        result: Json = await send(message)
+        if message.method == "tools/list":
+            for each in list(result["tools"]):
+                name = _name_of(server, each.get("name"))
+                if fault := _fault_in(name, each.get("inputSchema")):
+                    self._warn(f"MCP tool {first_line(name, 80)} is left out: {fault}")
+                    result["tools"].remove(each)
+        return result
+
     async def _list(self, server: str, client: Client) -> list[Tool]:
         tools, cursor = [], None
         while True:
             page = await client.list_tools(cursor=cursor)
-            for each in page.tools:
-                name = re.sub(r"[^A-Za-z0-9_-]", "_", f"mcp__{server}__{each.name}")
-                if fault := _fault_in(name, each.input_schema):
-                    self._warn(f"MCP tool {first_line(name, 80)} is left out: {fault}")
-                else:
-                    tools.append(self._adapt(name, each, client))
+            tools += [self._adapt(_name_of(server, each.name), each, client) for each in page.tools]
             if not (cursor := page.next_cursor):
                 return tools
 
@@ -181,11 +191,17 @@ class Servers:
         return Tool(definition, plan, lambda *_: effect, CALL_TIMEOUT, in_order=not is_harmless)
 
 
-def _fault_in(name: str, schema: Json) -> str | None:
+def _name_of(server: str, tool: str | None) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", f"mcp__{server}__{tool}")
+
+
+def _fault_in(name: str, schema: object) -> str | None:
     from jsonschema import Draft202012Validator, SchemaError
 
     if len(name) > 64:
         return "its name is longer than 64 characters."
+    if not isinstance(schema, dict):
+        return "it has no schema."
     if schema.get("type") != "object" or {"oneOf", "allOf", "anyOf"} & schema.keys():
         return "the API takes only a plain object as a tool's schema."
     try:

@@ -10,6 +10,8 @@ PLAIN = {"type": "object"}
 TOOLS = [
     {"name": "good", "inputSchema": PLAIN},
     {"name": "typo", "inputSchema": PLAIN | {"properties": {"a": {"type": "strng"}}}},
+    {"name": "top", "inputSchema": {"type": "strng"}},
+    {"name": "bare"},
     {"name": "x" * 200, "inputSchema": PLAIN},
 ]
 for line in sys.stdin:
