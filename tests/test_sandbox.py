@@ -328,3 +328,24 @@ def test_what_the_user_made_after_a_crash_stays(project, api):
     os.utime(next(project.state.rglob("command.json")), (0, 0))  # the crash was long ago
     project.git("init", "-q")
     assert ".git has appeared" in project.ask().stderr and (project.root / ".git").exists()
+
+
+def test_too_many_secrets_are_a_clear_error(project):
+    project.write({f"{n}/a/b/.env": "" for n in range(800)})
+    (refused,) = project.calls(bash("true"), mode="write")
+    assert refused.failed and ".agentignore" in refused
+
+
+def test_the_private_folders_of_a_killed_agent_are_removed_but_no_others(project, api):
+    (temporary := project.home / "tmp").mkdir()
+    project.env["TMPDIR"] = str(temporary)
+    api.play(bash("touch /tmp/mine; sleep 60"))
+    killed, running = project.start("ask", "Go"), project.start("ask", "Go")
+    until(lambda: len(list(temporary.glob("*/tmp/mine"))) == 2)
+    killed.kill()
+    killed.wait()
+    project.calls(bash("sleep 0.5"))
+    assert len(os.listdir(temporary)) == 1
+    running.terminate()
+    running.wait()
+    assert os.listdir(temporary) == []

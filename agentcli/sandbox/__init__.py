@@ -6,21 +6,21 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from agentcli.errors import ToolError
 from agentcli.sandbox import environment, process, reaper, toolchains
-from agentcli.sandbox.policy import Policy, within
+from agentcli.sandbox.policy import Policy, TooManySecrets, within
+from agentcli.sandbox.scratch import scratch_folder
 from agentcli.storage import digest, replace_file
 from agentcli.text import first_line
 from agentcli.threads import in_thread
 from agentcli.tool import Effect
 from agentcli.workspace import Workspace, secrecy
-from agentcli.workspace.repository import Repository, personal_settings
+from agentcli.workspace.repository import Repository
 from agentcli.workspace.tree import Survey
 
 if sys.platform == "darwin":
@@ -38,25 +38,17 @@ class Sandbox:
         self.workspace, self.network, self.pass_env = workspace, network, pass_env
         self._home = os.path.realpath(Path.home())
         self._tops = [str(each) for each in (workspace.root, *workspace.added)]
-        self._temporary: tempfile.TemporaryDirectory[str] | None = None
+        self._cleanup = ExitStack()
         self.hidden: list[str] = []
         """The secret paths that the newest command could not read."""
         self._interpreters: dict[str, list[str]] = {}
 
     def close(self) -> None:
-        if self._temporary:
-            self._temporary.cleanup()
+        self._cleanup.close()
 
     @cached_property
     def _scratch(self) -> str:
-        self._temporary = tempfile.TemporaryDirectory(prefix="agent-", ignore_cleanup_errors=True)
-        scratch = Path(self._temporary.name).resolve()
-        for name in ("home", "tmp", "probe"):
-            (scratch / name).mkdir()
-        (scratch / "empty").touch()
-        for name, data in personal_settings().items():
-            (scratch / "home" / name).write_bytes(data)
-        return str(scratch)
+        return self._cleanup.enter_context(scratch_folder())
 
     def _find(self, program: str) -> str | None:
         """Never one of the project's own, which PATH may lead to."""
@@ -155,11 +147,8 @@ class Sandbox:
         }
         # A mount would follow a link. Its target, if secret, is listed under its own name.
         hidden = {each for each in hidden if not os.path.islink(each)}
-        if len(hidden) > MOST_HIDDEN:
-            raise ToolError(
-                f"{len(hidden):,} files are secret; a command can hide {MOST_HIDDEN:,}. "
-                "The user can list whole folders in .agentignore instead."
-            )
+        if len(hidden) - len(base.hidden) > MOST_HIDDEN:
+            raise TooManySecrets
         self.hidden = [self.workspace.name(each) for each in secrets]
         targets = map(os.path.realpath, surveys[0].protected)
         protected = {each for each in targets if within(each, root) and os.path.exists(each)}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from agentcli.sandbox.policy import Policy, within
+from agentcli.sandbox.policy import Policy, TooManySecrets, within
 from agentcli.sandbox.reaper import SURVIVORS
 
 PROGRAM = "bwrap"
@@ -17,6 +17,7 @@ _SHELL = (
     f'kill -0 -1 2>/dev/null && echo "{SURVIVORS}"; exit $s'
 )
 NEEDS_LIFELINE = True
+_MOST_ARGUMENTS = 8950  # bwrap takes 9,000
 
 
 def advice(said: str) -> str:
@@ -70,6 +71,8 @@ def arguments(policy: Policy, command: str) -> list[str]:
         else:
             mounts.append(["--ro-bind", f"{policy.scratch}/empty", path])
     mounts.sort(key=lambda mount: mount[-1].rstrip("/").count("/"))
+    if sum(map(len, mounts)) + 2 * len(sealed) > _MOST_ARGUMENTS:
+        raise TooManySecrets
     return [
         *("--unshare-all", "--as-pid-1", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
         *(["--share-net"] if policy.network else []),

@@ -4,6 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from agentcli.errors import ToolError
+
+
+class TooManySecrets(ToolError):
+    def __init__(self) -> None:
+        super().__init__(
+            "There are too many secret files to hide from a command one by one. "
+            "The user can list whole folders in .agentignore instead."
+        )
+
 
 @dataclass(frozen=True)
 class Policy:
