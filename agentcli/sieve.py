@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import heapq
 import os
-import subprocess
+import select
+import signal
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
-from subprocess import DEVNULL, PIPE
+from subprocess import DEVNULL, PIPE, Popen
 from typing import Any
 
 import re2
@@ -18,6 +20,7 @@ from agentcli.text import NotText, utf8_chunks
 
 _FILES_PER_WORKER = 2000
 _MOST_WORKERS = 8
+_PATIENCE = 0.1
 
 
 def compile_pattern(pattern: str, ignore_case: bool) -> Any:
@@ -35,43 +38,44 @@ def candidates(paths: list[str], pattern: str, ignore_case: bool) -> Iterator[st
     if count < 2:
         yield from rest
         return
-    argv = [sys.executable, "-P", "-m", __name__, str(os.getpid()), str(ignore_case)]
     with ExitStack() as stack:
-        workers = []
-        for _ in range(count):
-            worker = subprocess.Popen(
-                argv, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, start_new_session=True
-            )
-            workers.append(stack.enter_context(worker))
-            stack.callback(worker.kill)
-        shares = [_share(worker, pattern, rest, at, count) for at, worker in enumerate(workers)]
-        yield from (rest[index] for index in heapq.merge(*shares))
+        shares = [range(at, len(rest), count) for at in range(count)]
+        workers = [_start(stack, pattern, ignore_case, rest[at::count]) for at in range(count)]
+        yield from (rest[index] for index in heapq.merge(*map(_finds, workers, shares)))
 
 
-def _share(
-    worker: subprocess.Popen[bytes], pattern: str, paths: list[str], start: int, step: int
-) -> Iterator[int]:
-    assert worker.stdin and worker.stdout
-    mine, found = range(start, len(paths), step), worker.stdout
-    with worker.stdin:
-        worker.stdin.write(os.fsencode("\0".join([*paths[start::step], pattern.encode().hex()])))
+def _start(stack: ExitStack, pattern: str, ignore_case: bool, paths: list[str]) -> Popen[bytes]:
+    argv = [sys.executable, "-P", "-m", __name__, str(os.getpid()), str(ignore_case)]
+    with tempfile.TemporaryFile() as job:
+        job.write(os.fsencode("\0".join([*paths, pattern.encode().hex()])))
+        job.seek(0)
+        worker = Popen(argv, 0, stdin=job, stdout=PIPE, stderr=DEVNULL, start_new_session=True)
+    stack.enter_context(worker)
+    stack.callback(worker.kill)
+    return worker
 
-    def indexes() -> Iterator[int]:
-        last = -1
-        for line in found:
-            yield mine[last := int(line)]
-        if worker.wait():  # it died, so nothing after its last find has been ruled out
-            yield from mine[last + 1 :]
 
-    return indexes()
+def _finds(worker: Popen[bytes], share: range) -> Iterator[int]:
+    from agentcli.threads import stop_if_abandoned  # a worker has no use for asyncio
+
+    assert worker.stdout
+    last = -1
+    while True:
+        stop_if_abandoned()
+        if select.select([worker.stdout], [], [], _PATIENCE)[0]:
+            if not (line := worker.stdout.readline()):
+                break
+            yield share[last := int(line)]
+    if worker.wait():  # it died, so nothing after its last find has been ruled out
+        yield from share[last + 1 :]
 
 
 def _work(parent: int, ignore_case: bool) -> None:
+    signal.signal(signal.SIGALRM, lambda *_: os.getppid() == parent or os._exit(1))
+    signal.setitimer(signal.ITIMER_REAL, _PATIENCE, _PATIENCE)
     *paths, pattern = sys.stdin.buffer.read().split(b"\0")
     search = compile_pattern(bytes.fromhex(pattern.decode()).decode(), ignore_case).search
     for number, path in enumerate(paths):
-        if number % 256 == 0 and os.getppid() != parent:
-            return
         try:
             file = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
             try:
@@ -81,6 +85,7 @@ def _work(parent: int, ignore_case: bool) -> None:
                 os.close(file)
         except (OSError, NotText):
             continue
+    signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 if __name__ == "__main__":

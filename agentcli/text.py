@@ -8,11 +8,14 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 from agentcli.errors import ToolError
 
 CHUNK = 120_000  # below the size at which each read would map fresh memory
+LARGEST_EDITABLE = 10_000_000
 LONGEST_LINE = 16_000_000
 # An edit must put back the same byte order, so each mark maps to a codec that adds none itself.
 _MARKS = {
@@ -44,8 +47,21 @@ class Decoded:
         return self.mark + text.encode(self.encoding, "surrogateescape")
 
 
-def _mark_of(data: bytes) -> bytes:
-    return next(filter(data.startswith, _MARKS)) if data.startswith(_ANY_MARK) else b""
+def _encoding_of(data: bytes) -> tuple[str, bytes]:
+    """The codec, and the byte order mark."""
+    if data.startswith(_ANY_MARK):
+        mark = next(filter(data.startswith, _MARKS))
+        return _MARKS[mark], mark
+    if data.isascii():
+        return "utf-8", b""
+    # A stray byte, as in a log that was cut, must not turn all the rest into a code page.
+    valid = data.decode(errors="ignore")
+    if len(valid) - len(valid.encode("ascii", "ignore")) >= len(data) - len(valid.encode()):
+        return "utf-8", b""
+    import chardet
+
+    guess = chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
+    return guess["encoding"] or "utf-8", b""
 
 
 def is_binary(data: bytes) -> bool:
@@ -56,17 +72,9 @@ def decode(data: bytes) -> Decoded:
     """The one decoder for files, stdin and settings."""
     if is_binary(data):
         raise NotText("it is binary, not text")
-    if mark := _mark_of(data):
-        return Decoded(data[len(mark) :].decode(_MARKS[mark], "replace"), _MARKS[mark], mark)
-    try:
-        return Decoded(data.decode())
-    except UnicodeDecodeError:
-        import chardet
-
-        era = chardet.EncodingEra.MODERN_WEB
-        encoding = chardet.detect(data, encoding_era=era, prefer_superset=True)["encoding"]
-        encoding = encoding or "utf-8"
-        return Decoded(data.decode(encoding, "surrogateescape"), encoding)
+    encoding, mark = _encoding_of(data)
+    text = data[len(mark) :].decode(encoding, "replace" if mark else "surrogateescape")
+    return Decoded(text, encoding, mark)
 
 
 def plain_text(data: bytes) -> str:
@@ -75,30 +83,35 @@ def plain_text(data: bytes) -> str:
     return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
 
 
-def utf8_chunks(read: Callable[[int], bytes]) -> Iterator[bytes]:
-    """Input of any size as pieces of UTF-8 that end in LF, but for the last or a huge line."""
-    block = read(CHUNK)
-    if is_binary(block):
+def utf8_chunks(read: Callable[[int], bytes], ahead: int = LARGEST_EDITABLE) -> Iterator[bytes]:
+    """Input of any size as pieces of UTF-8 that end in LF, but for the last or a huge line.
+
+    The first `ahead` bytes decide encoding and line ending, so an edit sees the same text.
+    """
+    blocks = iter(partial(read, CHUNK), b"")
+    if is_binary(first := next(blocks, b"")):
         raise NotText("it is binary, not text")
-    mark = _mark_of(block)
-    marked = codecs.getincrementaldecoder(_MARKS[mark])("replace") if mark else None
-    unfinished, skip = bytearray(), len(mark)
-    while block:
-        data = marked.decode(block[skip:]).encode() if marked else block
-        end = data.rfind(b"\n") + 1 or len(data) * (len(unfinished) > LONGEST_LINE)
+    head = [first, *islice(blocks, ahead // CHUNK + bool(ahead))]
+    is_whole, sample = len(head) * CHUNK <= ahead, b"".join(head)
+    if is_whole and len(head) == 1 and first.isascii() and b"\r" not in first:
+        return iter(filter(None, head))  # as most files are
+    encoding, mark = _encoding_of(sample if is_whole else sample[: sample.rfind(b"\n") + 1 or None])
+    head[0] = first[len(mark) :]
+    texts = codecs.iterdecode(chain(head, blocks), encoding, "replace")
+    ending = b"\r" if b"\r" in sample and b"\n" not in sample else b"\r\n"
+    return _whole_lines((text.encode().replace(b"\0", b" ") for text in texts), ending)
+
+
+def _whole_lines(blocks: Iterator[bytes], ending: bytes) -> Iterator[bytes]:
+    unfinished = bytearray()
+    for block in blocks:
+        end = block.rfind(ending[-1:]) + 1 or len(block) * (len(unfinished) > LONGEST_LINE)
         if end:
-            yield _as_utf8(bytes(unfinished) + data[:end] if unfinished else data[:end])
+            yield bytes(unfinished + block[:end]).replace(ending, b"\n")
             unfinished.clear()
-        unfinished += data[end:]
-        block, skip = read(CHUNK), 0
+        unfinished += block[end:]
     if unfinished:
-        yield _as_utf8(bytes(unfinished))
-
-
-def _as_utf8(chunk: bytes) -> bytes:
-    if chunk.isascii() and b"\r" not in chunk:
-        return chunk
-    return plain_text(chunk.replace(b"\0", b" ")).encode()
+        yield bytes(unfinished)
 
 
 def scrub(text: str) -> str:

@@ -151,6 +151,12 @@ def test_an_edit_echoes_the_same_lines_whatever_the_line_ending(project):
     assert results == {"Wrote f: \n5|e\n6|f\n7|g\n8|x"}
 
 
+def test_a_stray_byte_does_not_change_the_encoding_of_an_edit(project):
+    project.write({"f": "é ï\n".encode() + b"\xff\nx = 1\n"})
+    project.calls(edit("f", "1", "é"), mode="write")
+    assert project.read("f") == "é ï\n".encode() + b"\xff\nx = " + "é\n".encode()
+
+
 def test_modes_and_links_survive_a_write(project):
     project.write({"run.sh": "1 a", "solo.sh": "1"})
     root = project.root

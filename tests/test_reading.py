@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 from support.api import Fail, call
-from support.project import write
+from support.project import is_running, until, write
 
 from agentcli.errors import ToolError
 from agentcli.text import CHUNK
@@ -112,6 +112,34 @@ def test_a_search_of_many_files_misses_none(project):
     project.write(files | needles | {"re2.py": "raise SystemExit(0)", "d/04000": b"\0n\xc3\xa9"})
     found = project.calls(search("^NÉ$", ignore_case=True, context=0))
     assert found == ["d/00007:1:né\nd/03000:1:né\nd/06099:2:né"]
+
+
+@pytest.mark.parametrize(
+    ("data", "number", "line"),
+    [
+        (b"# \xff\n" + 's = "café" # naïve\n'.encode(), 2, 's = "café" # naïve'),
+        (("# Это строка на русском\n" * 99 + "# да").encode("cp1251"), 100, "# да"),
+        (("# Это строка\n" * 99 + "x\n" * CHUNK + "Иван\n").encode("cp1251"), CHUNK + 100, "Иван"),
+        (b"one\n10%\r50%\rdone", 2, "10%\r50%\rdone"),
+        (b"one\n" + b"a" * 17_000_000 + b"\nthird\n", 3, "third"),
+    ],
+    ids=["stray byte", "last line", "later chunk", "progress", "huge line"],
+)
+def test_a_line_reads_the_same_wherever_in_a_file_it_lies(project, data, number, line):
+    project.write({"f": data})
+    shown, found = project.calls(
+        call("read_file", path="f", offset=number), search(f"^{line}$", context=0)
+    )
+    assert (shown, found) == (f"{number}|{line}", f"f:{number}:{line}")
+
+
+def test_search_workers_end_with_the_turn(project, api):
+    project.write({f"a/{n}": "" for n in range(2000)} | {"z/big": "word 1234 word\n" * 600_000})
+    for number in range(4100):
+        (project.root / f"z/{number}").hardlink_to(project.root / "z/big")
+    api.play(search(r"\w+\s+\d+ zzz"))
+    project.ask("--timeout", "3", code=5)
+    until(lambda: not is_running("agentcli.sieve"), seconds=10)
 
 
 def test_ignored_is_not_secret(project):

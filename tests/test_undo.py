@@ -246,3 +246,11 @@ def test_a_command_cannot_take_a_folder_out_of_undo(project):
     project.calls(bash("mkdir __pycache__"), mode="write")
     assert project.read("out/n") == b"good"
     project.run("redo")
+
+
+def test_undo_follows_a_file_through_all_its_hard_links(project):
+    project.write({"a": "one two\n"})
+    (project.root / "b").hardlink_to(project.root / "a")
+    project.calls(edit("a", "one", "1"), edit("b", "two", "2"), bash("echo x >> a"), mode="write")
+    project.run("undo")
+    assert project.read("a") == b"one two\n" and (project.root / "a").samefile(project.root / "b")

@@ -52,7 +52,7 @@ def batch(prompt: str, output: Path | None, options: Options) -> int:
 def _items(succeeded: set[int], progress: Tally) -> Iterator[list[str]]:
     """The lines that are still to do, as they arrive."""
     try:
-        for chunk in utf8_chunks(partial(os.read, 0)):
+        for chunk in utf8_chunks(partial(os.read, 0), ahead=0):
             lines = [line for line in chunk.decode().split("\n") if line.strip()]
             items = [line for line in lines if hash(line) not in succeeded]
             progress.read += len(items)

@@ -13,9 +13,9 @@ from typing import Any
 from agentcli.errors import Denied, ToolError
 from agentcli.events import Json, Notice
 from agentcli.storage import digest
-from agentcli.text import clip, count, plain_text
+from agentcli.text import LARGEST_EDITABLE, clip, count, plain_text
 from agentcli.tool import Call, Effect, Mode, Output, Plan, Tool, tool
-from agentcli.workspace import LARGEST_EDITABLE, Place, Workspace, diff
+from agentcli.workspace import Place, Workspace, diff
 from agentcli.workspace.edits import Edit, apply_edits, rewrite
 
 _PARSERS: dict[str, Callable[[str], object]] = {

@@ -9,10 +9,10 @@ from typing import BinaryIO
 from agentcli.errors import ToolError
 from agentcli.events import Json
 from agentcli.storage import digest
-from agentcli.text import NotText, count, utf8_chunks
+from agentcli.text import LARGEST_EDITABLE, NotText, count, utf8_chunks
 from agentcli.tool import Call, Output, Tool, tool
 from agentcli.tools import media
-from agentcli.workspace import LARGEST_EDITABLE, Place, Workspace
+from agentcli.workspace import Place, Workspace
 
 LONGEST_SHOWN_LINE = 2000
 _CUT = "more characters on this line; search shows any part"
@@ -89,9 +89,11 @@ def _numbered(file: BinaryIO, offset: int, limit: int | None, room: int) -> tupl
 
 
 def _lines_from(file: BinaryIO, offset: int) -> Iterator[str]:
-    passed = 0
-    for chunk in utf8_chunks(file.read):
-        lines = chunk.count(b"\n") + (not chunk.endswith(b"\n"))
+    passed, in_mid_line = 0, False
+    for piece in utf8_chunks(file.read):
+        chunk = piece.partition(b"\n")[2] if in_mid_line else piece  # the rest of a huge line
+        in_mid_line = not piece.endswith(b"\n")
+        lines = chunk.count(b"\n") + (in_mid_line and bool(chunk))
         if passed + lines >= offset:
             yield from chunk.decode().split("\n")[max(offset - 1 - passed, 0) : lines]
         passed += lines

@@ -12,14 +12,13 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from agentcli.errors import Denied, ToolError, UsageError
 from agentcli.storage import config_folder, open_regular, read_regular, state_folder
-from agentcli.text import nearest, scrub
+from agentcli.text import LARGEST_EDITABLE, nearest, scrub
 from agentcli.workspace import ignore, secrecy
 from agentcli.workspace.tree import Tree
 
 if TYPE_CHECKING:
     from agentcli.workspace.journal import Journal
 
-LARGEST_EDITABLE = 10_000_000
 PENDING = "command.json"
 """A file that exists while a command may be changing the root, and so after a crash in one."""
 
@@ -95,17 +94,21 @@ class Workspace:
             raise Denied(f"{place.name} is outside the working root, so it can only be read.")
         return place
 
-    def is_linked_outside(self, place: Place) -> bool:
-        """Whether it has a hard link outside the root, as the files from a package store do."""
-        status = place.path.stat()
-        if status.st_nlink == 1:
-            return False
-        inside = 0
+    def hard_links(self, place: Place) -> list[str]:
+        """Every path in the root that is this same file, its own included."""
+        if (status := place.path.stat()).st_nlink == 1:
+            return [str(place.path)]
+        found = {str(place.path)}
         for folder, _, _ in self.tree.walk(self.tree.top):
-            for name in folder.files:
+            for path in (folder.path + name for name in folder.files):
                 with suppress(OSError):
-                    inside += os.path.samestat(os.lstat(folder.path + name), status)
-        return inside < status.st_nlink
+                    if os.path.samestat(os.lstat(path), status):
+                        found.add(path)
+        return sorted(found)
+
+    def is_linked_outside(self, place: Place) -> bool:
+        """As the files are that uv and pnpm install from their stores."""
+        return len(self.hard_links(place)) < place.path.stat().st_nlink
 
     def is_protected(self, given: str) -> bool:
         """Whether changing this needs `full` access."""

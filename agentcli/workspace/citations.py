@@ -38,6 +38,8 @@ def in_answer(workspace: Workspace, answer: str) -> tuple[Citation, ...]:
 
 @lru_cache(maxsize=1024)
 def _line_count(path: Path, *stamp: int) -> int:
+    lines, chunk = 0, b"\n"
     with open_regular(path) as file:
-        chunks = utf8_chunks(file.read)
-        return sum(chunk.count(b"\n") + (not chunk.endswith(b"\n")) for chunk in chunks)
+        for chunk in utf8_chunks(file.read):
+            lines += chunk.count(b"\n")
+    return lines + (not chunk.endswith(b"\n"))

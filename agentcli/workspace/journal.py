@@ -16,9 +16,9 @@ from pathlib import Path
 
 from agentcli.errors import AgentError, ToolError, explain
 from agentcli.storage import digest, make_private, project_folder, replace_file
-from agentcli.text import listed
+from agentcli.text import LARGEST_EDITABLE, listed
 from agentcli.threads import in_thread
-from agentcli.workspace import LARGEST_EDITABLE, PENDING, Place, Workspace, guard
+from agentcli.workspace import PENDING, Place, Workspace, guard
 from agentcli.workspace.copies import ABSENT, Copies, State, observe
 from agentcli.workspace.folders import CACHES
 from agentcli.workspace.snapshot import Snapshot
@@ -110,7 +110,9 @@ class Journal:
             folder = State("folder", 0o777 & ~_umask())
             missing = [each for each in path.parents if not each.exists()]
             changes = [(str(each).removeprefix(top), ABSENT, folder) for each in missing]
-            changes.append((str(path).removeprefix(top), before, after))
+            links = self.workspace.hard_links(place) if before.shared_inode else [str(path)]
+            names = [each.removeprefix(top) for each in links]
+            changes += [(name, before, after) for name in names]
             with self.transaction() as copies:
                 copies.prune()
                 copies.keep(before, held)
@@ -121,7 +123,7 @@ class Journal:
                 replace_file(path, data)
             except OSError:
                 with self.transaction() as copies:
-                    copies.record(turn, [(changes[-1][0], after, before)])
+                    copies.record(turn, [(name, after, before) for name in names])
                 raise
 
     @asynccontextmanager

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from agentcli.errors import AgentError, explain
 from agentcli.storage import replace_file
-from agentcli.text import count, listed
-from agentcli.workspace import LARGEST_EDITABLE, Workspace, guard
+from agentcli.text import LARGEST_EDITABLE, count, listed
+from agentcli.workspace import Workspace, guard
 from agentcli.workspace.copies import ABSENT, Change, Copies, State, observe
 from agentcli.workspace.folders import CACHES
 

@@ -6,8 +6,9 @@ import os
 import time
 from collections.abc import Callable, Iterator
 
+from agentcli.text import LARGEST_EDITABLE
 from agentcli.threads import stop_if_abandoned
-from agentcli.workspace import LARGEST_EDITABLE, Workspace
+from agentcli.workspace import Workspace
 from agentcli.workspace.copies import ABSENT, Copies, State, observe
 from agentcli.workspace.folders import is_settled
 
