@@ -26,6 +26,7 @@ _MARKS = {
     codecs.BOM_UTF8: "utf-8",
 }
 _ANY_MARK = tuple(_MARKS)
+_RETURN = ord("\r")  # `in` finds a number far sooner than it finds bytes
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _UNPRINTABLE = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff"
@@ -65,7 +66,7 @@ def _encoding_of(data: bytes) -> tuple[str, bytes]:
 
 
 def is_binary(data: bytes) -> bool:
-    return b"\0" in data and not data.startswith(_ANY_MARK)
+    return 0 in data and not data.startswith(_ANY_MARK)
 
 
 def decode(data: bytes) -> Decoded:
@@ -92,9 +93,10 @@ def utf8_chunks(read: Callable[[int], bytes], ahead: int = LARGEST_EDITABLE) -> 
     if is_binary(first := next(blocks, b"")):
         raise NotText("it is binary, not text")
     head = [first, *islice(blocks, ahead // CHUNK + bool(ahead))]
-    is_whole, sample = len(head) * CHUNK <= ahead, b"".join(head)
-    if is_whole and len(head) == 1 and first.isascii() and b"\r" not in first:
-        return iter(filter(None, head))  # as most files are
+    is_whole = len(head) * CHUNK <= ahead
+    if is_whole and all(map(_needs_no_decoding, head)):  # as in most files
+        return _whole_lines(iter(head), b"\n") if len(head) > 1 else filter(None, head)
+    sample = b"".join(head)
     encoding, mark = _encoding_of(sample if is_whole else sample[: sample.rfind(b"\n") + 1 or None])
     head[0] = first[len(mark) :]
     texts = codecs.iterdecode(chain(head, blocks), encoding, "replace")
@@ -102,12 +104,17 @@ def utf8_chunks(read: Callable[[int], bytes], ahead: int = LARGEST_EDITABLE) -> 
     return _whole_lines((text.encode().replace(b"\0", b" ") for text in texts), ending)
 
 
+def _needs_no_decoding(block: bytes) -> bool:
+    return block.isascii() and _RETURN not in block and 0 not in block
+
+
 def _whole_lines(blocks: Iterator[bytes], ending: bytes) -> Iterator[bytes]:
     unfinished = bytearray()
     for block in blocks:
         end = block.rfind(ending[-1:]) + 1 or len(block) * (len(unfinished) > LONGEST_LINE)
         if end:
-            yield bytes(unfinished + block[:end]).replace(ending, b"\n")
+            lines = b"".join((unfinished, memoryview(block)[:end]))
+            yield lines.replace(ending, b"\n") if _RETURN in lines else lines
             unfinished.clear()
         unfinished += block[end:]
     if unfinished:
