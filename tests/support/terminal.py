@@ -64,7 +64,10 @@ class Terminal:
             self.pump()
 
     def expect(self, text, times=1):
-        self.until(lambda: self.text.count(text) >= times)
+        """Also across a wrapped row: where a message wraps can depend on the folder's name."""
+        self.until(
+            lambda: max(self.text.count(text), re.sub(r"\n +", " ", self.text).count(text)) >= times
+        )
 
     def type(self, keys):
         data = keys.encode()
