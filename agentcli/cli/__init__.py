@@ -12,8 +12,9 @@ from typing import cast
 
 
 def main() -> None:
-    # Start-up is imports, which make many objects and no garbage.
-    gc.set_threshold(100_000, 20, 20)
+    # Imports make many objects and no garbage, so old objects are seldom scanned again.
+    # Young ones are, or the cycles that each request leaves would pile up in a long session.
+    gc.set_threshold(5_000, 60, 10)
     signal.signal(signal.SIGINT, lambda *_: os._exit(130))
     if sys.stdin is None or sys.stdout is None or sys.stderr is None:
         _fill_closed_descriptors()
