@@ -72,6 +72,19 @@ def test_a_kill_leaves_an_unknown_outcome_and_calls_that_never_ran(project, api)
     assert done == "one" and "outcome is unknown" in unknown and "never ran" in never
 
 
+def test_it_resumes_whichever_line_is_damaged(project, api):
+    api.play(call("list_files"), "Done.")
+    session = project.result()["session_id"]
+    project.ask("-c")
+    (log,) = project.logs
+    lines = log.read_bytes().splitlines()
+    for at, line in enumerate(lines):
+        log.write_bytes(b"\n".join([*lines[:at], line[:20], *lines[at + 1 :], b""]))
+        assert project.ask("-r", session).stdout == "Done.\n", line
+    assert all("signature" in each for each in api.refused)  # signed over the lost line
+    api.refused.clear()
+
+
 def test_a_torn_last_line_is_skipped(project, api):
     project.ask(prompt="one\u2028more")
     project.logs[0].write_bytes(project.logs[0].read_bytes()[:-7])

@@ -205,6 +205,8 @@ class History:
 
     def _add_reply(self, record: Json) -> None:
         self._close_calls()
+        if not self.messages:  # the first turn's line was damaged
+            self._add_user({"text": "[The user's first message was lost from the saved session.]"})
         if record.get("prompt_tokens"):
             self._measured = record["prompt_tokens"], len(self.messages)
         if content := record["content"]:
