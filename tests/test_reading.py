@@ -82,7 +82,7 @@ def test_a_huge_line_is_cut_around_the_hit(project):
     project.write({"min.js": "a" * 3_000_000 + "NEEDLE" + "b" * 3_000_000})
     found, shown = project.calls(search("NEEDLE"), read("min.js"))
     assert "aNEEDLEb" in found and "6,000,006 bytes" in found and len(found) < 1000
-    assert "more characters" in shown and len(shown) < 3000
+    assert "over a million more characters" in shown and len(shown) < 3000
 
 
 def test_search_numbers_lines_and_context_across_chunks(project):

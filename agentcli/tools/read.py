@@ -79,7 +79,9 @@ def _numbered(file: BinaryIO, offset: int, limit: int | None, room: int) -> tupl
     for number, line in enumerate(_lines_from(file, offset), offset):
         if len(line) > LONGEST_SHOWN_LINE:
             cut = len(line) - LONGEST_SHOWN_LINE
-            line = f"{line[:LONGEST_SHOWN_LINE]} [{cut:,} {_CUT}]"
+            # Of a huge line only the first chunk is at hand, so its length is unknown.
+            rest = f"{cut:,}" if cut <= 10**6 else "over a million"
+            line = f"{line[:LONGEST_SHOWN_LINE]} [{rest} {_CUT}]"
         line = f"{number}|{line}"
         left -= (len(line) if line.isascii() else len(line.encode())) + 1
         if shown and (left < 0 or len(shown) == limit):
