@@ -7,6 +7,7 @@ import logging
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import get_args
 
 from agentcli.errors import AgentError, ApiError, LimitError, RefusalError, UnverifiedError, explain
 from agentcli.events import Emit, Json, Notice, Prompt, Result, Retry, ignore
@@ -49,6 +50,14 @@ class Agent:
     brief: Brief | None = None
     inbox: deque[str] = field(default_factory=deque)
     """Messages put here during a turn reach the model at its next step."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.model, str):
+            raise TypeError(f"`model` is not a name. Pass Claude({self.model!r}).")
+        if self.mode not in get_args(Mode):
+            raise ValueError(f"`mode` is {self.mode!r}, not one of {', '.join(get_args(Mode))}.")
+        if self.max_steps < 1:
+            raise ValueError("`max_steps` must be at least 1.")
 
     async def run(
         self, prompt: str, emit: Emit = ignore, attachments: Sequence[Output] = ()

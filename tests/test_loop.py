@@ -6,6 +6,8 @@ import pytest
 from support import rules
 from support.api import Fail, Say, bash, call
 
+from agentcli import Agent
+
 READ = call("read_file", path="a.py")
 SEARCHING = {
     "type": "server_tool_use",
@@ -230,3 +232,9 @@ def test_a_number_that_json_cannot_hold_is_a_bad_argument(project):
         "input": '{"command": "true", "timeout": 1e999}',
     }
     assert "not a finite number" in project.calls(infinite)[0]
+
+
+@pytest.mark.parametrize("wrong", [{"model": "haiku"}, {"mode": "readonly"}, {"max_steps": 0}])
+def test_a_wrong_argument_is_named_at_once(wrong):
+    with pytest.raises((TypeError, ValueError), match=f"`{next(iter(wrong))}`"):
+        Agent(**wrong)
