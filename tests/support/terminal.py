@@ -65,9 +65,12 @@ class Terminal:
 
     def expect(self, text, times=1):
         """Also across a wrapped row: where a message wraps can depend on the folder's name."""
-        self.until(
-            lambda: max(self.text.count(text), re.sub(r"\n +", " ", self.text).count(text)) >= times
-        )
+
+        def is_shown():
+            shown = self.text
+            return max(shown.count(text), re.sub(r"\n +", " ", shown).count(text)) >= times
+
+        self.until(is_shown)
 
     def type(self, keys):
         data = keys.encode()
