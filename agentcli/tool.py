@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import json
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -132,6 +131,7 @@ def tool(
 
 def _declare(function: Function, effect: EffectRule, timeout: float | None) -> Tool:
     from pydantic import ValidationError, create_model
+    from pydantic_core import to_json
 
     from agentcli.threads import in_thread
 
@@ -156,12 +156,16 @@ def _declare(function: Function, effect: EffectRule, timeout: float | None) -> T
             return await (bound() if inspect.iscoroutinefunction(function) else in_thread(bound))
 
         async def apply() -> Output:
-            return _as_output(await invoke())
+            if isinstance(value := await invoke(), Output):
+                return value
+            return Output(
+                value if isinstance(value, str) else to_json(value, fallback=str).decode()
+            )
 
         if hints.get("return") is Plan:
             planned: Plan = await invoke()
             return planned
-        return Plan(json.dumps(arguments, indent=2, ensure_ascii=False), apply)
+        return Plan(to_json(arguments, indent=2).decode(), apply)
 
     definition = {
         "name": function.__name__,
@@ -173,14 +177,6 @@ def _declare(function: Function, effect: EffectRule, timeout: float | None) -> T
         definition["eager_input_streaming"] = True
     rule = effect if callable(effect) else lambda arguments, mode: effect
     return Tool(definition, plan, rule, timeout)
-
-
-def _as_output(value: object) -> Output:
-    from pydantic_core import to_json
-
-    if isinstance(value, Output):
-        return value
-    return Output(value if isinstance(value, str) else to_json(value, fallback=str).decode())
 
 
 def _complaint(error: ValidationError, names: list[str]) -> str:

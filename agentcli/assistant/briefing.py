@@ -38,7 +38,8 @@ class Briefing:
     def __call__(self, agent: Agent, opening: bool) -> dict[str, str]:
         history = agent.session.history
         facts = self._at_opening(history) if opening else {}
-        folders = [f for f in self._reached(history) if _INSTRUCTIONS + f not in history.facts]
+        reached = map(self.workspace.name, self._reached(history))
+        folders = [each for each in reached if _INSTRUCTIONS + each not in history.facts]
         if opening:
             told = (key for key in history.facts if key.startswith(_INSTRUCTIONS))
             folders = [_USER, "./", *(key.removeprefix(_INSTRUCTIONS) for key in told), *folders]
@@ -81,17 +82,13 @@ class Briefing:
         """The folders below the root that the newest calls and attachments were about."""
         blocks = (block for message in history.messages[-2:] for block in message["content"])
         paths = [block["input"].get("path") for block in blocks if block["type"] == "tool_use"]
+        top = self.workspace.tree.top
         for path in (*paths, *history.turn.get("saw", ())):
             if isinstance(path, str) and "\0" not in path:
-                name = self.workspace.name(
-                    os.path.normpath(os.path.join(self.workspace.root, path))
-                )
-                parts = (
-                    []
-                    if name.startswith("/") or name == str(self.workspace.root)
-                    else name.split("/")
-                )
-                yield from ("/".join(parts[:depth]) + "/" for depth in range(1, len(parts) + 1))
+                folder = os.path.normpath(os.path.join(top, path)) + "/"
+                if folder.startswith(top):
+                    ends = (at + 1 for at in range(len(top), len(folder)) if folder[at] == "/")
+                    yield from filter(os.path.isdir, (folder[:end] for end in ends))
 
     def _instructions(self, folder: str) -> str:
         base = config_folder() if folder == _USER else self.workspace.root / folder

@@ -12,9 +12,7 @@ from typing import cast
 
 
 def main() -> None:
-    # Imports make many objects and no garbage, so old objects are seldom scanned again.
-    # Young ones are, or the cycles that each request leaves would pile up in a long session.
-    gc.set_threshold(5_000, 60, 10)
+    gc.disable()  # imports make many objects and no garbage; `run_until_signalled` enables it
     signal.signal(signal.SIGINT, lambda *_: os._exit(130))
     if sys.stdin is None or sys.stdout is None or sys.stderr is None:
         _fill_closed_descriptors()

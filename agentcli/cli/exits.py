@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import select
 import signal
@@ -119,6 +120,7 @@ def run_until_signalled(
         stop(signal.SIGPIPE)
 
     task = asyncio.ensure_future(work(stop), loop=loop)
+    loop.call_soon(_start_collecting)
     _handle_endings(stop)
     if watch_stdout and stat.S_ISFIFO(os.fstat(1).st_mode) and _is_write_only(1):
         loop.add_reader(1, reader_has_gone)
@@ -131,6 +133,13 @@ def run_until_signalled(
         _handle_endings(_interrupt)
     if received:
         raise Interrupted(received[0])
+
+
+def _start_collecting() -> None:
+    """Once `work` first waits, start-up is over. Each request leaves cycles from then on."""
+    gc.freeze()
+    gc.set_threshold(5_000, 60, 10)
+    gc.enable()
 
 
 def _is_write_only(descriptor: int) -> bool:

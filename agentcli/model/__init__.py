@@ -4,13 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import takewhile
-from typing import Protocol
+from typing import Any, Protocol
+
+from pydantic_core import to_json
 
 from agentcli.events import Emit, Json
 from agentcli.model.catalog import Spec
 
 THINKING = ("thinking", "redacted_thinking")
+
+
+class Message(dict[str, Any]):
+    """One that stays as it is once another follows it, so that it need be serialised only once."""
+
+    @cached_property
+    def serialised(self) -> bytes:
+        return to_json(self)
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,14 @@ import asyncio
 import os
 import threading
 import time
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_json
 
 from agentcli.errors import AuthError, UsageError
 from agentcli.events import Json
+from agentcli.model import Message
 from agentcli.threads import in_background
 
 if TYPE_CHECKING:
@@ -51,11 +53,13 @@ class Connection:
         return self.provider != "anthropic" or bool(base_url)
 
     def _build(self) -> AsyncAnthropic:
-        import anthropic
         import httpx2
 
         # Reading the certificates is slow but needs no GIL, so it runs beside the SDK's imports.
+        import_module("httpcore2")  # or the thread would first have to fight for the GIL over this
         certificates = in_background(httpx2.create_ssl_context)
+        import anthropic
+
         kind = getattr(anthropic, _CLIENTS[self.provider])
         http = anthropic.DefaultAsyncHttpxClient(verify=certificates.result())
         options = {"max_retries": 0, "open_telemetry": False, "http_client": http, **self._options}
@@ -86,10 +90,8 @@ class Connection:
         if self._loop not in (None, loop):
             self._client = None  # its pooled sockets belong to an event loop that has ended
         self._loop = loop
-        # Cloud clients rewrite the body. Otherwise it is serialised here, several times faster.
-        payload: Json = (
-            {"content": to_json(body)} if self.provider == "anthropic" else {"body": body}
-        )
+        is_rewritten = self.provider != "anthropic"  # as every cloud's client does with a body
+        payload: Json = {"body": body} if is_rewritten else {"content": _serialised(body)}
         return await self.connect().post(
             "/v1/messages",
             cast_to=object,
@@ -98,3 +100,11 @@ class Connection:
             stream_cls=AsyncStream[object],
             **payload,
         )
+
+
+def _serialised(body: Json) -> bytes:
+    parts = [b'{"messages":[']
+    for message in body["messages"]:
+        parts += message.serialised if isinstance(message, Message) else to_json(message), b","
+    rest = to_json(body, exclude={"messages"})
+    return b"".join([*parts[:-1], b"],", rest[1:]])

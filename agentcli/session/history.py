@@ -10,7 +10,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from agentcli.events import Json
-from agentcli.model import THINKING, Reply, text_block
+from agentcli.model import THINKING, Message, Reply, text_block
 
 BYTES_PER_TOKEN = 3
 """On the cautious side: code and English take nearer four."""
@@ -58,8 +58,8 @@ def _trimmed(blocks: Iterable[Json]) -> list[Json]:
 
 def without_thinking(messages: list[Json]) -> list[Json]:
     return [
-        message | {"content": [each for each in message["content"] if each["type"] not in THINKING]}
-        for message in messages
+        Message(each, content=[block for block in each["content"] if block["type"] not in THINKING])
+        for each in messages
     ]
 
 
@@ -201,7 +201,7 @@ class History:
         ]
         self.unanswered.append(record)
         if content:
-            self.messages.append({"role": "user", "content": content})
+            self.messages.append(Message(role="user", content=content))
 
     def _add_reply(self, record: Json) -> None:
         self._close_calls()
@@ -212,12 +212,12 @@ class History:
         if content := record["content"]:
             attached = [block for each in self.unanswered for block in each.get("attachments", ())]
             self.attachments, self.unanswered = attached or self.attachments, []
-            self.messages.append({"role": "assistant", "content": content})
+            self.messages.append(Message(role="assistant", content=content))
             self.open_calls = {each["id"]: False for each in content if each["type"] == "tool_use"}
 
     def _add_result(self, call_id: str, content: str | list[Json], is_error: bool) -> None:
         if self.messages[-1]["role"] != "user":
-            self.messages.append({"role": "user", "content": []})
+            self.messages.append(Message(role="user", content=[]))
         block: Json = {"type": "tool_result", "tool_use_id": call_id, "content": content}
         results = self.messages[-1]["content"]
         results.append(block | {"is_error": True} if is_error else block)

@@ -44,6 +44,7 @@ class Log:
     def __init__(self, path: Path, root: Path) -> None:
         self.path, self.id, self._root = path, path.stem, root
         self._file: int | None = None
+        self._ends_whole = False
         if path.exists():
             self._open()
 
@@ -67,12 +68,11 @@ class Log:
 
     def append(self, *records: Json) -> None:
         try:
-            file = self._open()
-            size = os.fstat(file).st_size
-            if not size:
-                records = (self._header(records), *records)
-            torn = size and os.pread(file, 1, size - 1) != b"\n"
-            lines = [b""] * bool(torn) + [to_json(each) for each in records] + [b""]
+            file, lines = self._open(), [*map(to_json, records), b""]
+            if not (size := os.lseek(file, 0, os.SEEK_END)):
+                lines.insert(0, to_json(self._header(records)))
+            elif not self._ends_whole and os.pread(file, 1, size - 1) != b"\n":
+                lines.insert(0, b"")
             self._write(file, b"\n".join(lines), size)
         except OSError as error:
             raise AgentError(
@@ -80,8 +80,8 @@ class Log:
                 "What was saved before is intact. Fix that, or use --no-session."
             ) from error
 
-    @staticmethod
-    def _write(file: int, data: bytes, size: int) -> None:
+    def _write(self, file: int, data: bytes, size: int) -> None:
+        self._ends_whole = False
         try:
             while data:
                 data = data[os.write(file, data) :]
@@ -89,6 +89,7 @@ class Log:
             with suppress(OSError):
                 os.ftruncate(file, size)
             raise
+        self._ends_whole = True
 
     def _header(self, records: Iterable[Json]) -> Json:
         words = next((each["words"] for each in records if each["type"] == "turn"), "")

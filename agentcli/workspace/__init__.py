@@ -60,24 +60,25 @@ class Workspace:
         return "journal" in vars(self)
 
     def name(self, path: str | Path) -> str:
-        return scrub(str(path).removeprefix(self.tree.top)) if path != self.root else "."
+        is_root = str(path) == str(self.root)
+        return "." if is_root else scrub(str(path).removeprefix(self.tree.top))
 
     def locate(self, given: str) -> Place:
         """Both the path as given and the path that it leads to have to pass."""
         if "\0" in given:
             raise ToolError("A path cannot hold a NUL character.")
-        real = Path(os.path.realpath(self.root / given))
-        tree = next((each for each in self.trees if real.is_relative_to(each.top)), None)
+        real = os.path.realpath(joined := os.path.join(self.root, given))
+        tree = next((each for each in self.trees if f"{real}/".startswith(each.top)), None)
         if tree is None:
             raise Denied(
                 f"{given} leads outside the working root, so it is out of reach. "
                 "The user can make another folder readable with --add-dir."
             )
         slash = "/" if os.path.isdir(real) else ""
-        for path in {os.path.abspath(self.root / given), str(real)}:
+        for path in {os.path.normpath(joined), real}:
             if path.startswith(tree.top) and tree.is_secret(path + slash):
                 raise Denied(f"{given} is a secret, kept from you. Ask the user what you need.")
-        return Place(real, self.name(real), tree)
+        return Place(Path(real), self.name(real), tree)
 
     def existing(self, given: str) -> Place:
         place = self.locate(given)
