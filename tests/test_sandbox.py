@@ -273,6 +273,44 @@ def test_the_seatbelt_profile_denies_after_it_allows():
     assert profile.index(r'file-link (subpath "/p/a \"b\"/.env"))') > allowed
 
 
+def test_a_hard_link_does_not_carry_a_commands_write_out_of_the_root(project, api):
+    root, packages = project.root, "app/.venv/site-packages"
+    inside = {"shared": "s", **{f"{packages}/p{n}/m.py": str(n) for n in range(30)}}
+    project.write({f"../store/{name}": "1" for name in inside.values()} | {"own": "1", "late": "1"})
+    for name, stored in inside.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).hardlink_to(root / "../store" / stored)
+    (root / "twin").hardlink_to(root / "own")
+
+    def link_one_more(request):
+        (root / "../store/late").hardlink_to(root / "late")
+        return bash("echo 2 >> late")
+
+    refused = [bash("echo 2 >> shared"), bash(f"mv app b; echo 2 >> {packages}/p7/m.py")]
+    api.play([*refused, bash("echo 2 >> twin && touch app/new")], link_one_more, "Done.")
+    project.ask("--mode", "write")
+    assert [each.failed for each in api.results] == [True, True, False, True]
+    assert "hard-linked" in api.results[0] and project.read("own") == b"12\n"
+    assert {path.read_text() for path in (root / "../store").iterdir()} == {"1"}
+
+
+@pytest.mark.parametrize("link", [os.link, os.symlink])
+def test_making_a_path_read_only_does_not_uncover_it(project, api, link):
+    project.write({".aws/deep/keys": "canary"})
+    name = "../backup" if link is os.link else ".mcp.json"
+    link(project.root / ".aws/deep/keys", project.root / name)
+    (listed,) = project.calls(bash("cat .aws/deep/keys; ls -R .aws"), mode="write")
+    assert "No such file" in listed and "canary" not in api.sent
+
+
+def test_a_far_link_hides_its_target_before_any_listing(project, api):
+    project.write({f"many/{n}": "" for n in range(1100)} | {"a/prod": "canary", "z/y/x": ""})
+    (project.root / "z/y/.env").symlink_to("../../a/prod")
+    api.play(call("read_file", path="a/prod"), "Done.")
+    project.ask(prompt="See @a/prod")
+    assert "secret" in api.results[0] and "canary" not in api.sent
+
+
 def test_what_a_hidden_link_leads_to_is_hidden(project, api):
     project.write(
         {"a/prod.conf": "canary", "store/x": "canary", "z/f": "", ".agentignore": "private/"}

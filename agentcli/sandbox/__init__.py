@@ -19,7 +19,7 @@ from agentcli.storage import digest, replace_file
 from agentcli.text import first_line
 from agentcli.threads import in_thread
 from agentcli.tool import Effect
-from agentcli.workspace import Workspace, secrecy
+from agentcli.workspace import Workspace, links, secrecy
 from agentcli.workspace.repository import Repository
 from agentcli.workspace.tree import Survey
 
@@ -152,6 +152,10 @@ class Sandbox:
         self.hidden = [self.workspace.name(each) for each in secrets]
         targets = map(os.path.realpath, surveys[0].protected)
         protected = {each for each in targets if within(each, root) and os.path.exists(each)}
+        protected.update(links.shared_with_outside(self.workspace.tree) if writable else ())
+        # What is hidden is read-only already, and a mount of its own would uncover it.
+        covers = tuple(each for each in hidden if each.endswith("/"))
+        protected = {each for each in protected if not f"{each}/".startswith(covers)}
         repositories = self._repositories(surveys)
         needed = {str(each.common_folder) for each in repositories}
         for venv in surveys[0].venvs:

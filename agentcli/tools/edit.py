@@ -15,7 +15,7 @@ from agentcli.events import Json, Notice
 from agentcli.storage import digest
 from agentcli.text import LARGEST_EDITABLE, clip, count, plain_text
 from agentcli.tool import Call, Effect, Mode, Output, Plan, Tool, tool
-from agentcli.workspace import Place, Workspace, diff
+from agentcli.workspace import Place, Workspace, diff, links
 from agentcli.workspace.edits import Edit, apply_edits, rewrite
 
 _PARSERS: dict[str, Callable[[str], object]] = {
@@ -63,7 +63,7 @@ def edit_tools(workspace: Workspace, turn: Callable[[], str]) -> list[Tool]:
             raise ToolError(f"The file would pass the limit of {LARGEST_EDITABLE:,} bytes.")
         if before is not None and not os.access(place.path, os.W_OK):
             raise ToolError(f"{place.name} is read-only.")
-        if before is not None and call.mode != "full" and workspace.is_linked_outside(place):
+        if call.mode != "full" and links.names_of(place.tree, str(place.path)).has_more:
             raise Denied(
                 f"{place.name} has a hard link outside the root, which would change with it. "
                 "That needs --mode full."

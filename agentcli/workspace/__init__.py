@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -81,6 +80,8 @@ class Workspace:
         return Place(Path(real), self.name(real), tree)
 
     def existing(self, given: str) -> Place:
+        for tree in self.trees:
+            tree.follow_hidden_links()
         place = self.locate(given)
         if "\ufffd" in given and not os.path.exists(place.path):  # a name that is not UTF-8
             files = place.tree.listing(place.tree.top).files
@@ -94,22 +95,6 @@ class Workspace:
         if place.tree is not self.tree:
             raise Denied(f"{place.name} is outside the working root, so it can only be read.")
         return place
-
-    def hard_links(self, place: Place) -> list[str]:
-        """Every path in the root that is this same file, its own included."""
-        if (status := place.path.stat()).st_nlink == 1:
-            return [str(place.path)]
-        found = {str(place.path)}
-        for folder, _, _ in self.tree.walk(self.tree.top):
-            for path in (folder.path + name for name in folder.files):
-                with suppress(OSError):
-                    if os.path.samestat(os.lstat(path), status):
-                        found.add(path)
-        return sorted(found)
-
-    def is_linked_outside(self, place: Place) -> bool:
-        """As the files are that uv and pnpm install from their stores."""
-        return len(self.hard_links(place)) < place.path.stat().st_nlink
 
     def is_protected(self, given: str) -> bool:
         """Whether changing this needs `full` access."""

@@ -6,7 +6,9 @@ Paths are absolute strings here, and a folder's path or name ends in a slash.
 from __future__ import annotations
 
 import os
+import stat
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from agentcli.threads import stop_if_abandoned
@@ -20,6 +22,10 @@ def is_settled(status: os.stat_result) -> bool:
     """Whether a later change would show in the timestamps, which tick coarsely."""
     tick = 2_000_000_000 if status.st_ctime_ns % 1_000_000_000 == 0 else 20_000_000
     return time.time_ns() - status.st_ctime_ns > tick
+
+
+def is_hard_linked(status: os.stat_result) -> bool:
+    return status.st_nlink > 1 and stat.S_ISREG(status.st_mode)
 
 
 @dataclass
@@ -38,6 +44,20 @@ class Folder:
     secrets: tuple[object, frozenset[str]] = (None, frozenset())
     ignored: tuple[object, frozenset[str]] = (None, frozenset())
     """Like `secrets`: what the verdicts depended on, and the names."""
+    hard_linked: list[str] | None = None
+    """The files that had other names too, when `statuses` last looked at all."""
+
+    def statuses(self, names: Iterable[str] | None = None) -> dict[str, os.stat_result]:
+        """Of these entries, or of all, as they are now."""
+        found = {}
+        for name in self.names if names is None else names:
+            try:
+                found[name] = os.lstat(self.path + name)
+            except OSError:
+                continue
+        if names is None:
+            self.hard_linked = [name for name, status in found.items() if is_hard_linked(status)]
+        return found
 
 
 class Folders:

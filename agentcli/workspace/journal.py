@@ -18,7 +18,7 @@ from agentcli.errors import AgentError, ToolError, explain
 from agentcli.storage import digest, make_private, project_folder, replace_file
 from agentcli.text import LARGEST_EDITABLE, listed
 from agentcli.threads import in_thread
-from agentcli.workspace import PENDING, Place, Workspace, guard
+from agentcli.workspace import PENDING, Place, Workspace, guard, links
 from agentcli.workspace.copies import ABSENT, Copies, State, observe
 from agentcli.workspace.folders import CACHES
 from agentcli.workspace.snapshot import Snapshot
@@ -110,8 +110,8 @@ class Journal:
             folder = State("folder", 0o777 & ~_umask())
             missing = [each for each in path.parents if not each.exists()]
             changes = [(str(each).removeprefix(top), ABSENT, folder) for each in missing]
-            links = self.workspace.hard_links(place) if before.shared_inode else [str(path)]
-            names = [each.removeprefix(top) for each in links]
+            paths = links.names_of(place.tree, str(path)).paths
+            names = [each.removeprefix(top) for each in paths]
             changes += [(name, before, after) for name in names]
             with self.transaction() as copies:
                 copies.prune()

@@ -103,9 +103,6 @@ class Snapshot:
                 elif self._is_left_out(folder.path, name, after_command):
                     skipped.add(name)
                     yield prefix + name[:-1], None, False
-            for name in folder.names - skipped:
-                try:
-                    status = os.lstat(folder.path + name)
-                except OSError:
-                    continue
-                yield prefix + name.rstrip("/"), status, all_hidden or name in hidden
+            for name, status in folder.statuses().items():
+                if name not in skipped:
+                    yield prefix + name.rstrip("/"), status, all_hidden or name in hidden

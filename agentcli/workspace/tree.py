@@ -19,6 +19,7 @@ _GENERATED_IF_IGNORED = frozenset(
     {"build/", "dist/", "target/", "out/", "vendor/", "venv/", ".venv/", ".next/", ".gradle/"}
 )
 _MANY = 20
+_MOST_CHECKED_FOR_LINKS = 200_000
 
 
 def _exists_in(folder: str, name: str) -> bool:
@@ -51,6 +52,7 @@ class Tree:
         self.top = os.path.join(top, "")
         self.folders, self._hiding = Folders(), Hiding(self.top, unhidden, private)
         self._repositories: dict[str, Repository | None] = {}
+        self._knows_links = False
         self.repository = Repository.around(top)
         self._outermost = os.path.join(self.repository.top, "") if self.repository else self.top
         self._git_from = self._outermost
@@ -118,6 +120,16 @@ class Tree:
                 if self._hiding.hides(folder, name, scope.hiding):
                     return True
         return False
+
+    def follow_hidden_links(self) -> None:
+        """A link with a secret's name makes its target one, however far apart the two lie."""
+        left = _MOST_CHECKED_FOR_LINKS
+        for folder, scope, skipped in () if self._knows_links else self.walk(self.top):
+            self._hiding.follow_links(folder, scope.hiding)
+            skipped |= DEPENDENCIES
+            if (left := left - len(folder.names)) < 0:
+                break
+        self._knows_links = True
 
     def secrets_in(self, folder: Folder, scope: Scope) -> frozenset[str]:
         return self._hiding.names_in(folder, scope.hiding)
