@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, ClassVar, Literal
 
@@ -16,6 +16,10 @@ TOKEN_COUNTS = (
     "cache_read_input_tokens",
     "output_tokens",
 )
+
+
+def summed(usages: Sequence[Json] = ()) -> dict[str, int]:
+    return {key: sum(each.get(key, 0) for each in usages) for key in TOKEN_COUNTS}
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,9 @@ class Retry:
     attempt: int
     attempts: int
     delay_s: float
+
+    def __str__(self) -> str:
+        return f"{self.reason}. Retrying in {self.delay_s:.1f}s ({self.attempt}/{self.attempts})."
 
 
 @dataclass(frozen=True)
@@ -162,7 +169,7 @@ class Result:
     session_id: str | None = None
     model: str | None = None
     steps: int = 0
-    usage: dict[str, int] = field(default_factory=lambda: dict.fromkeys(TOKEN_COUNTS, 0))
+    usage: dict[str, int] = field(default_factory=summed)
     cost_usd: float | None = None
     duration_s: float = 0.0
     changed: tuple[str, ...] = ()

@@ -19,15 +19,6 @@ Provider = Literal["anthropic", "bedrock", "vertex", "foundry"]
 OutputFormat = Literal["text", "json", "stream-json"]
 HookPoint = Literal["before-tool", "after-change", "end-of-turn"]
 PROJECT_FILE = ".agent/config.toml"
-_POSITIVE = (
-    "context_window",
-    "max_turns",
-    "timeout",
-    "compact_at",
-    "stall_timeout",
-    "mcp_timeout",
-    "jobs",
-)
 
 
 @dataclass(frozen=True)
@@ -100,10 +91,11 @@ def from_project(root: Path) -> dict[str, tuple[Any, str]]:
 
 
 def _check_range(key: str, value: Any, source: str) -> None:
-    if key in _POSITIVE and not value > 0:
+    if key == "max_budget_usd":
+        if not value >= 0:
+            raise UsageError(f"{source} must be at least 0, not {value}.")
+    elif type(value) in (int, float) and not value > 0:
         raise UsageError(f"{source} must be above 0, not {value}.")
-    if key == "max_budget_usd" and not value >= 0:
-        raise UsageError(f"{source} must be at least 0, not {value}.")
     if key in ("model", "verify") and not value.strip():
         raise UsageError(f"{source} is empty.")
 

@@ -41,6 +41,13 @@ def make_private(folder: Path) -> Path:
     return folder
 
 
+def private_file(path: Path) -> Path:
+    """Makes it, empty, unless it exists."""
+    make_private(path.parent)
+    path.touch(0o600)
+    return path
+
+
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 

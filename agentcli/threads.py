@@ -5,8 +5,9 @@ from __future__ import annotations
 import asyncio
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
+from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from queue import SimpleQueue
 from typing import TypeVar
@@ -55,6 +56,16 @@ async def in_thread(work: Callable[[], T]) -> T:
         return await asyncio.wrap_future(in_background(work, abandoned))
     finally:
         abandoned.set()
+
+
+@asynccontextmanager
+async def task_group() -> AsyncIterator[asyncio.TaskGroup]:
+    """One that raises its first failure as it is."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            yield group
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None
 
 
 def stop_if_abandoned() -> None:

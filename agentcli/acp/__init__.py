@@ -55,14 +55,19 @@ class _Conversation:
             self.always.add(approval.scope)
         return choice in ("allow_once", "allow_always")
 
+    async def close(self) -> None:
+        if self.turn:
+            self.turn.cancel()
+            await asyncio.wait([self.turn])
+        await self.assistant.close()
+
     def modes(self) -> schema.SessionModeState:
+        mode = self.assistant.agent.mode
         modes = [
-            schema.SessionMode(id=mode, name=mode, description=about.partition(". ")[2])
-            for mode, about in prompts.MODES.items()
+            schema.SessionMode(id=name, name=name, description=about.partition(". ")[2])
+            for name, about in prompts.MODES.items()
         ]
-        return schema.SessionModeState(
-            current_mode_id=self.assistant.agent.mode, available_modes=modes
-        )
+        return schema.SessionModeState(current_mode_id=mode, available_modes=modes)
 
 
 class Server:
@@ -75,7 +80,7 @@ class Server:
             await acp.run_agent(cast(acp.Agent, self))
         finally:
             for session_id in list(self._conversations):
-                await self._close(session_id)
+                await self._conversations.pop(session_id).close()
 
     def on_connect(self, conn: acp.Client) -> None:
         self._client = conn
@@ -101,9 +106,8 @@ class Server:
     async def load_session(
         self, cwd: str, session_id: str, mcp_servers: Any = None, **_: Any
     ) -> schema.LoadSessionResponse:
-        conversation = self._conversations.get(session_id) or self._open(
-            cwd, session_id, mcp_servers
-        )
+        known = self._conversations.get(session_id)
+        conversation = known or self._open(cwd, session_id, mcp_servers)
         for event in replay(conversation.assistant.agent.session):
             if isinstance(event, Prompt):
                 conversation.updates.send(schema.UserMessageChunk(content=text(event.text)))
@@ -129,16 +133,14 @@ class Server:
             work = conversation.assistant.run(words, conversation.emit, attached, mentions=mentions)
             conversation.turn = turn = asyncio.create_task(work)
             await asyncio.wait([turn])
-            stop_reason = (
-                "cancelled" if turn.cancelled() else _stop_reason(turn.result(), conversation)
-            )
+            reason = "cancelled" if turn.cancelled() else _stop_reason(turn.result(), conversation)
         except AuthError as error:
             raise RequestError.auth_required({"reason": str(error)}) from error
         except (AgentError, ToolError) as error:
             raise RequestError(-32603, str(error)) from error
         finally:
             await conversation.updates.flush()
-        return schema.PromptResponse(stop_reason=stop_reason)
+        return schema.PromptResponse(stop_reason=reason)
 
     async def cancel(self, session_id: str, **_: Any) -> None:
         if (conversation := self._conversations.get(session_id)) and conversation.turn:
@@ -152,9 +154,8 @@ class Server:
         except AgentError as error:
             raise RequestError(-32602, str(error)) from error
         session_id = session_id or assistant.agent.session.id or os.urandom(6).hex()
-        conversation = _Conversation(
-            assistant, Updates(self._client, session_id, assistant.workspace), warnings
-        )
+        updates = Updates(self._client, session_id, assistant.workspace)
+        conversation = _Conversation(assistant, updates, warnings)
         assistant.agent.approve = conversation.approve
         self._conversations[session_id] = conversation
         return conversation
@@ -163,13 +164,6 @@ class Server:
         if session_id not in self._conversations:
             raise RequestError(-32602, f"There is no open session {session_id}.")
         return self._conversations[session_id]
-
-    async def _close(self, session_id: str) -> None:
-        if conversation := self._conversations.pop(session_id, None):
-            if conversation.turn:
-                conversation.turn.cancel()
-                await asyncio.wait([conversation.turn])
-            await conversation.assistant.close()
 
 
 def _stop_reason(

@@ -54,25 +54,20 @@ class Updates:
                     raw_input=arguments,
                 )
                 if isinstance(path := arguments.get("path"), str):
-                    start.locations = [
-                        schema.ToolCallLocation(path=str(self._workspace.root / path))
-                    ]
+                    path = str(self._workspace.root / path)
+                    start.locations = [schema.ToolCallLocation(path=path)]
                 self.send(start)
             case events.ToolOutput(call_id, output):
                 # Each update replaces the one before it.
                 output = self._outputs[call_id] = (self._outputs.get(call_id, "") + output)[-8000:]
-                self.send(
-                    schema.ToolCallProgress(tool_call_id=call_id, content=self._content(output))
-                )
+                content = self._content(output)
+                self.send(schema.ToolCallProgress(tool_call_id=call_id, content=content))
             case events.ToolResult(call_id, outcome, _, output, patch):
                 self._outputs.pop(call_id, None)
-                self.send(
-                    schema.ToolCallProgress(
-                        tool_call_id=call_id,
-                        status="completed" if outcome == "ok" else "failed",
-                        content=self._content(patch or output, is_diff=bool(patch)),
-                    )
-                )
+                content = self._content(patch or output, is_diff=bool(patch))
+                end = schema.ToolCallProgress(tool_call_id=call_id, content=content)
+                end.status = "completed" if outcome == "ok" else "failed"
+                self.send(end)
 
     async def ask(self, approval: Approval, choices: list[schema.PermissionOption]) -> str | None:
         await self.flush()
@@ -94,9 +89,7 @@ class Updates:
 
     def _say(self, words: str) -> None:
         last = self._waiting[-1] if self._waiting else None
-        if isinstance(last, schema.AgentMessageChunk) and isinstance(
-            last.content, schema.TextContentBlock
-        ):
+        if isinstance(last, schema.AgentMessageChunk) and last.content.type == "text":
             last.content.text += words  # the editor is behind, so one message will do
         else:
             self.send(schema.AgentMessageChunk(content=text(words)))

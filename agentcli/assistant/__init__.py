@@ -14,7 +14,7 @@ from agentcli.agent import Agent, Check
 from agentcli.assistant import attachments, prompts, skills
 from agentcli.assistant.briefing import Briefing
 from agentcli.errors import AgentError, UsageError
-from agentcli.events import Emit, Event, Json, Notice, Progress, Result, ToolCall, ToolResult
+from agentcli.events import Emit, Event, Json, Progress, Result, ToolCall, ToolResult
 from agentcli.model import Model
 from agentcli.model.claude import Claude
 from agentcli.model.prices import Budget
@@ -116,10 +116,7 @@ class Assistant:
         agent, results = agent or self.agent, list[Result]()
         mentions = attachments.mentions_in(prompt) if mentions is None else mentions
         room = result_room(agent.model.spec.window)
-        attached = [
-            *attached,
-            *attachments.from_mentions(self.workspace, mentions, room, lambda t: emit(Notice(t))),
-        ]
+        attached = [*attached, *attachments.from_mentions(self.workspace, mentions, room, emit)]
         name, arguments = [*prompt.split(maxsplit=1), "", ""][:2]
         attached += [each.attachment(arguments) for each in self.skills if f"/{each.name}" == name]
 
@@ -210,13 +207,8 @@ class Assistant:
 
     async def _verify(self, answer: str, emit: Emit) -> str | None:
         command, mode = self.settings.verify or "", self.agent.mode
-        call = Call(
-            f"verify_{os.urandom(4).hex()}",
-            mode,
-            emit,
-            result_room(self.agent.model.spec.window),
-            {},
-        )
+        room = result_room(self.agent.model.spec.window)
+        call = Call(f"verify_{os.urandom(4).hex()}", mode, emit, room, {})
         emit(ToolCall(call.id, "verify", command, {"command": command}))
         output = await self.shell.run(command, unasked_effect(mode), VERIFY_TIMEOUT, call)
         emit(ToolResult(call.id, "error" if output.is_error else "ok", output.summary, output.text))

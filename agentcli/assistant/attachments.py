@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import re
 import stat
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from agentcli.errors import ToolError, UsageError, explain
+from agentcli.events import Emit, Notice
 from agentcli.model.catalog import Spec
 from agentcli.session.compaction import prompt_limit
 from agentcli.session.history import BYTES_PER_TOKEN
@@ -56,14 +57,10 @@ def from_files(paths: Iterable[Path] | None, spec: Spec) -> list[Output]:
 def _from_file(path: Path, spec: Spec) -> Output:
     """The user named it, so it may lie anywhere, and may be a shell's `<(command)`."""
     try:
-        with open(
-            path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)
-        ) as file:
+        with open(path, "rb", opener=_without_blocking) as file:
             mode = os.fstat(file.fileno()).st_mode
-            if not (
-                stat.S_ISREG(mode)
-                or (stat.S_ISFIFO(mode) and str(path).startswith(("/dev/", "/proc/")))
-            ):
+            is_piped = stat.S_ISFIFO(mode) and str(path).startswith(("/dev/", "/proc/"))
+            if not (is_piped or stat.S_ISREG(mode)):
                 raise UsageError(f"{path} is not a regular file.")
             os.set_blocking(file.fileno(), True)
             data = file.read(media.LARGEST_FILE + 1)
@@ -76,19 +73,21 @@ def _from_file(path: Path, spec: Spec) -> Output:
     return tagged(str(path), fitting_text(str(path), data, spec))
 
 
+def _without_blocking(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NONBLOCK)
+
+
 def mentions_in(instruction: str) -> list[str]:
     return [quoted or bare for quoted, bare in _MENTION.findall(instruction)]
 
 
 def from_mentions(
-    workspace: Workspace, mentions: Iterable[str], room: int, warn: Callable[[str], None]
+    workspace: Workspace, mentions: Iterable[str], room: int, emit: Emit
 ) -> list[Output]:
     attachments = []
     for mention in dict.fromkeys(mentions):
         forms = (mention, mention.rstrip(".,;:!?)]}'\"`"), re.sub(r"(:\d+\S*|'s)$", "", mention))
-        if not (
-            path := next((f for f in forms if f and os.path.lexists(workspace.root / f)), None)
-        ):
+        if not (path := next((f for f in forms if f and os.path.lexists(workspace.root / f)), "")):
             continue
         try:
             place = workspace.existing(path)
@@ -98,7 +97,7 @@ def from_mentions(
             else:
                 output = read(place, room, {})
         except (OSError, ToolError) as error:
-            warn(f"@{path} was not attached: {explain(error)}")
+            emit(Notice(f"@{path} was not attached: {explain(error)}"))
         else:
             attachments.append(replace(output, text=tagged(place.name, output.text).text))
     return attachments

@@ -56,13 +56,10 @@ class Briefing:
             facts["the file tree"] = f"<files>\n{overview(self.workspace) or '(none)'}\n</files>"
         if folders := self.workspace.added:
             facts["folders"] = f"Also readable: {', '.join(map(str, folders))}"
-        is_news = history.system is not None and not history.system.endswith(
-            self.extra_system.rstrip()
-        )
-        if self.extra_system and (is_news or "system" in history.facts):
-            facts["system"] = (
-                f"This replaces what the user added to your system prompt:\n{self.extra_system}"
-            )
+        added = self.extra_system
+        is_news = history.system is not None and not history.system.endswith(added.rstrip())
+        if added and (is_news or "system" in history.facts):
+            facts["system"] = f"This replaces what the user added to your system prompt:\n{added}"
         if listed := [f"{each.path}: {each.description}" for each in self.skills if each.is_listed]:
             facts["skills"] = "Skills. Read one first if it fits the task:\n" + "\n".join(listed)
         if self.mcp_servers:

@@ -39,10 +39,9 @@ class Hooks:
                     complaint = await self._run("after-change", about)
                 return replace(output, text=f"{output.text}\n{complaint}") if complaint else output
 
-            changes = (
-                "after-change" in self.commands and tool.effect(arguments, call.mode) != "read"
-            )
-            return replace(planned, apply=apply) if changes else planned
+            if "after-change" in self.commands and tool.effect(arguments, call.mode) != "read":
+                return replace(planned, apply=apply)
+            return planned
 
         return replace(tool, plan=plan, timeout=tool.timeout and tool.timeout + TIMEOUT)
 

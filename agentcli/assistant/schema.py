@@ -89,7 +89,6 @@ def _is_open(part: Json) -> bool:
 def _objects_in(value: object) -> Iterator[Json]:
     if isinstance(value, dict):
         yield value
-    for each in (
-        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    ):
+        value = list(value.values())
+    for each in value if isinstance(value, list) else ():
         yield from _objects_in(each)

@@ -60,11 +60,9 @@ def _parse(path: str, text: str) -> Skill:
     except yaml.YAMLError:
         # Other assistants take an unquoted colon in a description, so many skills have one.
         fields = dict(re.findall(r"(?m)^([\w-]+):[ \t]*(.*)$", header))
-    strings = (
-        {k: v for k, v in fields.items() if isinstance(v, str)} if isinstance(fields, dict) else {}
-    )
+    pairs = fields.items() if isinstance(fields, dict) else ()
+    strings = {key: value for key, value in pairs if isinstance(value, str)}
     name = "-".join((strings.get("name") or Path(path).parent.name).split())
     description = " ".join((strings.get("description") or body.partition("\n")[0]).split())
-    return Skill(
-        name, description[:1024], path, body, strings.get("disable-model-invocation") != "true"
-    )
+    is_listed = strings.get("disable-model-invocation") != "true"
+    return Skill(name, description[:1024], path, body, is_listed)

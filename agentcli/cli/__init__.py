@@ -41,6 +41,5 @@ def _fill_closed_descriptors() -> None:
     """Or the next file opened, the session's log, would take the place of one."""
     for name, flags in (("stdin", os.O_RDONLY), ("stdout", os.O_RDONLY), ("stderr", os.O_WRONLY)):
         if getattr(sys, name) is None:  # stdout is read-only, so that writing the answer fails
-            setattr(
-                sys, name, os.fdopen(os.open(os.devnull, flags), "r" if name == "stdin" else "w")
-            )
+            descriptor = os.open(os.devnull, flags)
+            setattr(sys, name, os.fdopen(descriptor, "r" if name == "stdin" else "w"))

@@ -21,7 +21,7 @@ from agentcli.errors import AuthError, LimitError, UsageError
 from agentcli.events import Event, as_json
 from agentcli.session import Session
 from agentcli.text import NotText, scrub, utf8_chunks
-from agentcli.threads import in_thread
+from agentcli.threads import in_thread, task_group
 from agentcli.tool import Output
 from agentcli.ui.pipe import json_line, log_event, write_out
 from agentcli.ui.progress import Tally
@@ -76,7 +76,7 @@ class _Batch:
         slots = asyncio.Semaphore(jobs)
         try:
             await self.assistant.start(self._emit)
-            async with asyncio.TaskGroup() as group:
+            async with task_group() as group:
                 while (items := await in_thread(lambda: next(self.items, None))) is not None:
                     for item in items:
                         await slots.acquire()
@@ -84,8 +84,6 @@ class _Batch:
                         task.add_done_callback(lambda task: slots.release())
                         # The cache can be read once the first reply has begun, and no sooner.
                         await self._cache_is_warm.wait()
-        except ExceptionGroup as failures:
-            raise failures.exceptions[0] from None
         finally:
             await self.assistant.close()
 
@@ -96,12 +94,11 @@ class _Batch:
         elif isinstance(event, events.Notice):
             self.progress.warn(event.text)
         elif isinstance(event, events.Retry):
-            self.progress.warn(f"{event.reason}. Retrying in {event.delay_s:.1f}s.")
+            self.progress.warn(str(event))
 
     async def _one(self, item: str) -> None:
-        prompt = (
-            self.prompt.replace("{}", item) if "{}" in self.prompt else f"{self.prompt}\n\n{item}"
-        )
+        template = self.prompt if "{}" in self.prompt else self.prompt + "\n\n{}"
+        prompt = template.replace("{}", item)
         mentions = [each.replace("{}", item) for each in attachments.mentions_in(self.prompt)]
         agent = replace(self.assistant.agent, session=Session(), inbox=deque())
         try:

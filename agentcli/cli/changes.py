@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 
 from agentcli.cli.wiring import Options, workspace_of
-from agentcli.errors import AgentError
 from agentcli.text import printable
 from agentcli.ui.pipe import complain, write_out
 from agentcli.workspace import undo
@@ -25,8 +24,6 @@ def diff(options: Options) -> int:
 
 def restore(options: Options, *, redo: bool) -> int:
     outcome = undo.restore(workspace_of(options, complain), complain, redo=redo)
-    if not outcome:
-        raise AgentError(f"Nothing to {'redo' if redo else 'undo'}.")
     write_out(printable(str(outcome)) + "\n")
     for line in (*outcome.remarks, *outcome.conflicts):
         complain(line)

@@ -19,9 +19,8 @@ _DEFINITION = r"^\s*(export |pub |async )*(def|class|function|fn|func) \w+|^# \w
 
 def demo(options: Options) -> int:
     model = ScriptedModel(_script(), seconds_per_word=0.02 if sys.stdout.isatty() else 0)
-    assistant = Assistant(
-        Settings(), workspace_of(options, complain), model, Session(), complain, {}
-    )
+    workspace = workspace_of(options, complain)
+    assistant = Assistant(Settings(), workspace, model, Session(), complain, {})
     return take_turn(assistant, Report("text"), "Show me around this folder.")
 
 
@@ -30,14 +29,9 @@ def _script() -> list[Line | Callable[[list[str]], Line]]:
 
     def read_a_hit(results: list[str]) -> Line:
         found.extend(re.findall(r"(?m)^([^\s:]+):(\d+):", results[1]))
-        reads = [
-            call("read_file", path=path, offset=int(line), limit=8) for path, line in found[:1]
-        ]
-        return [
-            "Now I will read a little, and try to leave the root.",
-            *reads,
-            call("read_file", path="../x"),
-        ]
+        reads = [call("read_file", path=path, offset=int(at), limit=8) for path, at in found[:1]]
+        escape = call("read_file", path="../x")
+        return ["Now I will read a little, and try to leave the root.", *reads, escape]
 
     def answer(results: list[str]) -> Line:
         what = "The search found no definitions or headings here."

@@ -43,9 +43,7 @@ def doctor(options: Options) -> int:
     def settings() -> str:
         Workspace(root, setup().settings.add_dir)
         values, sources = vars(setup().settings), setup().sources
-        given = [
-            f"{key.replace('_', '-')} = {_shown(values[key])}  ({sources[key]})" for key in sources
-        ]
+        given = [f"{k.replace('_', '-')} = {_shown(values[k])}  ({sources[k]})" for k in sources]
         return "\n".join(given or ["all at their defaults"])
 
     def trust() -> str:
@@ -81,9 +79,8 @@ def doctor(options: Options) -> int:
         except (AgentError, OSError) as error:
             mark, text = "FAULT", "(see above)" if str(error) in faults else str(error)
             faults.add(str(error))
-        write_out(
-            printable(f"{mark:<6}{name + ':':<14}" + text.replace("\n", "\n" + " " * 20)) + "\n"
-        )
+        indented = text.replace("\n", "\n" + " " * 20)
+        write_out(printable(f"{mark:<6}{name + ':':<14}{indented}\n"))
     return 1 if faults else 0
 
 

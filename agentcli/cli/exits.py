@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import fcntl
 import gc
 import os
 import select
 import signal
+import stat
 import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Any
 
 from agentcli.errors import AgentError, Status, explain
@@ -70,9 +72,7 @@ def exit_code(command: Callable[[], int | None], arguments: list[str]) -> int:
 
 def _wants_json(arguments: list[str]) -> bool:
     """Without the parser, which may be what failed."""
-    words = [
-        part for each in arguments for part in (each.split("=") if each[:2] == "--" else [each])
-    ]
+    words = chain(*(each.split("=") if each[:2] == "--" else [each] for each in arguments))
     given = [after for word, after in pairwise(words) if word == "--output-format"]
     chosen = given[-1] if given else os.environ.get("AGENT_OUTPUT_FORMAT")
     return arguments[:1] == ["ask"] and chosen in ("json", "stream-json")
@@ -102,7 +102,6 @@ def run_until_signalled(
     `work` is handed the function that does this, for the endings that only it can see.
     """
     import asyncio
-    import stat
 
     loop, received = asyncio.new_event_loop(), list[int]()
 
@@ -143,6 +142,4 @@ def _start_collecting() -> None:
 
 
 def _is_write_only(descriptor: int) -> bool:
-    import fcntl
-
     return fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE == os.O_WRONLY

@@ -87,15 +87,8 @@ class Setup:
         from agentcli.model.deferred import defer_sdk_imports
 
         defer_sdk_imports()
-        settings = self.settings
-        connection = Connection(settings.provider)
-        return Claude(
-            settings.model,
-            settings.effort,
-            settings.context_window,
-            settings.stall_timeout,
-            connection,
-        )
+        its, connection = self.settings, Connection(self.settings.provider)
+        return Claude(its.model, its.effort, its.context_window, its.stall_timeout, connection)
 
     def mcp_configs(self) -> dict[str, Json]:
         usual = [config_folder() / "mcp.json", *([self.root / ".mcp.json"] if self.trusted else [])]

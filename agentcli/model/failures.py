@@ -47,17 +47,11 @@ def classify(error: Exception, endpoint: str) -> Transient | AgentError | None:
         return Transient(f"the connection to {endpoint} failed ({error.__cause__ or error})")
     if isinstance(error, anthropic.APIStatusError):
         return _classify_status(error)
-    if isinstance(error, anthropic.AnthropicError | RuntimeError) or type(
-        error
-    ).__module__.startswith(_CLOUD_AUTH_MODULES):
-        return _credentials_fault(error)
+    is_the_clouds = type(error).__module__.startswith(_CLOUD_AUTH_MODULES)
+    says_so = isinstance(error, RuntimeError) and "credentials" in str(error).lower()
+    if is_the_clouds or says_so or isinstance(error, anthropic.AnthropicError):
+        return AuthError(f"No usable credentials: {first_line(str(error), 300)}")
     return None
-
-
-def _credentials_fault(error: Exception) -> AuthError | None:
-    if isinstance(error, RuntimeError) and "credentials" not in str(error).lower():
-        return None
-    return AuthError(f"No usable credentials: {first_line(str(error), 300)}")
 
 
 def _classify_status(error: APIStatusError) -> Transient | AgentError:
@@ -91,9 +85,8 @@ def _retry_after(error: APIStatusError) -> float | None:
     try:
         if "retry-after-ms" in headers:
             return float(headers["retry-after-ms"]) / 1000
-        value = headers.get("retry-after", "")
-        return (
-            parsedate_to_datetime(value).timestamp() - time.time() if ":" in value else float(value)
-        )
+        if ":" in (value := headers.get("retry-after", "")):
+            return parsedate_to_datetime(value).timestamp() - time.time()
+        return float(value)
     except ValueError:
         return None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from agentcli.errors import LimitError, UsageError
-from agentcli.events import TOKEN_COUNTS, Usage
+from agentcli.events import Usage, summed
 from agentcli.model.catalog import Spec
 from agentcli.threads import in_background
 
@@ -18,7 +18,7 @@ def price(charge: Usage) -> float | None:
     """Dollars, or None for a model without a known price."""
     import genai_prices
 
-    fresh, written, read, output = (charge.usage.get(key, 0) for key in TOKEN_COUNTS)
+    fresh, written, read, output = summed([charge.usage]).values()
     counts = {
         "input_tokens": fresh + written + read,  # the library counts cached tokens as input
         "cache_write_tokens": written,
@@ -29,14 +29,11 @@ def price(charge: Usage) -> float | None:
         counts["cache_write_1h_tokens"] = for_an_hour
     if searches := charge.usage.get("server_tool_use", {}).get("web_search_requests"):
         counts["web_searches"] = searches
-    provider = _PRICE_LISTS.get(charge.provider, "anthropic")
+    usage, provider = genai_prices.Usage(**counts), _PRICE_LISTS.get(charge.provider, "anthropic")
     try:
-        found = genai_prices.calc_price(
-            genai_prices.Usage(**counts), charge.model, provider_id=provider
-        )
+        return float(genai_prices.calc_price(usage, charge.model, provider_id=provider).total_price)
     except LookupError:
         return None
-    return float(found.total_price)
 
 
 @cache

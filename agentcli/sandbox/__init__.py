@@ -128,9 +128,7 @@ class Sandbox:
         covered = [*platform.SYSTEM, *self._tops]
         off_limits = (self._home, "/tmp", self._scratch, *self._tops, *self.workspace.private)
         kept: list[str] = []
-        for path in sorted(
-            {form for each in paths for form in (os.path.normpath(each), os.path.realpath(each))}
-        ):
+        for path in sorted({*map(os.path.normpath, paths), *map(os.path.realpath, paths)}):
             real = os.path.realpath(path)
             is_covered = any(within(path, each) for each in (*covered, *kept))
             if not is_covered and not any(within(each, real) for each in off_limits):
@@ -140,13 +138,9 @@ class Sandbox:
     def _policy(self, surveys: list[Survey], *, writable: bool) -> Policy:
         base, root = self._base_policy, self._tops[0]
         secrets = sorted({each for survey in surveys for each in survey.secrets})
-        hidden = {
-            *base.hidden,
-            *secrets,
-            *(each for survey in surveys for each in survey.specials + survey.closed),
-        }
+        others = (each for survey in surveys for each in survey.specials + survey.closed)
         # A mount would follow a link. Its target, if secret, is listed under its own name.
-        hidden = {each for each in hidden if not os.path.islink(each)}
+        hidden = {each for each in (*base.hidden, *secrets, *others) if not os.path.islink(each)}
         if len(hidden) - len(base.hidden) > MOST_HIDDEN:
             raise TooManySecrets
         self.hidden = [self.workspace.name(each) for each in secrets]

@@ -31,10 +31,8 @@ def advice(said: str) -> str:
 
 def home_of(policy: Policy) -> str:
     """The private home stands where the real one is, so that toolchains are found as usual."""
-    taken = policy.home == "/" or any(
-        within(policy.home, each) for each in (policy.root, *policy.added, *SYSTEM)
-    )
-    return "/tmp/home" if taken or policy.home == "/tmp" else policy.home
+    taken = any(within(policy.home, each) for each in (policy.root, *policy.added, *SYSTEM))
+    return "/tmp/home" if taken or policy.home in ("/", "/tmp") else policy.home
 
 
 def temporary_folder(policy: Policy) -> str:
@@ -47,10 +45,8 @@ def arguments(policy: Policy, command: str) -> list[str]:
     bind_root = "--bind" if policy.writable else "--ro-bind"
     mounts = [["--dev", "/dev"], ["--proc", "/proc"]]
     for path in filter(os.path.exists, SYSTEM):
-        is_link = os.path.islink(path)
-        mounts.append(
-            ["--symlink", os.readlink(path), path] if is_link else ["--ro-bind", path, path]
-        )
+        target = os.path.islink(path) and os.readlink(path)
+        mounts.append(["--symlink", target, path] if target else ["--ro-bind", path, path])
     # Mount points are made in fresh folders: in a private one, a command could plant a link.
     fresh = sorted(first_steps(policy) - {*shown, *private})
     mounts += [["--tmpfs", path] for path in fresh]
@@ -61,9 +57,8 @@ def arguments(policy: Policy, command: str) -> list[str]:
         mounts += [["--bind", path, path] for path in _parents_to_pin(policy)]
         mounts += [["--ro-bind", path, path] for path in policy.protected]
     mounts += [["--ro-bind", source, path] for path, source in policy.substitutes]
-    sealed = [
-        path for path in fresh if any(within(each, path) for each in (*policy.added, policy.root))
-    ]
+    tops = (*policy.added, policy.root)
+    sealed = [path for path in fresh if any(within(each, path) for each in tops)]
     for path in policy.hidden:
         if path.endswith("/"):
             mounts.append(["--tmpfs", path[:-1]])

@@ -26,6 +26,8 @@ _FULL = 'ask for access="full".'
 def explain(
     sandbox: Sandbox, command: str, output: str, access: Effect, *, failed: bool
 ) -> list[str]:
+    if access == "full":
+        return []
     workspace, hints = sandbox.workspace, []
     failed = failed or "|" in command  # a pipeline hides the exit code of all but its end
     said = output[-4000:] if failed else ""

@@ -68,23 +68,17 @@ class Session:
         self._unpriced = []
         return self._settled_cost
 
-    def begin_turn(
-        self,
-        words: str,
-        attachments: Sequence[Output] = (),
-        facts: Mapping[str, str] | None = None,
-    ) -> None:
+    def begin_turn(self, words: str, attached: Sequence[Output], facts: Mapping[str, str]) -> None:
         self.close_open_calls()
+        blocks = [block for each in attached for block in (text_block(each.text), *each.media)]
         self.append(
             "turn",
             id=os.urandom(6).hex(),
             time=time.time(),
-            facts=dict(facts or {}),
-            attachments=[
-                block for each in attachments for block in (text_block(each.text), *each.media)
-            ],
+            facts=dict(facts),
+            attachments=blocks,
             words=words,
-            saw={path: state for each in attachments for path, state in each.saw.items()},
+            saw={path: state for each in attached for path, state in each.saw.items()},
         )
 
     def offer(self, system: str, tools: list[Json]) -> None:
@@ -105,12 +99,8 @@ class Session:
         return None
 
     def add_reply(self, reply: Reply) -> None:
-        self.append(
-            "reply",
-            content=sendable(reply),
-            stop_reason=reply.stop_reason,
-            prompt_tokens=reply.prompt_tokens,
-        )
+        reason, tokens = reply.stop_reason, reply.prompt_tokens
+        self.append("reply", content=sendable(reply), stop_reason=reason, prompt_tokens=tokens)
 
     def add_result(self, call_id: str, outcome: Outcome, output: Output) -> None:
         content = [text_block(output.text), *output.media] if output.media else output.text

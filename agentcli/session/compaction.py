@@ -8,12 +8,7 @@ from agentcli.errors import ApiError, PromptTooLong
 from agentcli.events import Compacted, Emit, Json, Notice, Progress
 from agentcli.model import Reply
 from agentcli.session import Session
-from agentcli.session.history import (
-    BYTES_PER_TOKEN,
-    History,
-    blocks_of,
-    estimate,
-)
+from agentcli.session.history import BYTES_PER_TOKEN, History, blocks_of, estimate
 from agentcli.session.remainder import Remainder, digest
 from agentcli.text import clip
 

@@ -71,6 +71,10 @@ def _without_media(block: Json) -> Json:
     return block
 
 
+def _loaded(tools: list[Json]) -> list[Json]:
+    return [each for each in tools if not each.get("defer_loading")]
+
+
 def blocks_of(*texts: str) -> list[Json]:
     return [text_block(text) for text in texts if text.strip()]
 
@@ -126,8 +130,7 @@ class History:
         return [_without_media(each) for each in self.messages] != self.messages
 
     def prefix_size(self) -> int:
-        loaded = [each for each in self.tools if not each.get("defer_loading")]
-        return estimate([self.system or "", *loaded])
+        return estimate([self.system or "", *_loaded(self.tools)])
 
     def fate_of(self, call_id: str) -> str:
         return _UNKNOWN if self.open_calls[call_id] else _NEVER_RAN
@@ -176,21 +179,18 @@ class History:
         self.messages, self._measured = without_thinking(messages), None
 
     def _set_prefix(self, system: str, tools: list[Json]) -> None:
-        if [each for each in tools if not each.get("defer_loading")] != [
-            each for each in self.tools if not each.get("defer_loading")
-        ]:
+        if _loaded(tools) != _loaded(self.tools):
             self._rewrite(self.messages)
         self.system, self.tools = system, tools
 
     def _add_user(self, record: Json) -> None:
         self._close_calls()
         if abandoned := self._open_server_calls():
-            kept = (
-                each
-                | {"content": _trimmed(b for b in each["content"] if b.get("id") not in abandoned)}
-                for each in self.messages
-            )
-            self._rewrite([each for each in kept if each["content"]])
+            kept = []
+            for message in self.messages:
+                blocks = _trimmed(b for b in message["content"] if b.get("id") not in abandoned)
+                kept += [message | {"content": blocks}] if blocks else []
+            self._rewrite(kept)
         facts, words = record.get("facts", {}), record.get("words", "")
         self.facts |= facts
         self.words += [words] if words else []

@@ -57,14 +57,11 @@ class Remainder:
         if (with_attachments := spare()) < least:
             self.keeps_attachments = False
             self.losses += ["input that you attached was dropped"] * (spare() > with_attachments)
-        if (missing := least - spare()) > 0 and (
-            self._words[1:] or self._waiting[1:] or (self._words and self._waiting)
-        ):
+        words, waiting = self._words, self._waiting
+        if (missing := least - spare()) > 0 and len(words) + len(waiting) > 1:
             self.losses.append("your oldest messages were dropped")
-            while missing > 0 and len(self._words) + len(self._waiting) > 1:
-                oldest = (
-                    self._words.pop(0) if self._words else self._waiting.pop(0).get("words", "")
-                )
+            while missing > 0 and len(words) + len(waiting) > 1:
+                oldest = words.pop(0) if words else waiting.pop(0).get("words", "")
                 missing -= estimate(blocks_of(oldest))
         if (left := spare()) < 0:
             raise too_big(self.history)

@@ -34,9 +34,8 @@ class Shell:
     def sandbox(self) -> Sandbox:
         from agentcli.sandbox import Sandbox
 
-        return Sandbox(
-            self.workspace, network=self.settings.network, pass_env=self.settings.pass_env
-        )
+        settings = self.settings
+        return Sandbox(self.workspace, network=settings.network, pass_env=settings.pass_env)
 
     def close(self) -> None:
         if "sandbox" in vars(self):
@@ -67,11 +66,7 @@ class Shell:
             raise
         text = capture.text.rstrip("\n")
         ending = f"timed out after {timeout:g} seconds" if code is None else f"exit code {code}"
-        hints = (
-            explain(self.sandbox, command, text, access, failed=code != 0)
-            if access != "full"
-            else []
-        )
+        hints = explain(self.sandbox, command, text, access, failed=code != 0)
         parts = [text, *warnings, *hints, f"[{ending}]" if code != 0 or not text else ""]
         last = first_line(text.rstrip().rpartition("\n")[2])
         summary = last if code == 0 and last else ending

@@ -110,8 +110,6 @@ def overview(workspace: Workspace) -> str:
     """Never waits for a whole walk: of a large project, only the top is shown."""
     listing = workspace.tree.listing(workspace.tree.top, most=_OVERVIEW_ENTRIES)
     if listing.complete:
-        return fold(
-            [workspace.name(each) for each in listing.files + listing.links], OVERVIEW_BYTES
-        )
+        return fold(list(map(workspace.name, listing.files + listing.links)), OVERVIEW_BYTES)
     names = sorted(workspace.tree.top_names(), key=lambda name: not name.endswith("/"))
     return _first_that_fit([workspace.name(each) for each in names], OVERVIEW_BYTES)

@@ -138,12 +138,9 @@ class Servers:
             async with Client(stdio_client(server, errlog=errors), middleware=screen) as client:
                 yield client
         elif "url" in config and config.get("type") != "sse":
-            async with (
-                httpx2.AsyncClient(headers=config.get("headers"), timeout=CALL_TIMEOUT) as http,
-                Client(
-                    streamable_http_client(config["url"], http_client=http), middleware=screen
-                ) as client,
-            ):
+            http = httpx2.AsyncClient(headers=config.get("headers"), timeout=CALL_TIMEOUT)
+            transport = streamable_http_client(config["url"], http_client=http)
+            async with http, Client(transport, middleware=screen) as client:
                 yield client
         else:
             raise ToolError("it needs a `command`, or the `url` of a streamable HTTP server.")
@@ -179,9 +176,8 @@ class Servers:
                 try:
                     return _output(name, await client.call_tool(remote.name, arguments))
                 except ConnectionClosedError:
-                    self._warn(
-                        gone := f"The MCP server of {name} has gone. A restart brings it back."
-                    )
+                    gone = f"The MCP server of {name} has gone. A restart brings it back."
+                    self._warn(gone)
                     raise ToolError(gone) from None
 
             return Plan(json.dumps(arguments, indent=2, ensure_ascii=False), apply)

@@ -22,9 +22,8 @@ def outline(name: str, data: bytes, first_line: int, room: int) -> str:
     for kind, value in lexer.get_tokens(text):
         line = lines[min(number, len(lines)) - 1]
         defines = kind in (Name.Function, Name.Class, Generic.Heading, Generic.Subheading)
-        if number >= first_line and (
-            defines or (is_token_subtype(kind, Keyword) and value in _DEFINING_WORDS)
-        ):
+        is_keyword = value in _DEFINING_WORDS and is_token_subtype(kind, Keyword)
+        if number >= first_line and (defines or is_keyword):
             found[number] = line.rstrip()[:80]
         number += value.count("\n")
     # Too many for the room: the most deeply nested go first.

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from agentcli import events
 from agentcli.errors import AgentError
-from agentcli.events import TOKEN_COUNTS, Denial, Emit, Event, Result, TraceEntry, Usage
+from agentcli.events import Denial, Emit, Event, Result, TraceEntry, Usage, summed
 from agentcli.model import Reply
 from agentcli.model.prices import Budget, price, total
 from agentcli.session import Session
@@ -69,7 +69,7 @@ class Turn:
             session_id=self.session.id,
             model=model,
             steps=self.steps,
-            usage={k: sum(each.usage.get(k, 0) for each in self._charges) for k in TOKEN_COUNTS},
+            usage=summed([each.usage for each in self._charges]),
             cost_usd=total(map(price, self._charges)),
             duration_s=round(time.monotonic() - self._began, 3),
             denied=tuple(self.denied),

@@ -15,6 +15,7 @@ from agentcli.events import Denial, Json, Outcome, ToolResult
 from agentcli.model import Reply
 from agentcli.session.replay import call_event, subject_of
 from agentcli.text import clip, first_line, nearest, scrub
+from agentcli.threads import task_group
 from agentcli.tool import (
     LARGEST_RESULT,
     Approval,
@@ -63,13 +64,11 @@ class Calls:
 
     async def _together(self, blocks: list[Json], reply: Reply) -> None:
         if len(blocks) == 1:
-            return await self._answer(blocks[0], reply)
-        try:
-            async with asyncio.TaskGroup() as group:
-                for block in blocks:
-                    group.create_task(self._answer(block, reply))
-        except ExceptionGroup as failures:
-            raise failures.exceptions[0] from None
+            await self._answer(blocks[0], reply)
+            return
+        async with task_group() as group:
+            for block in blocks:
+                group.create_task(self._answer(block, reply))
 
     async def _answer(self, block: Json, reply: Reply) -> None:
         async with self._slots:

@@ -56,9 +56,8 @@ class Steps:
                 await self.compact()
                 turn.emit(Retry("the context window was full", overflows + 1, MOST_OVERFLOWS, 0))
             except HistoryRejected as error:
-                if error.part in dropped or (
-                    error.part == "media" and not session.history.has_media
-                ):
+                is_absent = error.part == "media" and not session.history.has_media
+                if is_absent or error.part in dropped:
                     raise
                 dropped.add(error.part)
                 session.append("drop", part=error.part)

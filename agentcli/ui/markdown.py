@@ -28,6 +28,11 @@ def link(text: Text, start: int, end: int, address: str) -> None:
     text.stylize(Style(link=address, underline=True), start, end)
 
 
+def _cells(row: str) -> list[str]:
+    cells = re.split(r"(?<!\\)\|", row.strip()[1:].removesuffix("|"))
+    return [cell.strip().replace("\\|", "|") for cell in cells]
+
+
 class MarkdownStream:
     def __init__(
         self,
@@ -99,10 +104,8 @@ class MarkdownStream:
             return [painter.line(safe("─" * min(painter.width - 1, 40), "dim"))]
         if item := _ITEM.match(line):
             self._in_list = True
-            marker = "•" if item[2] in "-*+" else item[2]
-            return painter.wrapped(
-                self._inline(item[3]), safe(f"{item[1][:12]}{marker} ", self._style)
-            )
+            marker = item[1][:12] + ("•" if item[2] in "-*+" else item[2])
+            return painter.wrapped(self._inline(item[3]), safe(f"{marker} ", self._style))
         indent = len(line) - len(line.lstrip())
         self._in_list = self._in_list and indent > 0
         if line.expandtabs(4).startswith(" " * (6 if self._in_list else 4)):
@@ -123,13 +126,7 @@ class MarkdownStream:
         from rich import box
         from rich.table import Table
 
-        head, _, *body = (
-            [
-                self._inline(cell.strip().replace("\\|", "|"))
-                for cell in re.split(r"(?<!\\)\|", line.strip()[1:].removesuffix("|"))
-            ]
-            for line in lines
-        )
+        head, _, *body = ([self._inline(cell) for cell in _cells(line)] for line in lines)
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, border_style="dim")
         for at in range(max(map(len, (head, *body)))):
             table.add_column(head[at] if at < len(head) else "", overflow="fold")

@@ -73,11 +73,8 @@ class Painter:
         return rows
 
     def _join(self, segments: list[Segment]) -> str:
+        shown = segments if self._colours else Segment.remove_color(segments)
+        system = ColorSystem.STANDARD if self.is_fancy else None
         return "".join(
-            (style if self._colours else style.without_color).render(
-                text, color_system=ColorSystem.STANDARD
-            )
-            if style and self.is_fancy
-            else text
-            for text, style, _ in segments
+            style.render(text, color_system=system) if style else text for text, style, _ in shown
         )

@@ -90,8 +90,8 @@ class Report:
             match event:
                 case events.Notice(text) | events.Helper(event=events.Notice(text)):
                     complain(text)
-                case events.Retry(reason, attempt, attempts, delay):
-                    complain(f"{reason}. Retrying in {delay:.1f}s ({attempt}/{attempts}).")
+                case events.Retry():
+                    complain(str(event))
         if self._format == "stream-json" and not isinstance(event, Result):
             write_out(json_line(as_json(event)))
 

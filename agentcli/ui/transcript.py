@@ -33,13 +33,9 @@ log = logging.getLogger(__name__)
 
 
 def tokens(number: int) -> str:
-    return (
-        str(number)
-        if number < 1000
-        else f"{number / 1e3:.1f}k"
-        if number < 1e6
-        else f"{number / 1e6:.1f}M"
-    )
+    if number >= 1e6:
+        return f"{number / 1e6:.1f}M"
+    return f"{number / 1e3:.1f}k" if number >= 1e3 else str(number)
 
 
 def closing_line(result: Result) -> str:
@@ -101,10 +97,9 @@ class Transcript:
                 self.activity = "thinking"
             case events.Progress(text):
                 self.activity = text
-            case events.Retry(reason, attempt, attempts, delay):
-                void = " The reply above is void." if self._stream else ""
-                self.activity = f"retrying ({attempt}/{attempts})"
-                self.warning(f"{reason}. Retrying in {delay:.1f}s ({attempt}/{attempts}).{void}")
+            case events.Retry():
+                self.activity = f"retrying ({event.attempt}/{event.attempts})"
+                self.warning(f"{event} The reply above is void." if self._stream else str(event))
             case ToolCall() | events.Helper(event=ToolCall()):
                 self._start(event)
             case events.ToolOutput(call_id, text) if call_id in self._running:

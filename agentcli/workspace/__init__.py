@@ -105,9 +105,8 @@ class Workspace:
         # A protected name may be a link, and then its target is what matters.
         above = (each for each in paths[1].parents if each.is_relative_to(self.root))
         links = (folder / name for folder in above for name in secrecy.PROTECTED)
-        return any(
-            paths[1].is_relative_to(os.path.realpath(each)) for each in links if each.is_symlink()
-        )
+        targets = (os.path.realpath(each) for each in links if each.is_symlink())
+        return any(map(paths[1].is_relative_to, targets))
 
     def _suggestion(self, place: Place) -> str:
         files = place.tree.listing(place.tree.top, most=20_000).files

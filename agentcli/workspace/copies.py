@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from agentcli.errors import AgentError
-from agentcli.storage import digest, make_private, read_regular
+from agentcli.storage import digest, private_file, read_regular
 
 VERSION = 1
 MOST_TURNS = 100
@@ -95,8 +95,7 @@ def observe(path: str, status: os.stat_result, most: int) -> tuple[State, bytes 
 
 class Copies:
     def __init__(self, folder: Path) -> None:
-        self.path = make_private(folder) / "undo.sqlite"
-        os.close(os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600))
+        self.path = private_file(folder / "undo.sqlite")
         self.db = sqlite3.connect(self.path, timeout=30, check_same_thread=False)
         version = self._one("PRAGMA user_version")
         if version == 0:
@@ -158,10 +157,9 @@ class Copies:
         return [text for (text,) in self.db.execute(query, (since,))]
 
     def _forget(self, condition: str) -> None:
-        self.db.execute(
-            f"DELETE FROM changes WHERE turn IN (SELECT id FROM turns WHERE {condition})"
-        )
-        self.db.execute(f"DELETE FROM turns WHERE {condition}")
+        turns = f"FROM turns WHERE {condition}"
+        self.db.execute(f"DELETE FROM changes WHERE turn IN (SELECT id {turns})")
+        self.db.execute(f"DELETE {turns}")
 
     def prune(self) -> None:
         """Drops the oldest turns past either bound, and the contents that nothing refers to."""

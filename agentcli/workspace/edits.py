@@ -120,10 +120,8 @@ def _replacement(text: str, start: int, end: int, edit: Edit) -> str:
 
 def _ending_near(text: str, position: int) -> str:
     """The next ending, or else the one before. Looks only so far, to stay linear on long lines."""
-    before = max(position - _NEARBY, 0)
-    found = _ENDING.search(text, position, position + _NEARBY) or _ENDING.search(
-        text, before, position
-    )
+    first, last = max(position - _NEARBY, 0), position + _NEARBY
+    found = _ENDING.search(text, position, last) or _ENDING.search(text, first, position)
     if found and text.startswith("\r\n", found.start() - (found[0] == "\n" and found.start() > 0)):
         return "\r\n"
     return found[0] if found else "\n"

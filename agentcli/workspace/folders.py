@@ -72,9 +72,8 @@ class Folders:
             if not (known := self._known.get(path)) or known.stamp != stamp:
                 known = self._known[path] = _read(path, stamp if is_settled(status) else None)
         except OSError as error:
-            return Folder(
-                path, is_closed=not isinstance(error, FileNotFoundError | NotADirectoryError)
-            )
+            is_gone = isinstance(error, FileNotFoundError | NotADirectoryError)
+            return Folder(path, is_closed=not is_gone)
         return known
 
 

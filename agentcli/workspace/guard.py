@@ -37,10 +37,8 @@ def sweep(
                     if is_protected:
                         warn(f"{name} has appeared since a command was cut short. Is it yours?")
                 elif is_protected:
-                    target = set_aside(workspace, path)
-                    warn(
-                        f"A command created {name}, which needs full access. It is now at {target}."
-                    )
+                    to = set_aside(workspace, path)
+                    warn(f"A command created {name}, which needs full access. It is now at {to}.")
                 else:
                     _allow(path)  # or it could hide anything
             except FileNotFoundError:
@@ -51,9 +49,8 @@ def sweep(
 
 def set_aside(workspace: Workspace, path: str) -> Path:
     stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
-    target = (
-        project_folder(workspace.root) / "set-aside" / stamp / path.removeprefix(workspace.tree.top)
-    )
+    name = path.removeprefix(workspace.tree.top)
+    target = project_folder(workspace.root) / "set-aside" / stamp / name
     make_private(target.parent)
     for folder in (os.path.dirname(path), path):
         with suppress(OSError):

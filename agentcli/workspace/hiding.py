@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field
+from functools import partial
 
 from agentcli.workspace import ignore, secrecy
 from agentcli.workspace.folders import DEPENDENCIES, Folder
@@ -28,9 +29,8 @@ class Hiding:
             or path in self.aliased
             or (look_inside and name[-1] != "/" and secrecy.holds_private_key(folder, name))
         )
-        return by_default and not (
-            self.unhidden and self.unhidden.verdict(path[len(self.top) :]) is False
-        )
+        lifts = self.unhidden
+        return by_default and not (lifts and lifts.verdict(path[len(self.top) :]) is False)
 
     def follow_links(self, folder: Folder, rules: Chain) -> None:
         for name in folder.links:
@@ -48,8 +48,6 @@ class Hiding:
         if folder.secrets[0] != (basis := (rules, len(self.aliased), keys)):
             below = folder.path[len(self.top) - 1 :]
             is_ours = not any(f"/{each}" in below for each in DEPENDENCIES)
-            names = (
-                n for n in folder.names if self.hides(folder.path, n, rules, look_inside=is_ours)
-            )
-            folder.secrets = basis, frozenset(names)
+            hides = partial(self.hides, folder.path, rules=rules, look_inside=is_ours)
+            folder.secrets = basis, frozenset(filter(hides, folder.names))
         return folder.secrets[1]

@@ -15,7 +15,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from agentcli.errors import AgentError, ToolError, explain
-from agentcli.storage import digest, make_private, project_folder, replace_file
+from agentcli.storage import digest, private_file, project_folder, replace_file
 from agentcli.text import LARGEST_EDITABLE, listed
 from agentcli.threads import in_thread
 from agentcli.workspace import PENDING, Place, Workspace, guard, links
@@ -53,9 +53,8 @@ class Journal:
             except BaseException as error:
                 self.__dict__.pop("_snapshot", None)  # it may know more than was committed
                 if isinstance(error, sqlite3.Error | OSError):
-                    raise AgentError(
-                        f"Cannot use the undo history in {self.folder}: {explain(error)}."
-                    ) from error
+                    problem = f"Cannot use the undo history in {self.folder}: {explain(error)}."
+                    raise AgentError(problem) from error
                 raise
 
     @contextmanager
@@ -63,9 +62,7 @@ class Journal:
         """One process at a time changes a root, so that each change has one author."""
         with ExitStack() as stack:
             try:
-                lock = stack.enter_context(
-                    open(make_private(self.folder) / "lock", "wb", opener=_private)
-                )
+                lock = stack.enter_context(private_file(self.folder / "lock").open("wb"))
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise Busy("Another agent is changing this root. Wait for it to finish.") from None
@@ -95,19 +92,16 @@ class Journal:
         self, turn: str, place: Place, expected: bytes | None, data: bytes, warn: Report
     ) -> None:
         """Nothing is awaited between the check and the write, so no cancellation splits them."""
-        async with self._in_turn(warn, lambda text: None):
+        async with self._in_turn(warn, _untold):
             path, top = place.path, self.workspace.tree.top
             before, held = ABSENT, None
             if os.path.lexists(path):
                 before, held = observe(str(path), path.lstat(), LARGEST_EDITABLE)
             if held != expected or (held is None and before != ABSENT) or path.resolve() != path:
-                raise ToolError(
-                    f"{place.name} has just changed, so it was left alone. Read it again."
-                )
-            after = State(
-                "file", before.mode or 0o666 & ~_umask(), digest(data), before.shared_inode
-            )
-            folder = State("folder", 0o777 & ~_umask())
+                raise ToolError(f"{place.name} has just changed. Read it again, then edit it.")
+            allowed = ~_umask()
+            after = State("file", before.mode or 0o666 & allowed, digest(data), before.shared_inode)
+            folder = State("folder", 0o777 & allowed)
             missing = [each for each in path.parents if not each.exists()]
             changes = [(str(each).removeprefix(top), ABSENT, folder) for each in missing]
             paths = links.names_of(place.tree, str(path)).paths
@@ -132,14 +126,12 @@ class Journal:
     ) -> AsyncIterator[None]:
         """Records whatever changes in the root while the body runs."""
         async with self._in_turn(warn, progress):
-            loop = asyncio.get_running_loop()
+            soon = asyncio.get_running_loop().call_soon_threadsafe
 
             def before() -> list[str] | None:
                 with self.transaction() as copies:
                     copies.prune()
-                    self._snapshot.refresh(
-                        lambda text: loop.call_soon_threadsafe(progress, text), secrets=not confined
-                    )
+                    self._snapshot.refresh(lambda text: soon(progress, text), secrets=not confined)
                 return guard.inventory(self.workspace) if confined else None
 
             pending = {"turn": turn, "protected": await in_thread(before)}
@@ -170,9 +162,7 @@ class Journal:
                 until = math.inf if is_fresh else marker.stat().st_mtime + 2 * _HEARTBEAT
                 guard.sweep(self.workspace, pending["protected"], until, warn)
             with self.transaction() as copies:
-                found = self._snapshot.refresh(
-                    lambda text: None, secrets=not confined, after_command=True
-                )
+                found = self._snapshot.refresh(_untold, secrets=not confined, after_command=True)
                 copies.record(pending["turn"], found)
             marker.unlink()
         moved = {after for _, before, after in found if before == ABSENT and after.content}
@@ -194,8 +184,8 @@ async def _keep_touching(marker: Path) -> None:
         marker.touch()
 
 
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
+def _untold(progress: str) -> None:
+    pass
 
 
 def _umask() -> int:

@@ -27,10 +27,8 @@ class Restoration:
     remarks: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
-        files = count(len(self.restored), "path")
-        return f"{self.verb} the changes to {files}" + (
-            f": {listed(self.restored)}" if self.restored else "."
-        )
+        ending = f": {listed(self.restored)}" if self.restored else "."
+        return f"{self.verb} the changes to {count(len(self.restored), 'path')}{ending}"
 
 
 @dataclass
@@ -40,7 +38,7 @@ class Restorer:
     outcome: Restoration
     _lacks_a_copy: bool = False
 
-    def run(self, changes: list[Change], redo: bool) -> Restoration:
+    def run(self, changes: list[Change], redo: bool) -> None:
         moves = [(each, each.states[::-1] if redo else each.states) for each in changes]
         self._rename_back({self.workspace.tree.top + each.path: states for each, states in moves})
         # What goes is removed from the inside out; what returns is put back from the outside in.
@@ -60,7 +58,6 @@ class Restorer:
                 self.outcome.restored.append(name)
                 if change.interleaved and not redo:
                     self.outcome.conflicts.append(f"{name}: undone only back to your own change")
-        return self.outcome
 
     def _rename_back(self, moves: dict[str, list[State]]) -> None:
         """A file too large to copy needs no copy if it was only moved."""
@@ -113,9 +110,8 @@ class Restorer:
         elif now.content.startswith("?"):
             if self._lacks_a_copy:
                 raise AgentError("it may be all that is left of a file of which there is no copy")
-            self.outcome.remarks.append(
-                f"Too large to copy, so moved to {guard.set_aside(self.workspace, path)}"
-            )
+            target = guard.set_aside(self.workspace, path)
+            self.outcome.remarks.append(f"Too large to copy, so moved to {target}")
         elif now != ABSENT and not now.kind == wanted.kind == "file":
             os.unlink(path)
         return None

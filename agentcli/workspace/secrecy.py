@@ -21,6 +21,7 @@ _SECRET_NAME = re.compile(
     r"|(service[-_]?account|client_secret).*\.json|kubeconfig",
     re.DOTALL,
 )
+_EXAMPLES = (".example", ".sample", ".template")
 _SECRET_PATHS = ("/.docker/config.json", "/.config/gcloud/", "/.config/gh/", "/.config/anthropic/")
 _SOURCE_OR_MEDIA = (
     *(".c", ".h", ".cc", ".cpp", ".hpp", ".S", ".rs", ".go", ".py", ".pyc", ".js", ".jsx", ".ts"),
@@ -43,9 +44,7 @@ def is_secret_name(folder: str, name: str) -> bool:
         return False  # it came in a published package, and hiding it would pin the folder
     if lower.endswith("/"):
         return lower[:-1] in _SECRET_FOLDERS
-    return bool(_SECRET_NAME.fullmatch(lower)) and not lower.endswith(
-        (".example", ".sample", ".template")
-    )
+    return bool(_SECRET_NAME.fullmatch(lower)) and not lower.endswith(_EXAMPLES)
 
 
 def holds_private_key(folder: str, name: str) -> bool:

@@ -44,9 +44,8 @@ class Snapshot:
             old_stamp, old = known.get(path) or (_UNSETTLED, str(ABSENT))
             stamp, most = 1, 0
             if status:
-                stamp = hash(
-                    (status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino)
-                )
+                times = status.st_ctime_ns, status.st_mtime_ns
+                stamp = hash((*times, status.st_size, status.st_ino))
                 most = min(LARGEST_COPY, room) if secrets or not is_secret else -1
                 if status.st_size <= most:
                     room -= status.st_size

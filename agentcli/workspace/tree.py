@@ -102,9 +102,8 @@ class Tree:
         scope = Scope()
         for name in path[len(here) :].replace("/", "/\0").split("\0"):
             if name:
-                scope = self._enter(
-                    scope, here, partial(_exists_in, here), git and here >= self._git_from
-                )
+                has = partial(_exists_in, here)
+                scope = self._enter(scope, here, has, git and here >= self._git_from)
                 yield here, name, scope
                 here += name
                 scope = scope.below(here)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from agentcli.errors import AgentError
 from agentcli.text import listed
 from agentcli.workspace import Workspace, diff
 from agentcli.workspace.copies import Change, Copies, matters
@@ -44,18 +45,21 @@ def _diff(workspace: Workspace, copies: Copies, change: Change) -> str:
     return diff.unified(name, old, new)
 
 
+class NothingToRestore(AgentError):
+    pass
+
+
 def restore(
-    workspace: Workspace, warn: Report, *, redo: bool = False, turn_key: str | None = None
-) -> Restoration | None:
-    """Undoes or redoes one turn: the next in line, or the given one. None if there is none."""
+    workspace: Workspace, warn: Report, *, redo: bool = False, turn_key: str = ""
+) -> Restoration:
+    """Undoes or redoes one turn: the next in line, or the given one."""
     journal = workspace.journal
     with journal.exclusive(warn), journal.transaction() as copies:
         turn = copies.turn_of(turn_key) if turn_key else _next_turn(copies, undone=redo)
         if turn is None:
-            return None
-        outcome = Restorer(workspace, copies, Restoration("Redid" if redo else "Undid")).run(
-            copies.changes(turn), redo
-        )
+            raise NothingToRestore(f"Nothing to {'redo' if redo else 'undo'}.")
+        outcome = Restoration("Redid" if redo else "Undid")
+        Restorer(workspace, copies, outcome).run(copies.changes(turn), redo)
         what = "redid, after an undo," if redo else "undid"
         news = f"The user {what} your changes to: {listed(outcome.restored, 30) or 'nothing'}."
         copies.mark(turn, undone=not redo, news=news)

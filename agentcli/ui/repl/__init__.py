@@ -23,12 +23,7 @@ from agentcli.ui.repl import approvals, commands
 from agentcli.ui.repl.terminal import Controls, PlainTerminal, Terminal
 from agentcli.ui.transcript import Transcript
 
-_NEXT_MODE: dict[Mode, Mode] = {
-    "read": "confirm",
-    "confirm": "write",
-    "write": "read",
-    "full": "read",
-}
+_NEXT_MODE: dict[Mode, Mode] = {"read": "confirm", "confirm": "write"}
 log = logging.getLogger(__name__)
 
 
@@ -63,10 +58,8 @@ class Repl:
         signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(self.stop))
         try:
             async with self.terminal.open():
-                root = self.assistant.workspace.root
-                self.transcript.say(
-                    f"agent {__version__} in {root} · /help lists keys and commands", "dim"
-                )
+                where = f"agent {__version__} in {self.assistant.workspace.root}"
+                self.transcript.say(f"{where} · /help lists keys and commands", "dim")
                 for warning in warnings:
                     self.transcript.warning(warning)
                 self.show_session()
@@ -134,8 +127,8 @@ class Repl:
             else:
                 self.attached = []
         if result.error:
-            hint = "Shift-Tab changes the mode." if result.status == "denied" else ""
-            self.transcript.warning(f"A change was refused. {hint}" if hint else result.error)
+            refusal = "A change was refused. Shift-Tab changes the mode."
+            self.transcript.warning(refusal if result.status == "denied" else result.error)
             self.give_back_unsent()
         return None
 
@@ -172,18 +165,13 @@ class Repl:
             self.queued.append(message)
 
     def _cycle_mode(self) -> None:
-        self.agent.mode = _NEXT_MODE[self.agent.mode]
+        self.agent.mode = _NEXT_MODE.get(self.agent.mode, "read")
 
     def _tail(self) -> list[str]:
-        waiting = [
-            *(("next step", m) for m in self.agent.inbox),
-            *(("queued", m) for m in self.queued),
-        ]
+        waiting = [f"next step: {each}" for each in self.agent.inbox]
+        waiting += [f"queued: {each}" for each in self.queued]
         crop = self.transcript.painter.cropped
-        rows = [
-            crop(safe(f"{when}: {text.partition(chr(10))[0]}", "dim"))
-            for when, text in waiting[-3:]
-        ]
+        rows = [crop(safe(each.partition("\n")[0], "dim")) for each in waiting[-3:]]
         return [*(self.transcript.tail() if self.transcript.activity else ()), *rows]
 
     def _status(self) -> list[str]:
@@ -198,19 +186,18 @@ class Repl:
         self.transcript.rows(rows, "question")
         self.transcript.previewed = approval.call_id
         scope = "edits" if approval.scope == ("edits",) else "this"
-        answer = await self.ask(question, {"y": "yes", "n": "no", "a": f"always ({scope})"})
+        answer = await self.ask(question, always=scope)
         if answer == "a":
             self.always.add(approval.scope)
             self.transcript.say(f"Allowed {scope} until this session ends, or /mode is set.", "dim")
         return answer != "n" or await self.terminal.line("Why not? (Enter to skip) ")
 
     async def _go_on(self) -> bool:
-        return (
-            await self.ask(f"{self.agent.max_steps} steps taken. Go on?", {"y": "yes", "n": "no"})
-            == "y"
-        )
+        return await self.ask(f"{self.agent.max_steps} steps taken. Go on?") == "y"
 
-    async def ask(self, question: str, choices: dict[str, str], default: str = "") -> str:
+    async def ask(self, question: str, always: str = "", default: str = "") -> str:
+        """Gives `y` or `n`; or `a`, if there is something that "always" can cover."""
+        choices = {"y": "yes", "n": "no"} | ({"a": f"always ({always})"} if always else {})
         activity, self.transcript.activity = self.transcript.activity, ""
         try:
             return await self.terminal.choose(question, choices, default)

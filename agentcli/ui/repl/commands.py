@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import base64
 import re
-import shutil
-import subprocess
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from subprocess import DEVNULL, SubprocessError, run
 from typing import TYPE_CHECKING, Any, get_args
 
 from agentcli.assistant import Assistant, attachments
 from agentcli.errors import AgentError, UsageError
-from agentcli.events import TOKEN_COUNTS, ToolCall, ToolOutput
+from agentcli.events import ToolCall, ToolOutput, summed
+from agentcli.model import Reply
 from agentcli.model.catalog import ALIASES
 from agentcli.model.claude import Claude
 from agentcli.model.prices import dollars
@@ -32,7 +32,6 @@ from agentcli.ui.transcript import tokens
 
 if TYPE_CHECKING:
     from agentcli.ui.repl import Repl
-    from agentcli.workspace.restorer import Restoration
 
 Command = Callable[..., Awaitable[None]]
 COMMANDS: dict[str, Command] = {}
@@ -103,8 +102,7 @@ async def _shell(repl: Repl, line: str) -> None:
         transcript.rows([transcript.painter.line(safe(each)) for each in lines], "output")
     if code:
         transcript.say(f"exit code {code}", "dim")
-    question, choices = "Send this output with your next message?", {"y": "yes", "n": "no"}
-    if lines and await repl.ask(question, choices, default="y") == "y":
+    if lines and await repl.ask("Send this output with your next message?", default="y") == "y":
         repl.attached.append(attachments.tagged("the user's shell", f"$ {line}\n{capture.text}"))
 
 
@@ -124,18 +122,14 @@ def _switch(repl: Repl, session: Session) -> None:
     repl.show_session()
 
 
-def _report(repl: Repl, outcome: Restoration) -> None:
+def _restore(repl: Repl, *, redo: bool = False, turn_key: str = "") -> None:
+    from agentcli.workspace.undo import restore
+
+    workspace = repl.assistant.workspace
+    outcome = restore(workspace, repl.transcript.warning, redo=redo, turn_key=turn_key)
     repl.transcript.say("\n".join([str(outcome), *outcome.remarks]))
     for conflict in outcome.conflicts:
         repl.transcript.warning(conflict)
-
-
-def _restore(repl: Repl, *, redo: bool) -> None:
-    from agentcli.workspace.undo import restore
-
-    if not (outcome := restore(repl.assistant.workspace, repl.transcript.warning, redo=redo)):
-        raise AgentError(f"Nothing to {'redo' if redo else 'undo'}.")
-    _report(repl, outcome)
 
 
 @command
@@ -154,10 +148,8 @@ async def model(repl: Repl, argument: str = "") -> None:
     if name and isinstance(repl.agent.model, Claude):
         repl.agent.model = replace(repl.agent.model, name=name)
         repl.measure()
-    spec = repl.agent.model.spec
-    repl.transcript.say(
-        f"The model is {spec.id}{'' if spec.known else ', which is not known here'}."
-    )
+    doubt = "" if repl.agent.model.spec.known else ", which is not known here"
+    repl.transcript.say(f"The model is {repl.agent.model.spec.id}{doubt}.")
 
 
 @command
@@ -193,7 +185,7 @@ async def diff(repl: Repl) -> None:
 @command
 async def undo(repl: Repl) -> None:
     """Take back the newest file changes"""
-    _restore(repl, redo=False)
+    _restore(repl)
 
 
 @command
@@ -205,7 +197,7 @@ async def redo(repl: Repl) -> None:
 @command
 async def rewind(repl: Repl) -> None:
     """Go back to before a turn, files too"""
-    from agentcli.workspace.undo import restore
+    from agentcli.workspace.undo import NothingToRestore
 
     session = repl.agent.session
     if not (turns := [each for each in reversed(session.records()) if each["type"] == "turn"]):
@@ -214,10 +206,8 @@ async def rewind(repl: Repl) -> None:
     if (picked := await repl.terminal.pick("Go back to before:", titles)) is None:
         return
     for turn in turns[: picked + 1]:
-        if outcome := restore(
-            repl.assistant.workspace, repl.transcript.warning, turn_key=turn["id"]
-        ):
-            _report(repl, outcome)
+        with suppress(NothingToRestore):
+            _restore(repl, turn_key=turn["id"])
     session.rewind(turns[picked]["id"])
     repl.measure()
     repl.transcript.say(f"Went back {count(picked + 1, 'turn')}.")
@@ -234,9 +224,8 @@ async def resume(repl: Repl, argument: str = "") -> None:
         if (picked := await repl.terminal.pick("Resume:", list(map(session_row, others)))) is None:
             return
         argument = others[picked].id
-    _switch(
-        repl, store.view(argument) if repl.assistant.settings.no_session else store.open(argument)
-    )
+    unsaved = repl.assistant.settings.no_session
+    _switch(repl, store.view(argument) if unsaved else store.open(argument))
 
 
 @command
@@ -264,12 +253,8 @@ async def context(repl: Repl) -> None:
     history, window = repl.agent.session.history, repl.agent.model.spec.window
     if not history.turn:
         raise AgentError(f"Nothing has been sent yet. The window is {tokens(window)} tokens.")
-    sizes = {
-        "system, tools": history.prefix_size(),
-        "you, project": 0,
-        "replies": 0,
-        "tool results": 0,
-    }
+    sizes = dict.fromkeys(("system, tools", "you, project", "replies", "tool results"), 0)
+    sizes["system, tools"] = history.prefix_size()
     for message in history.messages:
         for block in message["content"]:
             kind = "tool results" if block["type"] == "tool_result" else "you, project"
@@ -290,9 +275,7 @@ async def cost(repl: Repl) -> None:
     """Show what this session has cost"""
     session = repl.agent.session
     usages = [each["usage"] for each in session.records() if each["type"] == "usage"]
-    fresh, written, read, output = (
-        tokens(sum(u.get(key, 0) for u in usages)) for key in TOKEN_COUNTS
-    )
+    fresh, written, read, output = map(tokens, summed(usages).values())
     repl.transcript.say(
         f"{dollars(session.cost_usd)} over {count(session.steps, 'step')}. Tokens: {fresh} in, "
         f"{written} written to the cache, {read} read from it, {output} out."
@@ -302,23 +285,17 @@ async def cost(repl: Repl) -> None:
 @command
 async def copy(repl: Repl) -> None:
     """Copy the last answer"""
-    from agentcli.model import Reply
-
     replies = (each for each in reversed(repl.agent.session.records()) if each["type"] == "reply")
-    if not (
-        answer := next(filter(None, (Reply(each["content"], "").answer for each in replies)), "")
-    ):
+    answers = (Reply(each["content"], "").answer for each in replies)
+    if not (answer := next(filter(None, answers), "").encode()):
         raise AgentError("There is no answer to copy yet.")
-    for argv in (each for each in _CLIPBOARDS if shutil.which(each[0])):
-        quiet = subprocess.DEVNULL
-        with suppress(subprocess.SubprocessError):
-            subprocess.run(
-                argv, input=answer.encode(), stdout=quiet, stderr=quiet, timeout=2, check=True
-            )
+    for argv in _CLIPBOARDS:
+        with suppress(OSError, SubprocessError):
+            run(argv, input=answer, stdout=DEVNULL, stderr=DEVNULL, timeout=2, check=True)
             return repl.transcript.say("Copied the last answer.")
     if not repl.transcript.painter.is_fancy:
         raise AgentError("No clipboard program was found. Install wl-copy or xclip.")
-    repl.terminal.write(f"\x1b]52;c;{base64.b64encode(answer.encode()).decode()}\a")
+    repl.terminal.write(f"\x1b]52;c;{base64.b64encode(answer).decode()}\a")
     return repl.transcript.say("Sent the last answer to the terminal's clipboard.")
 
 

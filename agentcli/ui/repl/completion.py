@@ -33,10 +33,8 @@ class Names(Completer):
         before = document.text_before_cursor
         if re.fullmatch(r"/[\w-]*", before):
             fuzzy = re.compile(".*".join(map(re.escape, before)))
-            names = sorted(
-                filter(fuzzy.match, self._commands), key=lambda n: not n.startswith(before)
-            )
-            for name in names:
+            names = filter(fuzzy.match, self._commands)
+            for name in sorted(names, key=lambda each: not each.startswith(before)):
                 yield Completion(name, -len(before), display_meta=printable(self._commands[name]))
         elif mention := re.search(r"(?<!\S)@(\S{0,200})\Z", before[-202:]):
             for path in self.matches(mention[1]):

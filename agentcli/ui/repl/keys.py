@@ -119,11 +119,8 @@ class Keys:
         buffer.reset(append_to_history=True)
         if self._controls.is_busy():
             self._controls.send_later(message, steer)
-            if (
-                (question := self._state.question)
-                and question.default
-                and not question.answer.done()
-            ):
+            question = self._state.question
+            if question and question.default and not question.answer.done():
                 question.answer.set_result(question.default)
         else:
             self._state.messages.put_nowait(message)

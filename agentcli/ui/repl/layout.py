@@ -145,9 +145,6 @@ def _menu(rows: list[tuple[str, str]], selected: int | None) -> StyleAndTextTupl
     parts: StyleAndTextTuples = []
     for at, (name, about) in enumerate(rows[first : first + MENU_ROWS], first):
         gap = " " * (max(10 - len(name), 0) + 1)
-        parts += [
-            ("", "\n  " if parts else "  "),
-            ("reverse" * (at == selected), name),
-            ("dim", gap + about),
-        ]
+        margin = "\n  " if parts else "  "
+        parts += [("", margin), ("reverse" * (at == selected), name), ("dim", gap + about)]
     return parts

@@ -19,7 +19,7 @@ from prompt_toolkit.output import ColorDepth
 from prompt_toolkit.output.vt100 import Vt100_Output
 
 from agentcli.assistant import Assistant
-from agentcli.storage import make_private, project_folder
+from agentcli.storage import private_file, project_folder
 from agentcli.threads import in_thread
 from agentcli.ui.live import BEGIN_UPDATE, END_UPDATE, FRAME
 from agentcli.ui.repl.completion import Names
@@ -32,9 +32,7 @@ from agentcli.ui.repl.terminal import Controls
 def _history(assistant: Assistant) -> History:
     if assistant.settings.no_session:
         return InMemoryHistory()
-    path = make_private(project_folder(assistant.workspace.root)) / "history"
-    os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))
-    return FileHistory(path)
+    return FileHistory(private_file(project_folder(assistant.workspace.root) / "history"))
 
 
 class Screen:
@@ -58,15 +56,14 @@ class Screen:
         # No cursor position request: its answer would race with typing, and nothing here needs it.
         output = Vt100_Output.from_pty(sys.stdout, os.environ.get("TERM"))
         output.enable_cpr = False
+        depth = ColorDepth.MONOCHROME if os.environ.get("NO_COLOR") else ColorDepth.ANSI_COLORS_ONLY
         self._app: Application[None] = Application(
             layout(self._input, controls),
             style=STYLE,
             include_default_pygments_style=False,
             key_bindings=keys.bindings,
             editing_mode=EditingMode.VI if assistant.settings.vi else EditingMode.EMACS,
-            color_depth=ColorDepth.MONOCHROME
-            if os.environ.get("NO_COLOR")
-            else ColorDepth.ANSI_COLORS_ONLY,
+            color_depth=depth,
             erase_when_done=True,
             terminal_size_polling_interval=None,
             before_render=self._print_pending,
@@ -78,9 +75,8 @@ class Screen:
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
-        running = asyncio.create_task(
-            self._app.run_async(handle_sigint=False, set_exception_handler=False)
-        )
+        run = self._app.run_async(handle_sigint=False, set_exception_handler=False)
+        running = asyncio.create_task(run)
         running.add_done_callback(lambda task: self._input.messages.put_nowait(None))
         try:
             yield
@@ -101,9 +97,8 @@ class Screen:
         if self._clock:
             self._clock.cancel()
         is_moving = self._controls.is_busy() and not (self._input.question or self._input.label)
-        self._clock = (
-            asyncio.get_running_loop().call_later(FRAME, self.refresh) if is_moving else None
-        )
+        loop = asyncio.get_running_loop()
+        self._clock = loop.call_later(FRAME, self.refresh) if is_moving else None
         self._is_index_stale |= is_moving
         self._app.invalidate()
 
