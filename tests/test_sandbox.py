@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from support.api import KEY, bash, call
+from support.api import KEY, bash, call, edit
 from support.project import is_running, picture, until, write
 
 from agentcli.sandbox import seatbelt
@@ -276,21 +276,24 @@ def test_the_seatbelt_profile_denies_after_it_allows():
 def test_a_hard_link_does_not_carry_a_commands_write_out_of_the_root(project, api):
     root, packages = project.root, "app/.venv/site-packages"
     inside = {"shared": "s", **{f"{packages}/p{n}/m.py": str(n) for n in range(30)}}
-    project.write({f"../store/{name}": "1" for name in inside.values()} | {"own": "1", "late": "1"})
+    project.write({f"../store/{name}": "1" for name in inside.values()} | {"own": "1"})
+    project.write({"node_modules/late": "1", "app/main.py": "1"})
     for name, stored in inside.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).hardlink_to(root / "../store" / stored)
     (root / "twin").hardlink_to(root / "own")
 
     def link_one_more(request):
-        (root / "../store/late").hardlink_to(root / "late")
-        return bash("echo 2 >> late")
+        (root / "../store/late").hardlink_to(root / "node_modules/late")
+        return bash("echo 2 >> node_modules/late")
 
     refused = [bash("echo 2 >> shared"), bash(f"mv app b; echo 2 >> {packages}/p7/m.py")]
-    api.play([*refused, bash("echo 2 >> twin && touch app/new")], link_one_more, "Done.")
+    api.play(
+        [*refused, bash("echo 2 >> twin && touch app/new app/main.py")], link_one_more, "Done."
+    )
     project.ask("--mode", "write")
     assert [each.failed for each in api.results] == [True, True, False, True]
-    assert "hard-linked" in api.results[0] and project.read("own") == b"12\n"
+    assert f"such: {packages}, shared." in api.results[0] and project.read("own") == b"12\n"
     assert {path.read_text() for path in (root / "../store").iterdir()} == {"1"}
 
 
@@ -301,6 +304,65 @@ def test_making_a_path_read_only_does_not_uncover_it(project, api, link):
     link(project.root / ".aws/deep/keys", project.root / name)
     (listed,) = project.calls(bash("cat .aws/deep/keys; ls -R .aws"), mode="write")
     assert "No such file" in listed and "canary" not in api.sent
+
+
+def test_hard_links_lock_only_what_they_must(project):
+    root = project.root
+    many = [f"{n}.csv" for n in range(25)] + [f"d{n}/{m}" for n in range(200) for m in range(15)]
+    project.write(dict.fromkeys([*many, "d0/own", "target/a/f", "target/b/g", ".env"], "1"))
+    project.write({".gitignore": "target", ".mcp.json": "{}", "../store/x": ""})
+    for number, name in enumerate(many):
+        (root / f"../store/{number}").hardlink_to(root / name)
+    (root / "env-twin").hardlink_to(root / ".env")
+    (root / "mcp-twin").hardlink_to(root / ".mcp.json")
+    allowed = [bash("touch new d0/own && ln target/a/f target/b/f"), bash("rm -r target")]
+    refused = [bash(f"echo 2 > {name}") for name in ("3.csv", "d0/1", "d9/1", "env-twin")]
+    refused.append(call("edit_file", path="mcp-twin", edits=[{"old": "{}", "new": "[]"}]))
+    results = project.calls(*allowed, *refused, mode="write")
+    assert [each.failed for each in results] == [False] * 2 + [True] * 5
+
+
+def test_secrecy_follows_links_between_the_root_and_an_added_folder(project, api):
+    project.write({"../lib/dev": "canary", "ours": "canary", "cfg/key": "canary", ".ssh/x": ""})
+    project.write({".agentignore": "private/", "private/docs/a": "canary"})
+    for link, target in {".env": "../lib/dev", "../lib/.env": "../app/ours"}.items():
+        (project.root / link).symlink_to(target)
+    (project.root / ".ssh/id_rsa").symlink_to("../cfg/key")
+    names = [".env", "../lib/dev", "ours", "cfg/key", "private/docs/a"]
+    added = ["--add-dir", "../lib", "--add-dir", "private/docs"]
+    project.calls(bash(f"cat {' '.join(names)}"), options=added)
+    reads = project.calls(*(call("read_file", path=name) for name in names), options=added)
+    assert all("secret" in each for each in reads) and "canary" not in api.sent
+
+
+@pytest.mark.parametrize("root", ["private", "private/app"])
+def test_a_root_that_an_added_folder_hides_works_as_any_other(project, root):
+    project.write({".agentignore": "private/", f"{root}/a": "seen", f"{root}/.agent/x": ""})
+    options = ["-C", root, "--add-dir", "."]
+    calls = bash("cat a && touch b"), bash("echo 1 > .agent/x")
+    allowed, refused = project.calls(*calls, mode="write", options=options)
+    assert allowed == "seen" and refused.failed
+
+
+def test_links_in_protected_folders_protect_their_targets(project):
+    project.write({"hook": "1", "cfg/c.toml": "1", ".agent/x": "", ".git/hooks/x": ""})
+    (project.root / ".git/hooks/pre-commit").symlink_to("../../hook")
+    (project.root / ".agent/config.toml").symlink_to("../cfg/c.toml")
+    calls = [bash("echo 2 > hook"), bash("echo 2 > .agent/config.toml"), edit("hook", "1", "2")]
+    assert all(each.failed for each in project.calls(*calls, mode="write"))
+    assert project.read("hook") == project.read("cfg/c.toml") == b"1"
+
+
+@pytest.mark.parametrize(
+    "command", ["mv d/.env d/old; rm .agentignore", "rm hop; echo > .agentignore", "mv d e/d"]
+)
+def test_a_command_cannot_lift_secrecy_by_moving_a_link(project, api, command):
+    project.write({"prod": "canary", "listed": "canary", "rules": "listed", "d/x": "", "e/x": ""})
+    for link, target in {"d/.env": "../hop", "hop": "prod", ".agentignore": "rules"}.items():
+        (project.root / link).symlink_to(target)
+    project.calls(bash(command), mode="write")
+    project.calls(call("read_file", path="prod"), call("read_file", path="listed"))
+    assert "canary" not in api.sent and project.read("d/.env") == b"canary"
 
 
 def test_a_far_link_hides_its_target_before_any_listing(project, api):

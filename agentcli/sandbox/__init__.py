@@ -6,12 +6,13 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from agentcli.errors import ToolError
 from agentcli.sandbox import environment, process, reaper, toolchains
 from agentcli.sandbox.policy import Policy, TooManySecrets, within
 from agentcli.sandbox.scratch import scratch_folder
@@ -29,6 +30,10 @@ else:
     from agentcli.sandbox import bubblewrap as platform
 
 MOST_HIDDEN = 1500
+_TOO_MANY_SHARED = (
+    "Too many files are hard-linked outside the root to keep a command from changing each. "
+    'Use access="read", or ask for "full".'
+)
 
 
 class Sandbox:
@@ -41,6 +46,8 @@ class Sandbox:
         self._cleanup = ExitStack()
         self.hidden: list[str] = []
         """The secret paths that the newest command could not read."""
+        self.shared: list[str] = []
+        """The paths that hard links kept the newest `write` command from changing."""
         self._interpreters: dict[str, list[str]] = {}
 
     def close(self) -> None:
@@ -93,7 +100,7 @@ class Sandbox:
         """The exit code, or None after a timeout."""
 
         def prepare() -> tuple[list[str], dict[str, str]]:
-            surveys = [tree.survey() for tree in self.workspace.trees]
+            surveys = self.workspace.surveys()
             capture.secrets = secrecy.values_in(each for s in surveys for each in s.secrets)
             if access == "full":
                 bash = self._find("bash") or "/bin/bash"
@@ -135,21 +142,35 @@ class Sandbox:
                 kept.append(path)
         return tuple(kept)
 
+    def _hidden(self, surveys: list[Survey]) -> set[str]:
+        base = self._base_policy
+        found = {each for s in surveys for each in (*s.secrets, *s.specials, *s.closed)}
+        for target in filter(os.path.isfile, self.workspace.aliased):
+            if any(within(target, each) for each in (*platform.SYSTEM, *base.toolchains)):
+                found.add(target)
+        found.discard(self.workspace.tree.top)  # an added folder's rules may list it
+        if len(found) > MOST_HIDDEN:
+            raise TooManySecrets
+        # A mount would follow a link. Its target, if secret, is listed under its own name.
+        return {each for each in (*base.hidden, *found) if not os.path.islink(each)}
+
+    def _read_only(self, survey: Survey) -> set[str]:
+        if len(shared := links.shared_paths(self.workspace)) > MOST_HIDDEN:
+            raise ToolError(_TOO_MANY_SHARED)
+        self.shared = [self.workspace.name(each) for each in shared]
+        targets = filter(os.path.exists, secrecy.targets_of(survey.protected))
+        return {*shared, *(each for each in targets if within(each, self._tops[0]))}
+
     def _policy(self, surveys: list[Survey], *, writable: bool) -> Policy:
         base, root = self._base_policy, self._tops[0]
         secrets = sorted({each for survey in surveys for each in survey.secrets})
-        others = (each for survey in surveys for each in survey.specials + survey.closed)
-        # A mount would follow a link. Its target, if secret, is listed under its own name.
-        hidden = {each for each in (*base.hidden, *secrets, *others) if not os.path.islink(each)}
-        if len(hidden) - len(base.hidden) > MOST_HIDDEN:
-            raise TooManySecrets
-        self.hidden = [self.workspace.name(each) for each in secrets]
-        targets = map(os.path.realpath, surveys[0].protected)
-        protected = {each for each in targets if within(each, root) and os.path.exists(each)}
-        protected.update(links.shared_with_outside(self.workspace.tree) if writable else ())
-        # What is hidden is read-only already, and a mount of its own would uncover it.
-        covers = tuple(each for each in hidden if each.endswith("/"))
-        protected = {each for each in protected if not f"{each}/".startswith(covers)}
+        self.hidden, hidden = [self.workspace.name(each) for each in secrets], self._hidden(surveys)
+        masks = tuple(each for each in hidden if each.endswith("/") and not within(root, each))
+
+        def outside_masks(paths: Iterable[str]) -> tuple[str, ...]:
+            """Any mount below a mask would uncover what is there."""
+            return tuple(sorted(each for each in paths if not f"{each}/".startswith(masks)))
+
         repositories = self._repositories(surveys)
         needed = {str(each.common_folder) for each in repositories}
         for venv in surveys[0].venvs:
@@ -162,7 +183,9 @@ class Sandbox:
             writable=writable,
             toolchains=self._outermost({*base.toolchains, *needed}) if needed else base.toolchains,
             hidden=tuple(sorted(hidden)),
-            protected=tuple(sorted(protected)),
+            added=outside_masks(each for each in base.added if not within(each, root)),
+            protected=outside_masks(self._read_only(surveys[0]) if writable else ()),
+            links=tuple(surveys[0].links),
             substitutes=tuple(filter(None, (self._index(each, secrets) for each in repositories))),
         )
 

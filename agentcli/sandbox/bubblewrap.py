@@ -100,7 +100,7 @@ def prepare(policy: Policy) -> None:
 def _parents_to_pin(policy: Policy) -> list[str]:
     """Renaming a folder would carry a path away from its rule, and a mount point cannot move."""
     parents = set()
-    for path in (*policy.hidden, *policy.protected):
+    for path in (*policy.hidden, *policy.protected, *policy.links):
         parent = os.path.dirname(path.rstrip("/"))
         while within(parent, policy.root) and parent != policy.root:
             parents.add(parent)

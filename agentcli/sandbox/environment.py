@@ -22,6 +22,8 @@ _UNATTENDED = {
     "TERM": "dumb",
     "NO_COLOR": "1",
 }
+# With its cache out of sight, uv cannot sync, and `uv run` would try after any change of settings.
+_OFFLINE = {"CARGO_NET_OFFLINE": "true", "UV_OFFLINE": "1", "UV_NO_SYNC": "1"}
 
 
 def without_credentials() -> dict[str, str]:
@@ -58,5 +60,5 @@ def confined(home: str, temporary: str, passed: Sequence[str], *, network: bool)
         "GIT_DISCOVERY_ACROSS_FILESYSTEM": "1",
         "GIT_OPTIONAL_LOCKS": "0",
     }
-    offline = {} if network else {"CARGO_NET_OFFLINE": "true", "UV_OFFLINE": "1"}
+    offline = {} if network else _OFFLINE
     return _UNATTENDED | offline | kept | ours

@@ -16,10 +16,6 @@ _OFFLINE = re.compile(
 )
 _MISSING = re.compile(r"(?m)^.{0,300}(No such file|not found|ENOENT).{0,300}")
 _OUTSIDE = re.compile(r"""(?:^|[\s'"=:])((?:/|~|\.\./)[^\s'":]*)""")
-_ALWAYS_READ_ONLY = (
-    ".git, secrets, sockets, all outside the root, and files hard-linked from there "
-    "(as uv and pnpm install them)"
-)
 _FULL = 'ask for access="full".'
 
 
@@ -34,7 +30,9 @@ def explain(
     if _READ_ONLY.search(said) and access == "read" and ".git/" not in said:
         hints.append('the root is read-only for this command; ask for access="write".')
     elif _READ_ONLY.search(said):
-        hints.append(f"{_ALWAYS_READ_ONLY} are read-only; {_FULL}")
+        hints.append(f".git, secrets, sockets and all outside the root are read-only; {_FULL}")
+        if sandbox.shared:
+            hints.append(f"so are these, being hard-linked to such: {listed(sandbox.shared, 5)}.")
     if "Permission denied" in said and os.geteuid() == 0:
         hints.append(f"root has no special rights here, so other users' files are closed; {_FULL}")
     if not sandbox.network and _OFFLINE.search(said):

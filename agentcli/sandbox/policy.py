@@ -33,6 +33,8 @@ class Policy:
     """The real home folder."""
     scratch: str
     """Holds the private `home` and `tmp`, and an `empty` file."""
+    links: tuple[str, ...] = ()
+    """Secret and protected ones. No mount can hold a link, but one can hold its folder."""
 
 
 def within(path: str, folder: str) -> bool:

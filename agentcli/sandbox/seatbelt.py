@@ -58,7 +58,7 @@ def arguments(policy: Policy, command: str) -> list[str]:
         return f"({start} {' '.join(f'({kind} {each})' for each in quoted)})" if paths else ""
 
     private = home_of(policy), temporary_folder(policy)
-    guarded = (path.rstrip("/") for path in (*policy.hidden, *policy.protected))
+    guarded = (path.rstrip("/") for path in (*policy.hidden, *policy.protected, *policy.links))
     parents = {path[:at] for path in guarded for at, letter in enumerate(path) if letter == "/"}
     rules = [
         _BASE,

@@ -47,7 +47,8 @@ def _behind_path_entry(folder: Path, home: Path, *, follow: bool = True) -> Iter
     if not os.path.isdir(folder) or within(str(folder), "/usr") or prefix == Path("/"):
         return
     is_shared = prefix in (home, home / ".local")
-    is_installation = folder.name == "shims" or any(os.path.exists(prefix / m) for m in _MARKS)
+    is_launchers = folder.name == "shims" or folder.match("node_modules/.bin")
+    is_installation = is_launchers or any(os.path.exists(prefix / m) for m in _MARKS)
     if not is_shared and (is_installation or _is_python(prefix)):
         yield str(prefix)
         yield from base_interpreter(str(prefix))
@@ -87,7 +88,7 @@ def credentials_in(folders: Iterable[str]) -> list[str]:
     found: list[str] = []
     for folder in filter(os.path.isdir, folders):
         if folder in os.get_exec_path():
-            found += Tree(Path(folder), None, ()).survey().secrets
+            found += Tree(Path(folder)).survey().secrets
         else:
             names = Folders()[f"{folder}/"].files
             found += (f"{folder}/{n}" for n in names if secrecy.is_secret_name(f"{folder}/", n))

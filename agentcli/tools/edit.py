@@ -63,10 +63,10 @@ def edit_tools(workspace: Workspace, turn: Callable[[], str]) -> list[Tool]:
             raise ToolError(f"The file would pass the limit of {LARGEST_EDITABLE:,} bytes.")
         if before is not None and not os.access(place.path, os.W_OK):
             raise ToolError(f"{place.name} is read-only.")
-        if call.mode != "full" and links.names_of(place.tree, str(place.path)).has_more:
+        if call.mode != "full" and links.names_of(workspace, str(place.path)).is_shared:
             raise Denied(
-                f"{place.name} has a hard link outside the root, which would change with it. "
-                "That needs --mode full."
+                f"{place.name} has a hard link that is secret, protected or outside the root, "
+                "which would change with it. That needs --mode full."
             )
         if after == before and is_edit:
             raise ToolError("That changes nothing: an edit keeps the file's line endings.")

@@ -13,7 +13,7 @@ from agentcli.errors import Denied, ToolError, UsageError
 from agentcli.storage import config_folder, open_regular, read_regular, state_folder
 from agentcli.text import LARGEST_EDITABLE, nearest, scrub
 from agentcli.workspace import ignore, secrecy
-from agentcli.workspace.tree import Tree
+from agentcli.workspace.tree import Survey, Tree
 
 if TYPE_CHECKING:
     from agentcli.workspace.journal import Journal
@@ -45,8 +45,10 @@ class Workspace:
         unhidden = ignore.load_hiding(str(self.root / ".agentignore")) if trusted else None
         # These matter when the root is the home folder, or above it.
         self.private = tuple(f"{each.resolve()}/" for each in (state_folder(), config_folder()))
-        self.tree = Tree(self.root, unhidden, self.private)
-        self.trees = [self.tree, *(Tree(each, None, self.private) for each in self.added)]
+        self.aliased: set[str] = set()
+        self.tree = Tree(self.root, unhidden, self.private, self.aliased)
+        others = (Tree(each, None, self.private, self.aliased) for each in self.added)
+        self.trees = [self.tree, *others]
 
     @cached_property
     def journal(self) -> Journal:
@@ -67,21 +69,31 @@ class Workspace:
         if "\0" in given:
             raise ToolError("A path cannot hold a NUL character.")
         real = os.path.realpath(joined := os.path.join(self.root, given))
-        tree = next((each for each in self.trees if f"{real}/".startswith(each.top)), None)
-        if tree is None:
+        if not (tree := self._tree_of(real)):
             raise Denied(
                 f"{given} leads outside the working root, so it is out of reach. "
                 "The user can make another folder readable with --add-dir."
             )
         slash = "/" if os.path.isdir(real) else ""
         for path in {os.path.normpath(joined), real}:
-            if path.startswith(tree.top) and tree.is_secret(path + slash):
+            if (its_tree := self._tree_of(path)) and its_tree.is_secret(path + slash):
                 raise Denied(f"{given} is a secret, kept from you. Ask the user what you need.")
         return Place(Path(real), self.name(real), tree)
 
-    def existing(self, given: str) -> Place:
+    def _tree_of(self, path: str) -> Tree | None:
+        return next((each for each in self.trees if f"{path}/".startswith(each.top)), None)
+
+    def _follow_hidden_links(self) -> None:
         for tree in self.trees:
             tree.follow_hidden_links()
+
+    def surveys(self) -> list[Survey]:
+        self._follow_hidden_links()
+        aliases, surveys = len(self.aliased), [tree.survey() for tree in self.trees]
+        return surveys if aliases == len(self.aliased) else self.surveys()
+
+    def existing(self, given: str) -> Place:
+        self._follow_hidden_links()
         place = self.locate(given)
         if "\ufffd" in given and not os.path.exists(place.path):  # a name that is not UTF-8
             files = place.tree.listing(place.tree.top).files
@@ -102,11 +114,9 @@ class Workspace:
         inside = [path.relative_to(self.root) for path in paths if path.is_relative_to(self.root)]
         if any(part.lower() in secrecy.PROTECTED for path in inside for part in path.parts):
             return True
-        # A protected name may be a link, and then its target is what matters.
         above = (each for each in paths[1].parents if each.is_relative_to(self.root))
-        links = (folder / name for folder in above for name in secrecy.PROTECTED)
-        targets = (os.path.realpath(each) for each in links if each.is_symlink())
-        return any(map(paths[1].is_relative_to, targets))
+        names = (f"{folder}/{name}" for folder in above for name in secrecy.PROTECTED)
+        return any(map(paths[1].is_relative_to, secrecy.targets_of(filter(os.path.lexists, names))))
 
     def _suggestion(self, place: Place) -> str:
         files = place.tree.listing(place.tree.top, most=20_000).files

@@ -45,7 +45,7 @@ class Folder:
     ignored: tuple[object, frozenset[str]] = (None, frozenset())
     """Like `secrets`: what the verdicts depended on, and the names."""
     hard_linked: list[str] | None = None
-    """The files that had other names too, when `statuses` last looked at all."""
+    """The files with several names, as noted by the copy that precedes a command."""
 
     def statuses(self, names: Iterable[str] | None = None) -> dict[str, os.stat_result]:
         """Of these entries, or of all, as they are now."""
@@ -55,8 +55,6 @@ class Folder:
                 found[name] = os.lstat(self.path + name)
             except OSError:
                 continue
-        if names is None:
-            self.hard_linked = [name for name, status in found.items() if is_hard_linked(status)]
         return found
 
 

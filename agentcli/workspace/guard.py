@@ -1,4 +1,4 @@
-"""Moves out the protected paths that a command creates: no mount can cover what is not there."""
+"""After a command, sees to what no mount can: protected paths that it made, and links."""
 
 from __future__ import annotations
 
@@ -8,11 +8,32 @@ import stat
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from os.path import lexists
 from pathlib import Path
 
 from agentcli.errors import explain
 from agentcli.storage import make_private, project_folder
 from agentcli.workspace import Workspace
+
+Links = dict[str, tuple[str, str]]
+"""For each link, its text and where that leads in the end."""
+
+
+def links_to_keep(workspace: Workspace) -> Links:
+    """Without one of these, what it leads to would no longer be secret or protected."""
+    paths = workspace.tree.survey().links
+    return {path: (os.readlink(path), os.path.realpath(path)) for path in paths}
+
+
+def put_back(workspace: Workspace, links: Links, warn: Callable[[str], None]) -> None:
+    """The sandbox has kept each link's folder in its place."""
+    for path, (text, target) in links.items():
+        if os.path.realpath(path) != target:
+            _allow(folder := os.path.dirname(path))
+            moved = f" What was there is at {set_aside(workspace, path)}." if lexists(path) else ""
+            still_leads_there = os.path.realpath(os.path.join(folder, text)) == target
+            os.symlink(text if still_leads_there else target, path)
+            warn(f"The link {workspace.name(path)} is back: changing it needs full access.{moved}")
 
 
 def inventory(workspace: Workspace) -> list[str]:

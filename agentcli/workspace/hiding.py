@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 from agentcli.workspace import ignore, secrecy
@@ -17,8 +17,8 @@ class Hiding:
     unhidden: Rules | None
     """A trusted `.agentignore`, whose `!` lines can lift a default."""
     private: tuple[str, ...]
-    aliased: set[str] = field(default_factory=set)
-    """What the hidden links that have been met lead to."""
+    aliased: set[str]
+    """What the hidden links that have been met lead to, in this tree or another."""
 
     def hides(self, folder: str, name: str, rules: Chain, *, look_inside: bool = True) -> bool:
         path = folder + name

@@ -104,7 +104,7 @@ class Journal:
             folder = State("folder", 0o777 & allowed)
             missing = [each for each in path.parents if not each.exists()]
             changes = [(str(each).removeprefix(top), ABSENT, folder) for each in missing]
-            paths = links.names_of(place.tree, str(path)).paths
+            paths = links.names_of(self.workspace, str(path)).paths
             names = [each.removeprefix(top) for each in paths]
             changes += [(name, before, after) for name in names]
             with self.transaction() as copies:
@@ -127,18 +127,22 @@ class Journal:
         """Records whatever changes in the root while the body runs."""
         async with self._in_turn(warn, progress):
             soon = asyncio.get_running_loop().call_soon_threadsafe
+            kept_links: guard.Links = {}
 
             def before() -> list[str] | None:
                 with self.transaction() as copies:
                     copies.prune()
                     self._snapshot.refresh(lambda text: soon(progress, text), secrets=not confined)
-                return guard.inventory(self.workspace) if confined else None
+                if not confined:
+                    return None
+                kept_links.update(guard.links_to_keep(self.workspace))
+                return guard.inventory(self.workspace)
 
             pending = {"turn": turn, "protected": await in_thread(before)}
             replace_file(self.folder / PENDING, json.dumps(pending).encode(), 0o600)
             heartbeat = asyncio.create_task(_keep_touching(self.folder / PENDING))
             warnings: list[str] = []
-            settle = partial(self._settle, warnings.append, is_fresh=True)
+            settle = partial(self._settle, warnings.append, kept_links)
             try:
                 yield
             finally:
@@ -152,15 +156,16 @@ class Journal:
                     for warning in warnings:
                         warn(warning)
 
-    def _settle(self, warn: Report, *, is_fresh: bool = False) -> None:
-        """Closes the books on the last command, whether it has just ended or crashed long ago."""
+    def _settle(self, warn: Report, kept_links: guard.Links | None = None) -> None:
+        """Closes the books on the last command: it has just ended, or, with no links, crashed."""
         with self._one_thread:
             if not (marker := self.folder / PENDING).exists():
                 return
             pending = json.loads(marker.read_bytes())
             if confined := pending["protected"] is not None:
-                until = math.inf if is_fresh else marker.stat().st_mtime + 2 * _HEARTBEAT
+                until = marker.stat().st_mtime + 2 * _HEARTBEAT if kept_links is None else math.inf
                 guard.sweep(self.workspace, pending["protected"], until, warn)
+                guard.put_back(self.workspace, kept_links or {}, warn)
             with self.transaction() as copies:
                 found = self._snapshot.refresh(_untold, secrets=not confined, after_command=True)
                 copies.record(pending["turn"], found)

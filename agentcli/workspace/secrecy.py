@@ -47,6 +47,18 @@ def is_secret_name(folder: str, name: str) -> bool:
     return bool(_SECRET_NAME.fullmatch(lower)) and not lower.endswith(_EXAMPLES)
 
 
+def targets_of(protected: Iterable[str]) -> set[str]:
+    """Where these paths lead, and the links in them: a git hook may be a project's file."""
+    paths: list[str] = []
+    for path in protected:
+        is_git = path.rstrip("/").endswith(".git")  # most of which is too large to walk
+        for folder, folders, files in os.walk(path):
+            paths += filter(os.path.islink, (f"{folder}/{name}" for name in folders + files))
+            folders[:] = [name for name in folders if not is_git or name == "hooks"]
+        paths.append(path)
+    return set(map(os.path.realpath, paths))
+
+
 def holds_private_key(folder: str, name: str) -> bool:
     if name.endswith(_SOURCE_OR_MEDIA):
         return False

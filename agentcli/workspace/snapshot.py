@@ -10,7 +10,7 @@ from agentcli.text import LARGEST_EDITABLE
 from agentcli.threads import stop_if_abandoned
 from agentcli.workspace import Workspace
 from agentcli.workspace.copies import ABSENT, Copies, State, observe
-from agentcli.workspace.folders import is_settled
+from agentcli.workspace.folders import is_hard_linked, is_settled
 
 LARGEST_COPY = LARGEST_EDITABLE
 MOST_COPIED = 2_000_000_000
@@ -102,6 +102,9 @@ class Snapshot:
                 elif self._is_left_out(folder.path, name, after_command):
                     skipped.add(name)
                     yield prefix + name[:-1], None, False
-            for name, status in folder.statuses().items():
+            statuses = folder.statuses()
+            linked = [name for name, status in statuses.items() if is_hard_linked(status)]
+            folder.hard_linked = None if after_command else linked
+            for name, status in statuses.items():
                 if name not in skipped:
                     yield prefix + name.rstrip("/"), status, all_hidden or name in hidden

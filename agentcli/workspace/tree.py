@@ -48,9 +48,16 @@ class Listing:
 
 
 class Tree:
-    def __init__(self, top: Path, unhidden: Rules | None, private: tuple[str, ...]) -> None:
+    def __init__(
+        self,
+        top: Path,
+        unhidden: Rules | None = None,
+        private: tuple[str, ...] = (),
+        aliased: set[str] | None = None,
+    ) -> None:
         self.top = os.path.join(top, "")
-        self.folders, self._hiding = Folders(), Hiding(self.top, unhidden, private)
+        self.folders = Folders()
+        self._hiding = Hiding(self.top, unhidden, private, set() if aliased is None else aliased)
         self._repositories: dict[str, Repository | None] = {}
         self._knows_links = False
         self.repository = Repository.around(top)
@@ -193,6 +200,8 @@ class Tree:
                 survey.secrets += [folder.path + name for name in hidden]
                 survey.specials += [folder.path + name for name in folder.specials]
                 survey.protected += [folder.path + name for name in folder.protected]
+                guarded = (name for name in folder.links if name in (*hidden, *folder.protected))
+                survey.links += [folder.path + name for name in guarded]
         return survey if aliases == len(self._hiding.aliased) else self.survey()
 
 
@@ -203,5 +212,7 @@ class Survey:
     secrets: list[str] = field(default_factory=list)
     specials: list[str] = field(default_factory=list)
     protected: list[str] = field(default_factory=list)
+    links: list[str] = field(default_factory=list)
+    """Those that are secret or protected."""
     closed: list[str] = field(default_factory=list)
     venvs: list[str] = field(default_factory=list)

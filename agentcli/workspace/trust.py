@@ -44,7 +44,7 @@ def _fingerprints(files: dict[str, bytes]) -> dict[str, str]:
 
 def project_files(root: Path) -> dict[str, bytes]:
     """All that trust covers, at any depth."""
-    found = Tree(root, None, ()).survey().protected
+    found = Tree(root).survey().protected
     entries = [each for each in found if Path(each).name != ".git"]
     return _files(root, entries)
 
