@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, get_type_hints
 
 from agentcli.errors import UsageError
-from agentcli.storage import config_folder, read_settings_file
+from agentcli.storage import config_folder, read_settings_file, resolved
 from agentcli.text import nearest
 from agentcli.tool import Mode
 
@@ -85,7 +85,7 @@ def from_project(root: Path) -> dict[str, tuple[Any, str]]:
     if "provider" in layer:
         raise UsageError(f"{layer['provider'][1]}: a project cannot choose the provider.")
     paths, source = layer.get("mcp_config", ((), ""))
-    if not all(each.resolve().is_relative_to(root / ".agent") for each in paths):
+    if not all(Path(resolved(each) or "/").is_relative_to(root / ".agent") for each in paths):
         raise UsageError(f"{source}: it has to lie in .agent/, where trust covers it.")
     return layer
 

@@ -52,6 +52,15 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
+def resolved(path: str | Path) -> str | None:
+    """With no link left in it; None for a loop of links. The path need not exist."""
+    try:
+        return os.path.realpath(path, strict=True)
+    except OSError:
+        real = Path(os.path.realpath(path))  # past a loop, this leaves the links as they are
+        return None if any(map(os.path.islink, (real, *real.parents))) else str(real)
+
+
 def open_regular(path: str | Path, *, follow: bool = False) -> BinaryIO:
     """Opens for reading, and never blocks: a FIFO or a device is refused."""
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | (0 if follow else os.O_NOFOLLOW))

@@ -5,6 +5,7 @@ import io
 import os
 import re
 import shutil
+from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
@@ -17,6 +18,7 @@ from agentcli.errors import ToolError
 from agentcli.text import CHUNK
 from agentcli.workspace import Workspace
 
+WINDING = st.lists(st.sampled_from(["a", "b", "c", "d", "x", "up", ".."]), min_size=1, max_size=5)
 KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\ncanary\n-----END OPENSSH PRIVATE KEY-----\n"
 
 
@@ -225,6 +227,36 @@ def test_nothing_outside_the_root_is_reached(project, api):
     assert all("outside the working root" in each for each in refused)
     assert "No matches" in found and inside == "1|fine" and "canary" not in api.sent
     assert os.listdir(project.root / "../app-old") == ["n.txt"]
+
+
+def test_a_loop_of_links_is_no_way_round_the_gate(project, api):
+    project.write({"../outside/x": "canary", ".aws/config": "canary"})
+    links = {"loop": "loop", "out": "../outside", "cfg": ".aws", "two": "loop/../out"}
+    links |= {"AGENTS.md": "loop/../out/x", ".mcp.json": "loop/../out", ".env": "loop/../out/x"}
+    for link, target in links.items():
+        (project.root / link).symlink_to(target)
+    paths = ["loop/../out/x", "none/../loop/../out/x", "two/x", "loop/../cfg/config"]
+    *refused, command = project.calls(
+        *map(read, paths),
+        search("can.ry", path="two"),
+        call("write_file", path="two/y", content=""),
+        call("bash", command="cat out/x ../outside/x; echo ran"),
+        mode="write",
+    )
+    assert all(each.failed for each in refused) and "ran" in command and "canary" not in api.sent
+
+
+@settings(max_examples=200)
+@given(st.fixed_dictionaries(dict.fromkeys("abc", WINDING)), WINDING)
+def test_what_passes_the_gate_lies_in_the_root_however_links_wind(tmp_path_factory, links, path):
+    folder = tmp_path_factory.mktemp("links")
+    write(folder, {"root/d/x": "", "x": ""})
+    for name, target in (links | {"up": [".."]}).items():
+        (folder / "root" / name).symlink_to("/".join(target))
+    with suppress(ToolError):
+        place = Workspace(folder / "root").locate("/".join(path))
+        assert place.path.is_relative_to(folder / "root")
+        assert not any(each.is_symlink() for each in (place.path, *place.path.parents))
 
 
 def test_an_added_folder_can_be_read_but_not_changed(project):

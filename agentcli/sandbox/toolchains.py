@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from agentcli.sandbox.policy import within
-from agentcli.storage import read_regular
+from agentcli.storage import read_regular, resolved
 from agentcli.workspace import secrecy
 from agentcli.workspace.folders import Folders
 from agentcli.workspace.tree import Tree
@@ -78,7 +78,7 @@ def base_interpreter(venv: str) -> Iterator[str]:
     except OSError:
         return
     programs = [f"{os.fsdecode(found[1])}/python3"] if found and b"\0" not in found[1] else []
-    for program in (*programs, *map(os.path.realpath, (*programs, f"{venv}/bin/python"))):
+    for program in (*programs, *filter(None, map(resolved, (*programs, f"{venv}/bin/python")))):
         if _is_python(prefix := Path(os.path.normpath(program)).parent.parent):
             yield from (str(prefix / each) for each in ("bin", "lib", "include"))
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from agentcli.errors import Denied, ToolError, UsageError
-from agentcli.storage import config_folder, open_regular, read_regular, state_folder
+from agentcli.storage import config_folder, open_regular, read_regular, resolved, state_folder
 from agentcli.text import LARGEST_EDITABLE, nearest, scrub
 from agentcli.workspace import ignore, secrecy
 from agentcli.workspace.tree import Survey, Tree
@@ -68,7 +68,8 @@ class Workspace:
         """Both the path as given and the path that it leads to have to pass."""
         if "\0" in given:
             raise ToolError("A path cannot hold a NUL character.")
-        real = os.path.realpath(joined := os.path.join(self.root, given))
+        if not (real := resolved(joined := os.path.join(self.root, given))):
+            raise ToolError(f"{given} leads into a loop of links.")
         if not (tree := self._tree_of(real)):
             raise Denied(
                 f"{given} leads outside the working root, so it is out of reach. "

@@ -12,7 +12,7 @@ from os.path import lexists
 from pathlib import Path
 
 from agentcli.errors import explain
-from agentcli.storage import make_private, project_folder
+from agentcli.storage import make_private, project_folder, resolved
 from agentcli.workspace import Workspace
 
 Links = dict[str, tuple[str, str]]
@@ -21,17 +21,17 @@ Links = dict[str, tuple[str, str]]
 
 def links_to_keep(workspace: Workspace) -> Links:
     """Without one of these, what it leads to would no longer be secret or protected."""
-    paths = workspace.tree.survey().links
-    return {path: (os.readlink(path), os.path.realpath(path)) for path in paths}
+    targets = {path: resolved(path) for path in workspace.tree.survey().links}
+    return {path: (os.readlink(path), target) for path, target in targets.items() if target}
 
 
 def put_back(workspace: Workspace, links: Links, warn: Callable[[str], None]) -> None:
     """The sandbox has kept each link's folder in its place."""
     for path, (text, target) in links.items():
-        if os.path.realpath(path) != target:
+        if resolved(path) != target:
             _allow(folder := os.path.dirname(path))
             moved = f" What was there is at {set_aside(workspace, path)}." if lexists(path) else ""
-            still_leads_there = os.path.realpath(os.path.join(folder, text)) == target
+            still_leads_there = resolved(os.path.join(folder, text)) == target
             os.symlink(text if still_leads_there else target, path)
             warn(f"The link {workspace.name(path)} is back: changing it needs full access.{moved}")
 

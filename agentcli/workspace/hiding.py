@@ -6,6 +6,7 @@ import os
 from dataclasses import dataclass
 from functools import partial
 
+from agentcli.storage import resolved
 from agentcli.workspace import ignore, secrecy
 from agentcli.workspace.folders import DEPENDENCIES, Folder
 from agentcli.workspace.ignore import Chain, Rules
@@ -36,9 +37,9 @@ class Hiding:
         for name in folder.links:
             slash = "/" * os.path.isdir(folder.path + name)
             if self.hides(folder.path, name + slash, rules, look_inside=False):
-                target = os.path.realpath(folder.path + name) + slash
-                if not folder.path.startswith(target):
-                    self.aliased.add(target)
+                target = resolved(folder.path + name)
+                if target and not folder.path.startswith(target + slash):
+                    self.aliased.add(target + slash)
 
     def names_in(self, folder: Folder, rules: Chain) -> frozenset[str]:
         if folder.links:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from agentcli.storage import read_regular
+from agentcli.storage import read_regular, resolved
 from agentcli.workspace import ignore
 
 _LARGEST_INDEX = 1 << 29
@@ -27,7 +27,8 @@ def _read(path: Path, limit: int = 1 << 20) -> bytes:
 
 def _pointed_to(file: Path) -> Path | None:
     target = os.fsdecode(_read(file)).removeprefix("gitdir:").strip()
-    return (file.parent / target).resolve() if target and "\0" not in target else None
+    real = target and "\0" not in target and resolved(file.parent / target)
+    return Path(real) if real else None
 
 
 def _setting(name: str, *more: Path) -> str | None:
@@ -78,7 +79,7 @@ class Repository:
             common = folder.parent.parent
             return cls(top, folder, common) if (common / "objects").is_dir() else None
         worktree = re.search(rb"(?m)^\s*worktree\s*=\s*(.+)$", _read(folder / "config"))
-        is_submodule = worktree and (folder / os.fsdecode(worktree[1])).resolve() == top
+        is_submodule = worktree and resolved(folder / os.fsdecode(worktree[1])) == str(top)
         return cls(top, folder, folder) if is_submodule and (folder / "objects").is_dir() else None
 
     @classmethod

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterable
 
-from agentcli.storage import read_regular
+from agentcli.storage import read_regular, resolved
 from agentcli.text import NotText, plain_text
 
 PROTECTED = frozenset({".git", ".agent", ".agentignore", ".mcp.json"})
@@ -56,7 +56,7 @@ def targets_of(protected: Iterable[str]) -> set[str]:
             paths += filter(os.path.islink, (f"{folder}/{name}" for name in folders + files))
             folders[:] = [name for name in folders if not is_git or name == "hooks"]
         paths.append(path)
-    return set(map(os.path.realpath, paths))
+    return set(filter(None, map(resolved, paths)))
 
 
 def holds_private_key(folder: str, name: str) -> bool:
