@@ -1,6 +1,7 @@
 """On a large source tree, such as Linux's."""
 
 import subprocess
+import time
 from statistics import median
 
 from support.api import bash, call
@@ -9,14 +10,42 @@ from support.terminal import Terminal
 from agentcli.ui.repl.completion import Names
 from agentcli.workspace import Workspace
 from benchmarks import fresh_project
-from benchmarks.interfaces import until_shown
-from benchmarks.measuring import first_request, gaps, milliseconds
+from benchmarks.interfaces import FRONT_ENDS, until_shown
+from benchmarks.measuring import gaps, milliseconds
+
+IN_A_ROOT = {name: drive for name, drive in FRONT_ENDS.items() if name != "library"}
 
 
 def tree_start(root):
     with fresh_project() as small, fresh_project(root=root) as large:
-        ratios = [first_request(large, 1) / first_request(small, 1) for _ in range(15)]
-        yield "tree: first request, against an empty folder", median(ratios) * 100, "%"
+        for name, drive in IN_A_ROOT.items():
+            ratios = [
+                _until_request(large, drive) / _until_request(small, drive) for _ in range(15)
+            ]
+            yield f"tree, {name}: first request, against an empty folder", median(ratios) * 100, "%"
+
+
+def _until_request(project, drive):
+    began = time.monotonic()
+    drive(project)
+    return project.api.times[-1][0] - began
+
+
+def tree_tools(root):
+    first_file = min(path.name for path in root.glob("[!.]*") if path.is_file())
+    calls = {
+        "read_file": call("read_file", path=first_file),
+        "search": call("search", pattern="zq_no_such_name"),
+        "read command": bash("true"),
+    }
+    for name, drive in IN_A_ROOT.items():
+        for label, each in calls.items():
+            with fresh_project(root=root) as project:
+                project.api.play(*[each] * 4, "Done.")
+                drive(project)
+                first, *rest = gaps(project.api)
+                yield f"tree, {name}: first {label}", first, "ms"
+                yield f"tree, {name}: later {label}", median(rest), "ms"
 
 
 def tree_search(root):
@@ -32,15 +61,13 @@ def tree_search(root):
 
 
 def tree_commands(root):
-    for mode, command in (("read", "true"), ("write", "echo x >> benchmark-scratch")):
-        with fresh_project(root=root) as project:
-            project.api.play(*[bash(command)] * 6, "Done.")
-            project.ask("--mode", mode)
-            first, *rest = gaps(project.api)
-            yield f"tree: first {mode} command", first, "ms"
-            yield f"tree: later {mode} command", median(rest), "ms"
-            if mode == "write":
-                project.run("undo")
+    with fresh_project(root=root) as project:
+        project.api.play(*[bash("echo x >> benchmark-scratch")] * 6, "Done.")
+        project.ask("--mode", "write")
+        first, *rest = gaps(project.api)
+        yield "tree: first write command", first, "ms"
+        yield "tree: later write command", median(rest), "ms"
+        project.run("undo")
 
 
 def tree_completion(root):
@@ -60,4 +87,4 @@ def tree_completion(root):
         screen.close()
 
 
-ALL = [tree_start, tree_search, tree_commands, tree_completion]
+ALL = [tree_start, tree_tools, tree_search, tree_commands, tree_completion]
