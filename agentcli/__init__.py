@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from agentcli.events import Event, Result
     from agentcli.model.claude import Claude
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Agent", "Approval", "Claude", "Event", "Result", "Tool", "ToolError", "tool"]
 
 # Loaded on first use, so that `agent --help` does not pay for the loop.

@@ -9,7 +9,15 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import get_args
 
-from agentcli.errors import AgentError, ApiError, LimitError, RefusalError, UnverifiedError, explain
+from agentcli.errors import (
+    AgentError,
+    ApiError,
+    LimitError,
+    RefusalError,
+    UnverifiedError,
+    UsageError,
+    explain,
+)
 from agentcli.events import Emit, Json, Notice, Prompt, Result, Retry, ignore
 from agentcli.model import Model
 from agentcli.model.claude import Claude
@@ -66,6 +74,8 @@ class Agent:
         turn, failure = Turn(self.session, emit, self.budget), None
         try:
             async with asyncio.timeout(self.timeout) as deadline:
+                if not (prompt.strip() or attachments):
+                    raise UsageError("The prompt is empty.")
                 self.session.begin_turn(prompt, attachments, self._news(opening=True))
                 definitions = [each.definition for each in self.tools]
                 self.session.offer(self.system, [*definitions, *self.server_tools])

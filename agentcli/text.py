@@ -131,13 +131,16 @@ def scrub(text: str) -> str:
     return text
 
 
-def scrub_json(value: Any) -> Any:
+def scrub_json(value: Any, levels: int = 190) -> Any:
+    """A copy that can be saved and read back, which nothing nested 200 deep can."""
     if isinstance(value, str):
         return scrub(value)
+    if not levels:
+        raise ValueError("it is nested too deeply")
     if isinstance(value, dict):
-        return {scrub(key): scrub_json(each) for key, each in value.items()}
+        return {scrub(key): scrub_json(each, levels - 1) for key, each in value.items()}
     if isinstance(value, list | tuple):
-        return [scrub_json(each) for each in value]
+        return [scrub_json(each, levels - 1) for each in value]
     return value
 
 
@@ -150,7 +153,7 @@ def parse_json(text: str) -> Any:
         return number
 
     try:
-        return scrub_json(json.loads(text, parse_float=finite, parse_constant=finite))
+        return scrub_json(json.loads(text, parse_float=finite, parse_constant=finite), levels=100)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
 

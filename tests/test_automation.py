@@ -40,7 +40,7 @@ def test_repair_is_bounded(project, api):
 
 
 def test_a_schema_that_the_api_cannot_enforce_is_still_checked(project, api):
-    api.play(Fail(400, "output_config.format.schema: too complex"), '{"n": 1}')
+    api.play(Fail(400, "output_config.format.schema: property 'image' is too complex"), '{"n": 1}')
     project.ask(*with_schema(project, SCHEMA))
     project.ask("--schema", "s.json", "-m", "local")
     project.ask(

@@ -226,6 +226,34 @@ def test_the_table_of_modes():
     }
 
 
+def test_a_read_in_the_same_reply_does_not_count(project):
+    project.write({"f": "old"})
+    replace, make = (call("write_file", path=name, content="new") for name in "fg")
+    again = call("write_file", path="g", content="newer")
+    results = project.calls(call("read_file", path="f"), replace, make, again, mode="write")
+    assert [each.failed for each in results] == [False, True, False, False]
+
+
+def test_a_read_that_compaction_cut_does_not_count(project, api):
+    project.write(dict.fromkeys("abcdef", "some words\n" * 300))
+    reads = [call("read_file", path=name) for name in "abcdef"]
+    api.play(reads, call("write_file", path="a", content="new"), "Done.")
+    project.ask("--mode", "write", "--context-window", "8000")
+    assert project.read("a") == b"some words\n" * 300
+
+
+def test_a_failed_write_is_a_result_and_leaves_undo_as_it_was(project):
+    project.write({"f": "1"})
+    project.calls(edit("f", "1", "2"), mode="write")
+    project.run("undo")
+    paths = ("f/sub/x", "a" * 300 + "/x", "new/" + "a" * 300)
+    writes = (call("write_file", path=path, content="") for path in paths)
+    assert all(each.failed for each in project.calls(*writes, mode="write"))
+    project.run("undo", code=1)
+    project.run("redo")
+    assert project.read("f") == b"2" and os.listdir(project.root) == ["f"]
+
+
 def test_a_line_that_was_cut_does_not_count_as_read(project):
     project.write({"f": "x" * 3000})
     assert project.calls(call("read_file", path="f"), write("f", "y"), mode="write")[1].failed

@@ -1,5 +1,6 @@
 """Stop reasons, limits, retries, and what is asked of each model."""
 
+import asyncio
 import json
 
 import pytest
@@ -223,6 +224,10 @@ def test_compaction_leaves_no_server_result_without_its_call(project, api):
     api.play(Say(SEARCHING, stop="pause_turn"), [FOUND, *[READ] * 5], "Done.")
     project.ask("--web", "--context-window", "16000")
     assert "<summary>" in api.last
+
+
+def test_an_empty_prompt_is_not_sent(in_process, api):
+    assert asyncio.run(Agent().run(" ")).status == "usage" and not api.requests
 
 
 def test_a_number_that_json_cannot_hold_is_a_bad_argument(project):

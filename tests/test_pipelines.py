@@ -185,6 +185,11 @@ def test_the_repl_points_scripts_to_ask(project):
     assert "agent ask" in project.run(code=2).stderr
 
 
+def test_a_command_after_an_option_is_not_taken_for_a_prompt(project):
+    assert "agent undo [OPTIONS]" in project.run("-C", ".", "undo", code=2).stderr
+    assert "needs a terminal" in project.run("chat", "undo", code=2).stderr
+
+
 def test_the_demo_needs_no_key_and_reads_the_real_folder(project, api):
     del project.env["ANTHROPIC_API_KEY"]
     project.write({"m.py": "\ndef unique_name(): pass\n"})

@@ -183,7 +183,7 @@ def test_a_run_stopped_at_any_event_or_record_resumes(in_process, api, script):
                 "<summary>" in api.last or sum(not each.failed for each in api.results) == finished
             )
         for length in range(len(whole.records())):
-            await resume(Session.of(whole.records()[:length]))
+            await resume(Session(records=whole.records()[:length]))
 
     asyncio.run(every_stop())
 
@@ -312,6 +312,25 @@ def test_piped_input_survives_a_failed_turn_and_a_compaction(project, api):
     project.ask("-c")
     project.ask("-c")
     assert "<summary>" in api.last and api.last.count("DOCUMENT") == 1000
+
+
+def test_earlier_input_survives_a_compaction_or_is_named(project, api):
+    project.write({"a.txt": "MENTIONED"})
+    project.ask(stdin="SPECIFICATION")
+    project.ask("-c", prompt="See @a.txt")
+    project.ask("-c", stdin="HUGE " * 40_000)
+    api.play("long answer " * 3000, "Done.")
+    project.ask("-c", stdin="NEWEST")
+    project.env["AGENT_COMPACT_AT"] = "2000"
+    assert "earlier messages was dropped" in project.ask("-c").stderr
+    assert "<summary>" in api.last and "SPECIFICATION" in api.last and "NEWEST" in api.last
+    assert "MENTIONED" not in api.last and "HUGE" not in api.last
+
+
+def test_arguments_too_deep_to_save_are_an_error_result(project, api):
+    (result,) = project.calls(call("search") | {"input": '{"a":' * 250 + "1" + "}" * 250})
+    assert "nested too deeply" in result
+    project.ask("-c")
 
 
 def test_compacting_at_every_step_is_stopped_and_explained(project, api):

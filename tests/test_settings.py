@@ -183,6 +183,15 @@ def test_doctor_names_sources_and_fixes_but_no_secret(project):
     assert "export ANTHROPIC_API_KEY" in report and "apt install bubblewrap" in report
 
 
+def test_doctor_looks_for_a_server_where_it_would_be_started(project):
+    servers = {"mcpServers": {"own": {"command": "./run", "cwd": "srv"}}}
+    write(project.config, {"mcp.json": json.dumps(servers)})
+    assert "was not found" in project.run("doctor", code=1).stdout
+    project.write({"srv/run": ""})
+    (project.root / "srv/run").chmod(0o755)
+    assert "own (not started)" in project.run("doctor").stdout
+
+
 def amazon_event(event):
     payload = json.dumps({"bytes": base64.b64encode(json.dumps(event).encode()).decode()}).encode()
     fields = {

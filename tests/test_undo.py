@@ -248,6 +248,17 @@ def test_a_command_cannot_take_a_folder_out_of_undo(project):
     project.run("redo")
 
 
+def test_a_turn_that_is_undone_in_its_middle_can_be_undone_again(project, api):
+    def undo_then_write(request):
+        project.run("undo")
+        return call("write_file", path="b", content="1")
+
+    api.play(call("write_file", path="a", content="1"), undo_then_write, "Done.")
+    project.ask("--mode", "write")
+    project.run("undo")
+    assert picture(project.root) == {}
+
+
 def test_undo_follows_a_file_through_all_its_hard_links(project):
     project.write({"a": "one two\n"})
     (project.root / "b").hardlink_to(project.root / "a")

@@ -67,5 +67,5 @@ class Hooks:
                 )
             if code != 0:
                 ending = "timed out" if code is None else f"exited with {code}"
-                return f"The {point} hook {ending}: {capture.text.strip()}"
+                return f"The {point} hook {ending}: {capture.text.strip() or '(no output)'}"
         return None

@@ -1,15 +1,18 @@
 """The commands and their help. Each imports its own work, so that help stays quick."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 import typer
 from typer import Argument, Option
 from typer.completion import completion_init  # type: ignore[attr-defined]
+from typer.core import TyperGroup
 
 from agentcli import __version__
 from agentcli.cli.options import AGENT, BATCH, FILES, PIPELINE, ROOT, SCHEMA, SESSION, takes
+from agentcli.errors import UsageError
 
+_IMPLIED = "no command was named"
 _STYLE: dict[str, Any] = {
     "rich_markup_mode": None,
     "pretty_exceptions_enable": False,
@@ -63,10 +66,13 @@ def ask(prompt: Prompt = None, **options: Any) -> int:
 
 @app.command(epilog=example("agent chat -c --mode write"))
 @takes(ROOT, AGENT, FILES, SESSION)
-def chat(prompt: Prompt = None, **options: Any) -> int:
+def chat(context: typer.Context, prompt: Prompt = None, **options: Any) -> int:
     """Work with the assistant in a REPL."""
     from agentcli.cli.chat import chat
 
+    commands = cast(TyperGroup, context.find_root().command).commands
+    if context.obj is _IMPLIED and prompt and prompt[0] in commands:
+        raise UsageError(f"Options go after the command: agent {prompt[0]} [OPTIONS].")
     return chat(" ".join(prompt or ()), options)
 
 
@@ -210,7 +216,8 @@ def acp(**options: Any) -> int:
 def run(arguments: list[str]) -> int | None:
     completion_init()  # `add_completion` would do this, but also add options that edit rc files
     is_option = not arguments or arguments[0].startswith("-")
+    implied = None
     if is_option and arguments[:1] not in (["--help"], ["-h"], ["--version"]):
-        arguments = ["chat", *arguments]
-    code: int | None = app(arguments, prog_name="agent", standalone_mode=False)
+        arguments, implied = ["chat", *arguments], _IMPLIED
+    code: int | None = app(arguments, prog_name="agent", standalone_mode=False, obj=implied)
     return code

@@ -54,6 +54,7 @@ def doctor(options: Options) -> int:
     def servers() -> str:
         for name, server in (configs := setup().mcp_configs()).items():
             program = server.get("command", "")
+            program = str(root / server.get("cwd", "") / program) if "/" in program else program
             if "url" not in server and "${" not in program and not shutil.which(program):
                 raise AgentError(f"{name}: its command {program!r} was not found. Correct that.")
         return f"{', '.join(configs)} (not started)" if configs else "none"

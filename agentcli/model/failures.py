@@ -72,10 +72,10 @@ def _classify_status(error: APIStatusError) -> Transient | AgentError:
         return Transient(message, _retry_after(error), status == 429)
     if status == 400 and "thinking" in body and re.search("signature|cannot be modified", body):
         return HistoryRejected(message, "thinking")
-    if status == 413 or (status == 400 and re.search(r"image|\bpdf\b|\bdocument\b", body)):
-        return HistoryRejected(message, "media")
     if status == 400 and re.search(r"output_config\.format|output_format|\bschema\b|grammar", body):
         return SchemaRejected(f"The API refused the request ({message}).")
+    if status == 413 or (status == 400 and re.search(r"image|\bpdf\b|\bdocument\b", body)):
+        return HistoryRejected(message, "media")
     advice = " Check --model and the endpoint." if status == 404 else ""
     return ApiError(f"The API refused the request ({message}).{advice}")
 

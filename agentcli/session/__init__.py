@@ -17,11 +17,10 @@ from agentcli.tool import Output
 
 
 class Session:
-    """Without a log, it lives in memory."""
+    """Without a log, it lives in memory, and starts from `records`."""
 
-    def __init__(self, log: Log | None = None) -> None:
-        self.log = log
-        self._unsaved: list[Json] = []
+    def __init__(self, log: Log | None = None, records: Iterable[Json] = ()) -> None:
+        self.log, self._unsaved = log, list(records)
         self._load()
 
     @property
@@ -126,11 +125,3 @@ class Session:
     def close(self) -> None:
         if self.log:
             self.log.close()
-
-    @classmethod
-    def of(cls, records: Iterable[Json]) -> Session:
-        """A copy in memory, for looking at a session that another process may hold."""
-        session = cls()
-        session._unsaved = list(records)
-        session._load()
-        return session

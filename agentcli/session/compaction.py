@@ -65,6 +65,7 @@ async def compact(
         summary=remainder.summary,
         messages=remainder.messages(),
         keeps_attachments=remainder.keeps_attachments,
+        saw={name: s | {"unread": 1} for name, s in history.seen.items() if remainder.cuts_results},
     )
     for loss in remainder.losses:
         emit(Notice(f"To fit the context window, {loss}."))

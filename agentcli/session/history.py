@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import filterfalse, takewhile
 from typing import Any
 
 from pydantic_core import to_json
@@ -105,6 +106,8 @@ class History:
     """The record that opened the newest turn."""
     attachments: list[Json] = field(default_factory=list)
     """The newest ones that the model has answered."""
+    earlier_attachments: list[Json] = field(default_factory=list)
+    """Those before them, but for the files that the model can read again."""
     unanswered: list[Json] = field(default_factory=list)
     """The `turn` and `note` records since the model last spoke."""
     seen: dict[str, Json] = field(default_factory=dict)
@@ -158,6 +161,7 @@ class History:
             case "drop" if record["part"] == "media":
                 self._rewrite([_without_media(each) for each in self.messages])
                 self.attachments = list(map(_without_media, self.attachments))
+                self.earlier_attachments = list(map(_without_media, self.earlier_attachments))
                 self.unanswered = [
                     each | {"attachments": list(map(_without_media, each.get("attachments", ())))}
                     for each in self.unanswered
@@ -166,6 +170,8 @@ class History:
                 self._rewrite(self.messages)
             case "compaction":
                 self.summary = record["summary"]
+                kept = record["messages"][0]["content"]
+                self.earlier_attachments = [b for b in self.earlier_attachments if b in kept]
                 if not record["keeps_attachments"]:
                     self.attachments = []
                     self.unanswered[:-1] = [
@@ -211,9 +217,15 @@ class History:
             self._measured = record["prompt_tokens"], len(self.messages)
         if content := record["content"]:
             attached = [block for each in self.unanswered for block in each.get("attachments", ())]
+            if attached:
+                self.earlier_attachments += filterfalse(self._is_on_disk, self.attachments)
             self.attachments, self.unanswered = attached or self.attachments, []
             self.messages.append(Message(role="assistant", content=content))
             self.open_calls = {each["id"]: False for each in content if each["type"] == "tool_use"}
+
+    def _is_on_disk(self, attachment: Json) -> bool:
+        tag = re.match(r'<input from="(.*)">', attachment.get("text", ""))
+        return tag is not None and tag[1] in self.seen
 
     def _add_result(self, call_id: str, content: str | list[Json], is_error: bool) -> None:
         if self.messages[-1]["role"] != "user":

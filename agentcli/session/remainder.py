@@ -9,6 +9,7 @@ from agentcli.events import Json
 from agentcli.session.history import History, blocks_of, estimate
 from agentcli.text import clip, first_line
 
+_MOST_ATTACHED_EARLIER = 50_000
 _INTRODUCTION = (
     "Earlier work was dropped to save space; read files again as needed.\n"
     "<summary>\n{}\n</summary>\nThe user's messages follow, oldest first."
@@ -21,15 +22,24 @@ class Remainder:
     def __init__(self, history: History) -> None:
         self.history, self.summary, self.keeps_attachments = history, "", True
         self.losses: list[str] = []
+        self.cuts_results = False
+        self._keep_earlier(_MOST_ATTACHED_EARLIER)
         self.past, self._step = _split(history)
         self._waiting = list(history.unanswered)
         unanswered_words = sum(bool(each.get("words")) for each in self._waiting)
         self._words = history.words[: len(history.words) - unanswered_words]
 
+    def _keep_earlier(self, room: int) -> None:
+        self._earlier = []
+        for block in self.history.earlier_attachments:
+            if (size := estimate(block)) <= room:
+                self._earlier.append(block)
+                room -= size
+
     def messages(self) -> list[Json]:
         opening = [
             *blocks_of("\n\n".join(self.history.facts.values())),
-            *(self.history.attachments if self.keeps_attachments else ()),
+            *([*self._earlier, *self.history.attachments] if self.keeps_attachments else ()),
             *blocks_of(_INTRODUCTION.format(self.summary), *self._words),
         ]
         closing: list[Json] = []
@@ -44,6 +54,9 @@ class Remainder:
         """Gives up as little as it can, least valuable first. Returns the room left for steps."""
         step, self._step = self._step, []
         least = 300 * len(step)
+        self._keep_earlier(min(room // 4, _MOST_ATTACHED_EARLIER))
+        if self._earlier != self.history.earlier_attachments:
+            self.losses.append("input that you attached to earlier messages was dropped")
 
         def spare() -> int:
             return room - estimate(self.messages())
@@ -66,6 +79,7 @@ class Remainder:
         if (left := spare()) < 0:
             raise too_big(self.history)
         self._step = _shrunk(step, left * 2 // 3)
+        self.cuts_results = self._step is not step
         return left
 
 

@@ -37,7 +37,7 @@ class Store:
 
     def view(self, prefix: str | None = None) -> Session:
         """A copy in memory: it takes no lock, and saves nothing."""
-        return Session.of(log.read(self.find(prefix)))
+        return Session(records=log.read(self.find(prefix)))
 
     def fork(self, prefix: str | None = None) -> Session:
         records, branch = log.read(self.find(prefix)), self._new_log()
@@ -92,7 +92,7 @@ def _overview(entry: os.DirEntry[str]) -> Overview:
             file.seek(0)
             steps, cost = 0, None
             with suppress(UsageError):  # opening it says what is wrong
-                session = Session.of(log.parse(file))
+                session = Session(records=log.parse(file))
                 steps, cost = session.steps, session.cost_usd
     title = header[0].get("title", "") if header else ""
     return Overview(entry.name.removesuffix(".jsonl"), title, status.st_mtime, steps, cost)

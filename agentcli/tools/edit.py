@@ -54,7 +54,10 @@ def edit_tools(workspace: Workspace, turn: Callable[[], str]) -> list[Tool]:
         before = place.read()
         seen = _unchanged(call, place, before)
         if before and (not seen or seen["unread"]):
-            raise ToolError(f"{place.name} exists. Read all of it first, or use edit_file.")
+            raise ToolError(
+                f"{place.name} exists, and you have not seen all of it from line "
+                f"{seen.get('unread', 1)} on. Read all of it first, or use edit_file."
+            )
         return plan(call, place, before, rewrite(before, content), {"unread": 0})
 
     def plan(call: Call, place: Place, before: bytes | None, after: bytes, seen: Json) -> Plan:

@@ -44,20 +44,30 @@ class Calls:
     approve: Approve | None
     window: Callable[[], int]
     _repeats: Counter[int] = field(default_factory=Counter)
+    _seen: dict[str, Json] = field(default_factory=dict)
     _slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MOST_AT_ONCE))
 
     async def answer(self, reply: Reply) -> None:
         """Reading calls run together. A changing call runs alone, in its place."""
         reading: list[Json] = []
+        self._seen = dict(self.turn.session.history.seen)
         for block in reply.calls:
-            found = self._find(block["name"])
-            if found and (found.in_order or found.effect(block["input"], self.mode()) != "read"):
+            if self._runs_alone(block):
                 await self._together(reading, reply)
-                await self._answer(block, reply)
+                # The model knows what it writes, but has yet to see what this reply reads.
+                self._seen |= (await self._answer(block, reply)).saw
                 reading = []
             else:
                 reading.append(block)
         await self._together(reading, reply)
+
+    def _runs_alone(self, block: Json) -> bool:
+        if not (tool := self._find(block["name"])):
+            return False
+        try:
+            return tool.in_order or tool.effect(block["input"], self.mode()) != "read"
+        except Exception:  # the call will fail in the same way, and get that as its result
+            return True
 
     def _find(self, name: str) -> Tool | None:
         return next((each for each in self.tools if each.name == name), None)
@@ -70,11 +80,11 @@ class Calls:
             for block in blocks:
                 group.create_task(self._answer(block, reply))
 
-    async def _answer(self, block: Json, reply: Reply) -> None:
+    async def _answer(self, block: Json, reply: Reply) -> Output:
         async with self._slots:
             turn = self.turn
             room = result_room(self.window())
-            call = Call(block["id"], self.mode(), turn.emit, room, turn.session.history.seen)
+            call = Call(block["id"], self.mode(), turn.emit, room, self._seen)
             turn.emit(call_event(block))
             outcome: Outcome = "error"
             try:
@@ -90,6 +100,7 @@ class Calls:
                 log.debug("%s failed", block["name"], exc_info=not isinstance(error, ToolError))
                 output = Output(explain(error))
             self._record(block, outcome, output)
+            return output
 
     async def _run(self, block: Json, call: Call, broken: str | None) -> Output:
         name, arguments = block["name"], block["input"]

@@ -121,8 +121,7 @@ class Copies:
         rows = [(os.fsencode(path), str(before), str(after)) for path, before, after in changes]
         if not rows:
             return
-        if any(matters(before, after) for _, before, after in changes):
-            self._forget("undone")
+        self._forget("undone AND key = ?", turn_key)  # the user undid it while it was still running
         self.db.execute("INSERT OR IGNORE INTO turns (key, undone) VALUES (?, 0)", (turn_key,))
         turn = self.turn_of(turn_key)
         self.db.executemany("INSERT INTO changes VALUES (?, ?, ?, ?)", [(turn, *r) for r in rows])
@@ -156,10 +155,14 @@ class Copies:
         query = "SELECT text FROM news WHERE time > ? ORDER BY time"
         return [text for (text,) in self.db.execute(query, (since,))]
 
-    def _forget(self, condition: str) -> None:
+    def forget_undone(self) -> None:
+        """After a new change, they can no longer be redone."""
+        self._forget("undone")
+
+    def _forget(self, condition: str, *values: object) -> None:
         turns = f"FROM turns WHERE {condition}"
-        self.db.execute(f"DELETE FROM changes WHERE turn IN (SELECT id {turns})")
-        self.db.execute(f"DELETE {turns}")
+        self.db.execute(f"DELETE FROM changes WHERE turn IN (SELECT id {turns})", values)
+        self.db.execute(f"DELETE {turns}", values)
 
     def prune(self) -> None:
         """Drops the oldest turns past either bound, and the contents that nothing refers to."""

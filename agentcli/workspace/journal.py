@@ -15,11 +15,11 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from agentcli.errors import AgentError, ToolError, explain
-from agentcli.storage import digest, private_file, project_folder, replace_file
+from agentcli.storage import digest, private_file, project_folder, replace_file, resolved
 from agentcli.text import LARGEST_EDITABLE, listed
 from agentcli.threads import in_thread
 from agentcli.workspace import PENDING, Place, Workspace, guard, links
-from agentcli.workspace.copies import ABSENT, Copies, State, observe
+from agentcli.workspace.copies import ABSENT, Copies, State, matters, observe
 from agentcli.workspace.folders import CACHES
 from agentcli.workspace.snapshot import Snapshot
 
@@ -97,7 +97,11 @@ class Journal:
             before, held = ABSENT, None
             if os.path.lexists(path):
                 before, held = observe(str(path), path.lstat(), LARGEST_EDITABLE)
-            if held != expected or (held is None and before != ABSENT) or path.resolve() != path:
+            if (
+                held != expected
+                or (held is None and before != ABSENT)
+                or resolved(path) != str(path)
+            ):
                 raise ToolError(f"{place.name} has just changed. Read it again, then edit it.")
             allowed = ~_umask()
             after = State("file", before.mode or 0o666 & allowed, digest(data), before.shared_inode)
@@ -116,9 +120,14 @@ class Journal:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 replace_file(path, data)
             except OSError:
+                for each in missing:
+                    with suppress(OSError):
+                        each.rmdir()
                 with self.transaction() as copies:
-                    copies.record(turn, [(name, after, before) for name in names])
+                    copies.record(turn, [(name, new, old) for name, old, new in changes])
                 raise
+            with self.transaction() as copies:
+                copies.forget_undone()
 
     @asynccontextmanager
     async def watching(
@@ -169,6 +178,8 @@ class Journal:
             with self.transaction() as copies:
                 found = self._snapshot.refresh(_untold, secrets=not confined, after_command=True)
                 copies.record(pending["turn"], found)
+                if any(matters(before, after) for _, before, after in found):
+                    copies.forget_undone()
             marker.unlink()
         moved = {after for _, before, after in found if before == ABSENT and after.content}
         lost = [

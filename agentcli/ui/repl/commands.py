@@ -224,6 +224,8 @@ async def resume(repl: Repl, argument: str = "") -> None:
         if (picked := await repl.terminal.pick("Resume:", list(map(session_row, others)))) is None:
             return
         argument = others[picked].id
+    if store.find(argument).stem == repl.agent.session.id:
+        raise AgentError("That is this session.")
     unsaved = repl.assistant.settings.no_session
     _switch(repl, store.view(argument) if unsaved else store.open(argument))
 
