@@ -144,6 +144,12 @@ def scrub_json(value: Any, levels: int = 190) -> Any:
     return value
 
 
+def to_json(value: Any, **options: Any) -> bytes:
+    import pydantic_core  # which the REPL's first screen need not wait for
+
+    return pydantic_core.to_json(value, **options)
+
+
 def parse_json(text: str) -> Any:
     """Strictly: no number that JSON cannot write back, and no lone surrogate."""
 

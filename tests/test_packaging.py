@@ -61,6 +61,12 @@ def test_a_plain_task_loads_only_what_it_needs(project):
     assert 5 < sum(name.startswith("anthropic") for name in loaded) < 100
 
 
+def test_the_repls_first_screen_waits_for_no_library_of_the_api(project):
+    script = "import sys, agentcli.cli.chat, agentcli.ui.repl.screen; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], env=project.env, text=True)
+    assert not {"anthropic", "httpx2", "pydantic_core", "typer"} & set(loaded.split())
+
+
 def test_deferred_imports_give_the_sdks_own_names(project):
     script = """if True:
         from agentcli.model.deferred import defer_sdk_imports

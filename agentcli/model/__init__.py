@@ -8,10 +8,9 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Any, Protocol
 
-from pydantic_core import to_json
-
 from agentcli.events import Emit, Json
 from agentcli.model.catalog import Spec
+from agentcli.text import to_json
 
 THINKING = ("thinking", "redacted_thinking")
 

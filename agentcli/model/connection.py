@@ -9,11 +9,10 @@ import time
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from pydantic_core import to_json
-
 from agentcli.errors import AuthError, UsageError
 from agentcli.events import Json
 from agentcli.model import Message
+from agentcli.text import to_json
 from agentcli.threads import in_background
 
 if TYPE_CHECKING:

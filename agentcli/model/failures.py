@@ -6,7 +6,6 @@ import json
 import re
 import time
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING
 
 from agentcli.errors import AgentError, ApiError, AuthError, HistoryRejected, PromptTooLong
@@ -81,6 +80,8 @@ def _classify_status(error: APIStatusError) -> Transient | AgentError:
 
 
 def _retry_after(error: APIStatusError) -> float | None:
+    from email.utils import parsedate_to_datetime
+
     headers = error.response.headers
     try:
         if "retry-after-ms" in headers:

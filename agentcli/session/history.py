@@ -8,10 +8,9 @@ from dataclasses import dataclass, field
 from itertools import filterfalse, takewhile
 from typing import Any
 
-from pydantic_core import to_json
-
 from agentcli.events import Json
 from agentcli.model import THINKING, Message, Reply, text_block
+from agentcli.text import to_json
 
 BYTES_PER_TOKEN = 3
 """On the cautious side: code and English take nearer four."""

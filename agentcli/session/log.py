@@ -9,18 +9,18 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic_core import from_json, to_json
-
 from agentcli.errors import AgentError, UsageError, explain
 from agentcli.events import Json
 from agentcli.storage import make_private
-from agentcli.text import first_line, scrub
+from agentcli.text import first_line, scrub, to_json
 
 VERSION = 1
 
 
 def parse(lines: Iterable[bytes]) -> list[Json]:
     """Skips what is not a record, such as a line that a crash tore."""
+    from pydantic_core import from_json
+
     records = []
     for line in lines:
         try:

@@ -140,7 +140,7 @@ class Repl:
 
     def measure(self) -> None:
         session = self.agent.session
-        used = session.history.size() / self.agent.model.spec.window
+        used = session.history.size() / self.agent.model.spec.window if session.history.turn else 0
         self._usage = f"{used:.0%} context", dollars(session.cost_usd)
 
     def show_session(self) -> None:
