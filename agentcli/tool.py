@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Container, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, get_type_hints, overload
@@ -88,6 +88,8 @@ class Call:
     """How many bytes the result may take."""
     seen: Mapping[str, Json]
     """The `saw` of earlier outputs: which files the model has read, in which state."""
+    just_read: Container[str] = ()
+    """Those that count as read only by this same reply, whose results the model has yet to see."""
     partial_output: str = ""
     """Shown to the model if the call is interrupted."""
 

@@ -226,12 +226,15 @@ def test_the_table_of_modes():
     }
 
 
-def test_a_read_in_the_same_reply_does_not_count(project):
+def test_a_read_counts_from_the_next_reply_on(project, api):
     project.write({"f": "old"})
     replace, make = (call("write_file", path=name, content="new") for name in "fg")
     again = call("write_file", path="g", content="newer")
     results = project.calls(call("read_file", path="f"), replace, make, again, mode="write")
     assert [each.failed for each in results] == [False, True, False, False]
+    api.play([call("read_file", path="f"), edit("f", "old", "edited")], replace, "Done.")
+    project.ask("--mode", "write")
+    assert project.read("f") == b"new"
 
 
 def test_a_read_that_compaction_cut_does_not_count(project, api):

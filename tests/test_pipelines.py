@@ -186,7 +186,7 @@ def test_the_repl_points_scripts_to_ask(project):
 
 
 def test_a_command_after_an_option_is_not_taken_for_a_prompt(project):
-    assert "agent undo [OPTIONS]" in project.run("-C", ".", "undo", code=2).stderr
+    assert "agent undo --help" in project.run("-C", ".", "undo", code=2).stderr
     assert "needs a terminal" in project.run("chat", "undo", code=2).stderr
 
 

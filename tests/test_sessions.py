@@ -318,13 +318,24 @@ def test_earlier_input_survives_a_compaction_or_is_named(project, api):
     project.write({"a.txt": "MENTIONED"})
     project.ask(stdin="SPECIFICATION")
     project.ask("-c", prompt="See @a.txt")
+    project.ask("-c", stdin="SPECIFICATION")
     project.ask("-c", stdin="HUGE " * 40_000)
     api.play("long answer " * 3000, "Done.")
     project.ask("-c", stdin="NEWEST")
     project.env["AGENT_COMPACT_AT"] = "2000"
     assert "earlier messages was dropped" in project.ask("-c").stderr
     assert "<summary>" in api.last and "SPECIFICATION" in api.last and "NEWEST" in api.last
-    assert "MENTIONED" not in api.last and "HUGE" not in api.last
+    assert "MENTIONED" in api.last and api.last.count("SPECIF") == 1 and "HUGE" not in api.last
+
+
+def test_earlier_input_gives_way_before_anything_else(project, api):
+    window = ("--context-window", "32768")
+    project.write({f"f{n}": "some words\n" * 800 for n in range(6)})
+    project.ask(*window, stdin="OLDER " * 4000)
+    reads = iter([call("read_file", path=f"f{n}") for n in range(6)])
+    api.play(lambda body: "Short." if is_summary_request(body) else next(reads, "Done."))
+    done = project.ask("-c", *window, stdin="NEWER " * 11_300)
+    assert "earlier messages" in done.stderr and api.last.count("NEWER") == 11_300
 
 
 def test_arguments_too_deep_to_save_are_an_error_result(project, api):

@@ -72,7 +72,7 @@ def chat(context: typer.Context, prompt: Prompt = None, **options: Any) -> int:
 
     commands = cast(TyperGroup, context.find_root().command).commands
     if context.obj is _IMPLIED and prompt and prompt[0] in commands:
-        raise UsageError(f"Options go after the command: agent {prompt[0]} [OPTIONS].")
+        raise UsageError(f"Options go after the command. See `agent {prompt[0]} --help`.")
     return chat(" ".join(prompt or ()), options)
 
 

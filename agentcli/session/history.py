@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import filterfalse, takewhile
+from itertools import takewhile
 from typing import Any
 
 from agentcli.events import Json
@@ -106,7 +105,7 @@ class History:
     attachments: list[Json] = field(default_factory=list)
     """The newest ones that the model has answered."""
     earlier_attachments: list[Json] = field(default_factory=list)
-    """Those before them, but for the files that the model can read again."""
+    """Those before them, each once."""
     unanswered: list[Json] = field(default_factory=list)
     """The `turn` and `note` records since the model last spoke."""
     seen: dict[str, Json] = field(default_factory=dict)
@@ -217,14 +216,11 @@ class History:
         if content := record["content"]:
             attached = [block for each in self.unanswered for block in each.get("attachments", ())]
             if attached:
-                self.earlier_attachments += filterfalse(self._is_on_disk, self.attachments)
+                older = (*self.earlier_attachments, *self.attachments)
+                self.earlier_attachments = [each for each in older if each not in attached]
             self.attachments, self.unanswered = attached or self.attachments, []
             self.messages.append(Message(role="assistant", content=content))
             self.open_calls = {each["id"]: False for each in content if each["type"] == "tool_use"}
-
-    def _is_on_disk(self, attachment: Json) -> bool:
-        tag = re.match(r'<input from="(.*)">', attachment.get("text", ""))
-        return tag is not None and tag[1] in self.seen
 
     def _add_result(self, call_id: str, content: str | list[Json], is_error: bool) -> None:
         if self.messages[-1]["role"] != "user":

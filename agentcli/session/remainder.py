@@ -30,9 +30,10 @@ class Remainder:
         self._words = history.words[: len(history.words) - unanswered_words]
 
     def _keep_earlier(self, room: int) -> None:
+        """Text alone, since the size of a PDF is hard to tell."""
         self._earlier = []
         for block in self.history.earlier_attachments:
-            if (size := estimate(block)) <= room:
+            if block["type"] == "text" and (size := estimate(block)) <= room:
                 self._earlier.append(block)
                 room -= size
 
@@ -54,9 +55,7 @@ class Remainder:
         """Gives up as little as it can, least valuable first. Returns the room left for steps."""
         step, self._step = self._step, []
         least = 300 * len(step)
-        self._keep_earlier(min(room // 4, _MOST_ATTACHED_EARLIER))
-        if self._earlier != self.history.earlier_attachments:
-            self.losses.append("input that you attached to earlier messages was dropped")
+        self._earlier = []
 
         def spare() -> int:
             return room - estimate(self.messages())
@@ -78,6 +77,12 @@ class Remainder:
                 missing -= estimate(blocks_of(oldest))
         if (left := spare()) < 0:
             raise too_big(self.history)
+        # They take only what is plainly spare, so that they never cramp the work.
+        unneeded = left - estimate(step) - room // 2 if self.keeps_attachments else 0
+        self._keep_earlier(min(unneeded, _MOST_ATTACHED_EARLIER))
+        if self._earlier != self.history.earlier_attachments:
+            self.losses.append("input that you attached to earlier messages was dropped")
+        left = spare()
         self._step = _shrunk(step, left * 2 // 3)
         self.cuts_results = self._step is not step
         return left

@@ -53,10 +53,10 @@ def edit_tools(workspace: Workspace, turn: Callable[[], str]) -> list[Tool]:
             return plan(call, place, None, content.encode(), {"unread": 0})
         before = place.read()
         seen = _unchanged(call, place, before)
-        if before and (not seen or seen["unread"]):
+        if before and (not seen or seen["unread"] or place.name in call.just_read):
             raise ToolError(
-                f"{place.name} exists, and you have not seen all of it from line "
-                f"{seen.get('unread', 1)} on. Read all of it first, or use edit_file."
+                f"{place.name} exists. Read all of it first, in order and in an earlier reply, "
+                "or use edit_file, which a file with very long lines needs."
             )
         return plan(call, place, before, rewrite(before, content), {"unread": 0})
 

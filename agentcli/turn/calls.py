@@ -44,18 +44,17 @@ class Calls:
     approve: Approve | None
     window: Callable[[], int]
     _repeats: Counter[int] = field(default_factory=Counter)
-    _seen: dict[str, Json] = field(default_factory=dict)
+    _just_read: set[str] = field(default_factory=set)
     _slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MOST_AT_ONCE))
 
     async def answer(self, reply: Reply) -> None:
         """Reading calls run together. A changing call runs alone, in its place."""
         reading: list[Json] = []
-        self._seen = dict(self.turn.session.history.seen)
+        self._just_read.clear()
         for block in reply.calls:
             if self._runs_alone(block):
                 await self._together(reading, reply)
-                # The model knows what it writes, but has yet to see what this reply reads.
-                self._seen |= (await self._answer(block, reply)).saw
+                await self._answer(block, reply)
                 reading = []
             else:
                 reading.append(block)
@@ -80,11 +79,11 @@ class Calls:
             for block in blocks:
                 group.create_task(self._answer(block, reply))
 
-    async def _answer(self, block: Json, reply: Reply) -> Output:
+    async def _answer(self, block: Json, reply: Reply) -> None:
         async with self._slots:
             turn = self.turn
-            room = result_room(self.window())
-            call = Call(block["id"], self.mode(), turn.emit, room, self._seen)
+            room, seen = result_room(self.window()), turn.session.history.seen
+            call = Call(block["id"], self.mode(), turn.emit, room, seen, self._just_read)
             turn.emit(call_event(block))
             outcome: Outcome = "error"
             try:
@@ -99,8 +98,9 @@ class Calls:
             except Exception as error:
                 log.debug("%s failed", block["name"], exc_info=not isinstance(error, ToolError))
                 output = Output(explain(error))
+            if not output.diff:
+                self._just_read.update(n for n, state in output.saw.items() if seen.get(n) != state)
             self._record(block, outcome, output)
-            return output
 
     async def _run(self, block: Json, call: Call, broken: str | None) -> Output:
         name, arguments = block["name"], block["input"]
