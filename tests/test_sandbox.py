@@ -293,7 +293,10 @@ def test_a_hard_link_does_not_carry_a_commands_write_out_of_the_root(project, ap
     )
     project.ask("--mode", "write")
     assert [each.failed for each in api.results] == [True, True, False, True]
-    assert f"such: {packages}, shared." in api.results[0] and project.read("own") == b"12\n"
+    assert (
+        "hard links make these read-only: shared;" in api.results[0]
+        and project.read("own") == b"12\n"
+    )
     assert {path.read_text() for path in (root / "../store").iterdir()} == {"1"}
 
 
@@ -330,7 +333,10 @@ def test_secrecy_follows_links_between_the_root_and_an_added_folder(project, api
     (project.root / ".ssh/id_rsa").symlink_to("../cfg/key")
     names = [".env", "../lib/dev", "ours", "cfg/key", "private/docs/a"]
     added = ["--add-dir", "../lib", "--add-dir", "private/docs"]
-    project.calls(bash(f"cat {' '.join(names)}"), options=added)
+    project.write({"private/docs/.env": "", ".git/credentials": "canary"})
+    names.append(".git/credentials")
+    for mode in ("read", "write"):
+        project.calls(bash(f"cat {' '.join(names)}"), mode=mode, options=added)
     reads = project.calls(*(call("read_file", path=name) for name in names), options=added)
     assert all("secret" in each for each in reads) and "canary" not in api.sent
 
@@ -348,9 +354,53 @@ def test_links_in_protected_folders_protect_their_targets(project):
     project.write({"hook": "1", "cfg/c.toml": "1", ".agent/x": "", ".git/hooks/x": ""})
     (project.root / ".git/hooks/pre-commit").symlink_to("../../hook")
     (project.root / ".agent/config.toml").symlink_to("../cfg/c.toml")
-    calls = [bash("echo 2 > hook"), bash("echo 2 > .agent/config.toml"), edit("hook", "1", "2")]
-    assert all(each.failed for each in project.calls(*calls, mode="write"))
-    assert project.read("hook") == project.read("cfg/c.toml") == b"1"
+    project.write({"far": "1", "lint": "1", "hooks/x": "", "pkg/.git/modules/m/x": ""})
+    links = {"pkg/.agentignore": "../far", "pkg/.git/modules/m/hooks": "../../../../hooks"}
+    for link, target in (links | {"hooks/pre-commit": "../lint"}).items():
+        (project.root / link).symlink_to(target)
+    names = ["hook", "cfg/c.toml", "far", "lint"]
+    edits, commands = [edit(n, "1", "2") for n in names], [bash(f"echo 2 > {n}") for n in names]
+    assert all(each.failed for each in project.calls(*edits, *commands, mode="write"))
+    assert {project.read(name) for name in names} == {b"1"}
+
+
+@pytest.mark.parametrize("command", ["mkdir d; echo 2 > d/x", "ln -s ../beside d"])
+def test_a_command_cannot_supply_what_a_protected_link_lacks(project, command):
+    project.write({"../beside/x": "outside"})
+    (project.root / ".mcp.json").symlink_to("d/x")
+    (result,) = project.calls(bash(command), mode="write")
+    assert "needs full access" in result and not (project.root / ".mcp.json").exists()
+    assert project.read("../beside/x") == b"outside"
+
+
+def test_a_link_that_was_removed_before_a_crash_is_put_back(project, api):
+    project.write({"prod": "canary"})
+    (project.root / ".env").symlink_to("prod")
+    api.play(bash("rm .env; sleep 40"))
+    process = project.start("ask", "--mode", "write", "Go")
+    until(lambda: not (project.root / ".env").exists())
+    process.kill()
+    process.communicate()
+    assert "secret" in project.calls(call("read_file", path="prod"))[0]
+
+
+def test_hiding_dependencies_hides_neither_programs_nor_source(project):
+    project.write({".agentignore": ".venv/**\nnode_modules/**\nrefs/", "lib/a": "source"})
+    for link, target in {".venv/cat": "/usr/bin/cat", "node_modules/lib": "../lib"}.items():
+        (project.root / link).parent.mkdir()
+        (project.root / link).symlink_to(target)
+    project.commit()
+    (result,) = project.calls(bash("cat lib/a; git log --format=%s"))
+    assert result.startswith("sourcefirst")
+
+
+def test_hard_linked_packages_leave_room_for_a_cache(project):
+    names = [f"node_modules/p{n}/index.js" for n in range(30)]
+    project.write(dict.fromkeys([*names, "../store/x"], "1"))
+    for number, name in enumerate(names):
+        (project.root / f"../store/{number}").hardlink_to(project.root / name)
+    calls = bash("mkdir node_modules/.cache"), bash(f"echo 2 > {names[0]}")
+    assert [each.failed for each in project.calls(*calls, mode="write")] == [False, True]
 
 
 @pytest.mark.parametrize(

@@ -89,6 +89,16 @@ def test_trust_lapses_when_a_file_changes(project, name):
     assert "agent trust" in project.ask().stderr
 
 
+def test_trust_covers_a_linked_folder(project):
+    project.write({".agent/config.toml": "max-turns = 7", "s/hook.sh": "echo 1"})
+    (project.root / ".agent/scripts").symlink_to("../s")
+    (project.root / "s/loop").symlink_to(".")
+    assert "echo 1" in project.run("trust", "--yes").stdout
+    assert "agent trust" not in project.ask().stderr
+    project.write({"s/hook.sh": "echo 2"})
+    assert "agent trust" in project.ask().stderr
+
+
 def test_version_1_of_the_trust_record_still_opens(project):
     project.write({".agent/config.toml": ""})
     project.ask()

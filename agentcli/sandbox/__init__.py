@@ -6,7 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
@@ -146,7 +146,8 @@ class Sandbox:
         base = self._base_policy
         found = {each for s in surveys for each in (*s.secrets, *s.specials, *s.closed)}
         for target in filter(os.path.isfile, self.workspace.aliased):
-            if any(within(target, each) for each in (*platform.SYSTEM, *base.toolchains)):
+            is_in_sight = any(within(target, each) for each in (*platform.SYSTEM, *base.toolchains))
+            if is_in_sight and not os.access(target, os.X_OK):  # a program is no secret
                 found.add(target)
         found.discard(self.workspace.tree.top)  # an added folder's rules may list it
         if len(found) > MOST_HIDDEN:
@@ -154,23 +155,18 @@ class Sandbox:
         # A mount would follow a link. Its target, if secret, is listed under its own name.
         return {each for each in (*base.hidden, *found) if not os.path.islink(each)}
 
-    def _read_only(self, survey: Survey) -> set[str]:
+    def _for_writing(self, policy: Policy, survey: Survey) -> Policy:
         if len(shared := links.shared_paths(self.workspace)) > MOST_HIDDEN:
             raise ToolError(_TOO_MANY_SHARED)
         self.shared = [self.workspace.name(each) for each in shared]
-        targets = filter(os.path.exists, secrecy.targets_of(survey.protected))
-        return {*shared, *(each for each in targets if within(each, self._tops[0]))}
+        protection = self.workspace.protection(survey)
+        protected = tuple(sorted({*shared, *filter(os.path.exists, protection.targets)}))
+        return replace(policy, writable=True, protected=protected, links=tuple(protection.links))
 
     def _policy(self, surveys: list[Survey], *, writable: bool) -> Policy:
         base, root = self._base_policy, self._tops[0]
         secrets = sorted({each for survey in surveys for each in survey.secrets})
-        self.hidden, hidden = [self.workspace.name(each) for each in secrets], self._hidden(surveys)
-        masks = tuple(each for each in hidden if each.endswith("/") and not within(root, each))
-
-        def outside_masks(paths: Iterable[str]) -> tuple[str, ...]:
-            """Any mount below a mask would uncover what is there."""
-            return tuple(sorted(each for each in paths if not f"{each}/".startswith(masks)))
-
+        self.hidden = [self.workspace.name(each) for each in secrets]
         repositories = self._repositories(surveys)
         needed = {str(each.common_folder) for each in repositories}
         for venv in surveys[0].venvs:
@@ -178,16 +174,14 @@ class Sandbox:
                 self._interpreters[venv] = list(toolchains.base_interpreter(venv))
             needed.update(self._interpreters[venv])
         needed = {each for each in needed if not within(each, root)}
-        return replace(
+        policy = replace(
             base,
-            writable=writable,
+            added=tuple(each for each in base.added if not within(each, root)),
             toolchains=self._outermost({*base.toolchains, *needed}) if needed else base.toolchains,
-            hidden=tuple(sorted(hidden)),
-            added=outside_masks(each for each in base.added if not within(each, root)),
-            protected=outside_masks(self._read_only(surveys[0]) if writable else ()),
-            links=tuple(surveys[0].links),
+            hidden=tuple(sorted(self._hidden(surveys))),
             substitutes=tuple(filter(None, (self._index(each, secrets) for each in repositories))),
         )
+        return (self._for_writing(policy, surveys[0]) if writable else policy).keeping_masks_whole()
 
     def _repositories(self, surveys: list[Survey]) -> list[Repository]:
         found = (

@@ -31,8 +31,10 @@ def explain(
         hints.append('the root is read-only for this command; ask for access="write".')
     elif _READ_ONLY.search(said):
         hints.append(f".git, secrets, sockets and all outside the root are read-only; {_FULL}")
-        if sandbox.shared:
-            hints.append(f"so are these, being hard-linked to such: {listed(sandbox.shared, 5)}.")
+    if access == "write" and (locked := [each for each in sandbox.shared if each in said]):
+        hints.append(f"hard links make these read-only: {listed(locked, 5)}; {_FULL}")
+    if re.search("EXDEV|cross-device link", said):
+        hints.append("a folder with a secret or protected path in it is a mount; use mv or cp.")
     if "Permission denied" in said and os.geteuid() == 0:
         hints.append(f"root has no special rights here, so other users' files are closed; {_FULL}")
     if not sandbox.network and _OFFLINE.search(said):

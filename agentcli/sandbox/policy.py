@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agentcli.errors import ToolError
 
@@ -35,6 +35,22 @@ class Policy:
     """Holds the private `home` and `tmp`, and an `empty` file."""
     links: tuple[str, ...] = ()
     """Secret and protected ones. No mount can hold a link, but one can hold its folder."""
+
+    def keeping_masks_whole(self) -> Policy:
+        """Without all that lies in a hidden folder: any mount there would uncover a part of it."""
+        masks = tuple(p for p in self.hidden if p.endswith("/") and not within(self.root, p))
+
+        def outside(paths: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(each for each in paths if not f"{each}/".startswith(masks))
+
+        return replace(
+            self,
+            added=outside(self.added),
+            hidden=tuple(each for each in self.hidden if not each.rstrip("/").startswith(masks)),
+            protected=outside(self.protected),
+            substitutes=tuple(each for each in self.substitutes if not each[0].startswith(masks)),
+            links=outside(self.links),
+        )
 
 
 def within(path: str, folder: str) -> bool:

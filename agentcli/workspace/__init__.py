@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, BinaryIO
 from agentcli.errors import Denied, ToolError, UsageError
 from agentcli.storage import config_folder, open_regular, read_regular, resolved, state_folder
 from agentcli.text import LARGEST_EDITABLE, nearest, scrub
-from agentcli.workspace import ignore, secrecy
+from agentcli.workspace import ignore
+from agentcli.workspace.protection import PROTECTED, Protection, links_on
 from agentcli.workspace.tree import Survey, Tree
 
 if TYPE_CHECKING:
@@ -109,15 +110,21 @@ class Workspace:
             raise Denied(f"{place.name} is outside the working root, so it can only be read.")
         return place
 
+    def protection(self, survey: Survey | None = None) -> Protection:
+        """Given a survey, its links include those by which something is secret."""
+        self._follow_hidden_links()
+        at_the_top = (self.tree.top + name for name in PROTECTED)
+        paths = filter(os.path.lexists, self.tree.protected.union(at_the_top))
+        found = Protection(self.tree.top).add(paths)
+        for link in survey.links if survey else ():
+            links_on(link, found.links)
+        found.links = {at: text for at, text in found.links.items() if at.startswith(self.tree.top)}
+        return found
+
     def is_protected(self, given: str) -> bool:
         """Whether changing this needs `full` access."""
-        paths = Path(os.path.abspath(self.root / given)), Path(os.path.realpath(self.root / given))
-        inside = [path.relative_to(self.root) for path in paths if path.is_relative_to(self.root)]
-        if any(part.lower() in secrecy.PROTECTED for path in inside for part in path.parts):
-            return True
-        above = (each for each in paths[1].parents if each.is_relative_to(self.root))
-        names = (f"{folder}/{name}" for folder in above for name in secrecy.PROTECTED)
-        return any(map(paths[1].is_relative_to, secrecy.targets_of(filter(os.path.lexists, names))))
+        path = self.root / given
+        return any(map(self.protection().covers, (os.path.abspath(path), os.path.realpath(path))))
 
     def _suggestion(self, place: Place) -> str:
         files = place.tree.listing(place.tree.top, most=20_000).files

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from agentcli.threads import stop_if_abandoned
-from agentcli.workspace.secrecy import PROTECTED
+from agentcli.workspace.protection import PROTECTED
 
 CACHES = frozenset({"__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/"})
 DEPENDENCIES = CACHES | {"node_modules/", ".tox/", ".nox/", "site-packages/"}

@@ -6,50 +6,43 @@ import os
 import shutil
 import stat
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from os.path import lexists
 from pathlib import Path
 
 from agentcli.errors import explain
+from agentcli.events import Json
 from agentcli.storage import make_private, project_folder, resolved
 from agentcli.workspace import Workspace
 
-Links = dict[str, tuple[str, str]]
-"""For each link, its text and where that leads in the end."""
+
+def take_stock(workspace: Workspace) -> Json:
+    """Before a command: all that `sweep` will need, even after a crash."""
+    protection = workspace.protection(workspace.tree.survey())
+    absent = [each for each in protection.targets if not os.path.exists(each)]
+    return {"protected": _inventory(workspace, []), "links": protection.links, "absent": absent}
 
 
-def links_to_keep(workspace: Workspace) -> Links:
-    """Without one of these, what it leads to would no longer be secret or protected."""
-    targets = {path: resolved(path) for path in workspace.tree.survey().links}
-    return {path: (os.readlink(path), target) for path, target in targets.items() if target}
-
-
-def put_back(workspace: Workspace, links: Links, warn: Callable[[str], None]) -> None:
-    """The sandbox has kept each link's folder in its place."""
-    for path, (text, target) in links.items():
-        if resolved(path) != target:
-            _allow(folder := os.path.dirname(path))
-            moved = f" What was there is at {set_aside(workspace, path)}." if lexists(path) else ""
-            still_leads_there = resolved(os.path.join(folder, text)) == target
-            os.symlink(text if still_leads_there else target, path)
-            warn(f"The link {workspace.name(path)} is back: changing it needs full access.{moved}")
-
-
-def inventory(workspace: Workspace) -> list[str]:
+def _inventory(workspace: Workspace, absent: list[str]) -> list[str]:
     """A link counts with its target: a mount cannot pin it, so a command could repoint it."""
     survey = workspace.tree.survey()
-    paths = (each.rstrip("/") for each in survey.protected)
+    paths = [*(each.rstrip("/") for each in survey.protected), *_supplied(absent)]
     entries = [f"{each}\0{os.readlink(each) if os.path.islink(each) else ''}" for each in paths]
     return entries + survey.closed
 
 
-def sweep(
-    workspace: Workspace, known: list[str], until: float, warn: Callable[[str], None]
-) -> None:
+def _supplied(absent: list[str]) -> Iterator[str]:
+    """What now stands where a protected link led to nothing: a file, or a link on the way."""
+    for path in absent:
+        links = (str(each) for each in reversed(Path(path).parents) if os.path.islink(each))
+        if os.path.lexists(first := next(links, path)):
+            yield first
+
+
+def sweep(workspace: Workspace, stock: Json, until: float, warn: Callable[[str], None]) -> None:
     """What appeared after `until` is the user's: the command had been killed by then."""
-    seen = set(known)
-    while new := sorted(set(inventory(workspace)) - seen):
+    seen = set(stock["protected"])
+    while new := sorted(set(_inventory(workspace, stock.get("absent", []))) - seen):
         seen.update(new)
         for path, is_protected, _ in (entry.partition("\0") for entry in new):
             name = workspace.name(path)
@@ -66,6 +59,24 @@ def sweep(
                 continue  # it was inside something that has just been moved
             except OSError as error:
                 warn(f"A command created {name}. Remove it yourself: {explain(error)}.")
+    for path, text in stock.get("links", {}).items():
+        try:
+            if said := _put_back(workspace, path, text, until):
+                warn(said)
+        except OSError as error:
+            warn(f"The link {workspace.name(path)} to {text} has gone: {explain(error)}.")
+
+
+def _put_back(workspace: Workspace, path: str, text: str, until: float) -> str | None:
+    """Without this link, what it leads to would no longer be secret or protected."""
+    is_intact = os.path.islink(path) and os.readlink(path) == text
+    is_taken, folder = os.path.lexists(path), os.path.dirname(path)
+    if is_intact or resolved(folder) != folder or (is_taken and os.lstat(path).st_ctime > until):
+        return None
+    _allow(folder)
+    moved = f" What was there is at {set_aside(workspace, path)}." if is_taken else ""
+    os.symlink(text, path)
+    return f"The link {workspace.name(path)} is back: changing it needs full access.{moved}"
 
 
 def set_aside(workspace: Workspace, path: str) -> Path:

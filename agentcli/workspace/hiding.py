@@ -33,8 +33,11 @@ class Hiding:
         lifts = self.unhidden
         return by_default and not (lifts and lifts.verdict(path[len(self.top) :]) is False)
 
+    def _is_ours(self, folder: Folder) -> bool:
+        return not any(f"/{each}" in folder.path[len(self.top) - 1 :] for each in DEPENDENCIES)
+
     def follow_links(self, folder: Folder, rules: Chain) -> None:
-        for name in folder.links:
+        for name in folder.links if folder.links and self._is_ours(folder) else ():
             slash = "/" * os.path.isdir(folder.path + name)
             if self.hides(folder.path, name + slash, rules, look_inside=False):
                 target = resolved(folder.path + name)
@@ -42,13 +45,10 @@ class Hiding:
                     self.aliased.add(target + slash)
 
     def names_in(self, folder: Folder, rules: Chain) -> frozenset[str]:
-        if folder.links:
-            self.follow_links(folder, rules)
+        self.follow_links(folder, rules)
         # Writing a key into a file that exists does not change its folder's stamp.
         keys = [secrecy.holds_private_key(folder.path, name) for name in folder.pem_files]
         if folder.secrets[0] != (basis := (rules, len(self.aliased), keys)):
-            below = folder.path[len(self.top) - 1 :]
-            is_ours = not any(f"/{each}" in below for each in DEPENDENCIES)
-            hides = partial(self.hides, folder.path, rules=rules, look_inside=is_ours)
+            hides = partial(self.hides, folder.path, rules=rules, look_inside=self._is_ours(folder))
             folder.secrets = basis, frozenset(filter(hides, folder.names))
         return folder.secrets[1]

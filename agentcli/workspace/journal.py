@@ -15,6 +15,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from agentcli.errors import AgentError, ToolError, explain
+from agentcli.events import Json
 from agentcli.storage import digest, private_file, project_folder, replace_file, resolved
 from agentcli.text import LARGEST_EDITABLE, listed
 from agentcli.threads import in_thread
@@ -136,22 +137,18 @@ class Journal:
         """Records whatever changes in the root while the body runs."""
         async with self._in_turn(warn, progress):
             soon = asyncio.get_running_loop().call_soon_threadsafe
-            kept_links: guard.Links = {}
 
-            def before() -> list[str] | None:
+            def before() -> Json:
                 with self.transaction() as copies:
                     copies.prune()
                     self._snapshot.refresh(lambda text: soon(progress, text), secrets=not confined)
-                if not confined:
-                    return None
-                kept_links.update(guard.links_to_keep(self.workspace))
-                return guard.inventory(self.workspace)
+                return guard.take_stock(self.workspace) if confined else {"protected": None}
 
-            pending = {"turn": turn, "protected": await in_thread(before)}
+            pending = {"turn": turn, **await in_thread(before)}
             replace_file(self.folder / PENDING, json.dumps(pending).encode(), 0o600)
             heartbeat = asyncio.create_task(_keep_touching(self.folder / PENDING))
             warnings: list[str] = []
-            settle = partial(self._settle, warnings.append, kept_links)
+            settle = partial(self._settle, warnings.append, is_fresh=True)
             try:
                 yield
             finally:
@@ -165,16 +162,15 @@ class Journal:
                     for warning in warnings:
                         warn(warning)
 
-    def _settle(self, warn: Report, kept_links: guard.Links | None = None) -> None:
-        """Closes the books on the last command: it has just ended, or, with no links, crashed."""
+    def _settle(self, warn: Report, *, is_fresh: bool = False) -> None:
+        """Closes the books on the last command, whether it has just ended or crashed long ago."""
         with self._one_thread:
             if not (marker := self.folder / PENDING).exists():
                 return
             pending = json.loads(marker.read_bytes())
             if confined := pending["protected"] is not None:
-                until = marker.stat().st_mtime + 2 * _HEARTBEAT if kept_links is None else math.inf
-                guard.sweep(self.workspace, pending["protected"], until, warn)
-                guard.put_back(self.workspace, kept_links or {}, warn)
+                until = math.inf if is_fresh else marker.stat().st_mtime + 2 * _HEARTBEAT
+                guard.sweep(self.workspace, pending, until, warn)
             with self.transaction() as copies:
                 found = self._snapshot.refresh(_untold, secrets=not confined, after_command=True)
                 copies.record(pending["turn"], found)

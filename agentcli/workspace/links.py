@@ -2,13 +2,14 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from agentcli.workspace import Workspace
 from agentcli.workspace.folders import DEPENDENCIES, is_hard_linked
 
-_MOST_SINGLED_OUT = 20
+_MOST_SINGLED_OUT, _MOST_PACKAGES = 20, 1000
 
 
 class Names(NamedTuple):
@@ -27,9 +28,14 @@ def _linked_files(workspace: Workspace, *, after_copy: bool) -> Iterator[Names]:
         for name, status in folder.statuses(noted if after_copy else None).items():
             if is_hard_linked(status):
                 found[status.st_dev, status.st_ino, status.st_nlink].append(folder.path + name)
+    protection, secrets = workspace.protection(), set(tree.survey().secrets if found else ())
     for (_, _, total), paths in found.items():
-        guarded = (tree.is_secret(each) or workspace.is_protected(each) for each in paths)
+        guarded = (_is_among(each, secrets) or protection.covers(each) for each in paths)
         yield Names(paths, len(paths) < total or any(guarded))
+
+
+def _is_among(path: str, entries: set[str]) -> bool:
+    return path in entries or any(f"{each}/" in entries for each in _folders_on(path, "/"))
 
 
 def names_of(workspace: Workspace, path: str) -> Names:
@@ -44,25 +50,31 @@ def shared_paths(workspace: Workspace) -> list[str]:
     shared = {path for each in files if each.is_shared for path in each.paths}
     if len(shared) <= _MOST_SINGLED_OUT:
         return sorted(shared)
-    top, mixed, groups = workspace.tree.top, set[str](), defaultdict(list)
+    top, mixed = workspace.tree.top, set[str]()
     for folder, _, _ in workspace.tree.walk(top):
         if not shared.issuperset(folder.path + name for name in folder.files):
             mixed.update(_folders_on(folder.path, top))
-    for path in shared:
-        for above in _folders_on(path, top):
-            if above not in mixed or os.path.basename(above) + "/" in DEPENDENCIES:
-                groups[above].append(path)
-                break
-        else:
-            groups[path].append(path)
-    return sorted(_common(paths) for paths in groups.values())
+
+    def is_whole(folder: str) -> bool:
+        return folder not in mixed or os.path.basename(folder) + "/" in DEPENDENCIES
+
+    def is_package(folder: str) -> bool:
+        """Tools keep their caches in node_modules itself, so that stays writable if it can."""
+        *_, parent, name = folder.split("/")
+        return parent == "node_modules" or (is_whole(folder) and name != "node_modules")
+
+    paths = _grouped(shared, top, is_package)
+    return paths if len(paths) <= _MOST_PACKAGES else _grouped(shared, top, is_whole)
+
+
+def _grouped(paths: set[str], top: str, stands_for_all: Callable[[str], bool]) -> list[str]:
+    groups, chosen = defaultdict(list), cache(stands_for_all)
+    for path in paths:
+        groups[next(filter(chosen, _folders_on(path, top)), path)].append(path)
+    return sorted(os.path.commonpath([min(each), max(each)]) for each in groups.values())
 
 
 def _folders_on(path: str, top: str) -> Iterator[str]:
     end = len(top)
     while (end := path.find("/", end + 1)) != -1:
         yield path[:end]
-
-
-def _common(paths: list[str]) -> str:
-    return os.path.commonpath([min(paths), max(paths)])

@@ -1,4 +1,4 @@
-"""Which files are secret or read-only by default, and masking of what the secret ones hold."""
+"""Which files are secret by default, and masking of what the secret ones hold."""
 
 from __future__ import annotations
 
@@ -6,10 +6,9 @@ import os
 import re
 from collections.abc import Iterable
 
-from agentcli.storage import read_regular, resolved
+from agentcli.storage import read_regular
 from agentcli.text import NotText, plain_text
 
-PROTECTED = frozenset({".git", ".agent", ".agentignore", ".mcp.json"})
 SHORTEST_MASKED, LONGEST_MASKED = 16, 256
 MASK = "[secret]"
 _SECRET_FOLDERS = frozenset({".ssh", ".gnupg", ".aws", ".azure", ".kube"})
@@ -45,18 +44,6 @@ def is_secret_name(folder: str, name: str) -> bool:
     if lower.endswith("/"):
         return lower[:-1] in _SECRET_FOLDERS
     return bool(_SECRET_NAME.fullmatch(lower)) and not lower.endswith(_EXAMPLES)
-
-
-def targets_of(protected: Iterable[str]) -> set[str]:
-    """Where these paths lead, and the links in them: a git hook may be a project's file."""
-    paths: list[str] = []
-    for path in protected:
-        is_git = path.rstrip("/").endswith(".git")  # most of which is too large to walk
-        for folder, folders, files in os.walk(path):
-            paths += filter(os.path.islink, (f"{folder}/{name}" for name in folders + files))
-            folders[:] = [name for name in folders if not is_git or name == "hooks"]
-        paths.append(path)
-    return set(filter(None, map(resolved, paths)))
 
 
 def holds_private_key(folder: str, name: str) -> bool:

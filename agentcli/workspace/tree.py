@@ -13,6 +13,7 @@ from agentcli.workspace import ignore
 from agentcli.workspace.folders import DEPENDENCIES, Folder, Folders
 from agentcli.workspace.hiding import Hiding
 from agentcli.workspace.ignore import Chain, Rules
+from agentcli.workspace.protection import GITS_BULK
 from agentcli.workspace.repository import Repository
 
 _GENERATED_IF_IGNORED = frozenset(
@@ -60,6 +61,8 @@ class Tree:
         self._hiding = Hiding(self.top, unhidden, private, set() if aliased is None else aliased)
         self._repositories: dict[str, Repository | None] = {}
         self._knows_links = False
+        self.protected: set[str] = set()
+        """The paths with protected names that have been met."""
         self.repository = Repository.around(top)
         self._outermost = os.path.join(self.repository.top, "") if self.repository else self.top
         self._git_from = self._outermost
@@ -132,6 +135,7 @@ class Tree:
         left = _MOST_CHECKED_FOR_LINKS
         for folder, scope, skipped in () if self._knows_links else self.walk(self.top):
             self._hiding.follow_links(folder, scope.hiding)
+            self.protected.update(folder.path + name for name in folder.protected)
             skipped |= DEPENDENCIES
             if (left := left - len(folder.names)) < 0:
                 break
@@ -189,6 +193,10 @@ class Tree:
     def survey(self) -> Survey:
         survey, aliases = Survey(), len(self._hiding.aliased)
         for folder, scope, skipped in self.walk(self.top):
+            skipped.clear()  # .git may hold credentials and sockets too
+            if "/.git/" in folder.path[len(self.top) - 1 :]:
+                scope = Scope()  # a line such as `refs/` is not meant for it
+                skipped |= GITS_BULK
             skipped |= (hidden := self.secrets_in(folder, scope))
             if folder.is_closed:
                 survey.closed.append(folder.path)
@@ -200,8 +208,8 @@ class Tree:
                 survey.secrets += [folder.path + name for name in hidden]
                 survey.specials += [folder.path + name for name in folder.specials]
                 survey.protected += [folder.path + name for name in folder.protected]
-                guarded = (name for name in folder.links if name in (*hidden, *folder.protected))
-                survey.links += [folder.path + name for name in guarded]
+                survey.links += [folder.path + name for name in folder.links if name in hidden]
+        self.protected.update(survey.protected)
         return survey if aliases == len(self._hiding.aliased) else self.survey()
 
 
@@ -213,6 +221,6 @@ class Survey:
     specials: list[str] = field(default_factory=list)
     protected: list[str] = field(default_factory=list)
     links: list[str] = field(default_factory=list)
-    """Those that are secret or protected."""
+    """Those among the secrets."""
     closed: list[str] = field(default_factory=list)
     venvs: list[str] = field(default_factory=list)

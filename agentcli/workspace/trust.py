@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from agentcli.errors import UsageError
@@ -15,8 +16,9 @@ from agentcli.storage import (
     project_folder,
     read_regular,
     replace_file,
+    resolved,
 )
-from agentcli.workspace.secrecy import PROTECTED
+from agentcli.workspace.protection import PROTECTED
 from agentcli.workspace.tree import Tree
 
 VERSION = 1
@@ -24,6 +26,8 @@ _AT_THE_TOP = sorted(PROTECTED - {".git"})
 
 
 def _content(path: Path) -> bytes:
+    if os.path.isdir(path) and path.is_symlink():
+        return os.fsencode(f"(a link to the folder {os.readlink(path)})")
     try:
         return read_regular(path, LARGEST_SETTINGS_FILE, follow=True)
     except OSError as error:
@@ -33,9 +37,21 @@ def _content(path: Path) -> bytes:
 
 def _files(root: Path, entries: list[str]) -> dict[str, bytes]:
     paths = [root / each for each in entries if os.path.lexists(root / each)]
-    below = [Path(top, name) for each in paths for top, _, names in os.walk(each) for name in names]
-    files = sorted(each for each in (*paths, *below) if not os.path.isdir(each))
+    files = sorted({file for each in paths for file in _below(each, root, {str(root)})})
     return {str(each.relative_to(root)): _content(each) for each in files}
+
+
+def _below(path: Path, root: Path, met: set[str]) -> Iterator[Path]:
+    """Its files, and its links to folders, which are followed within the root."""
+    if not os.path.isdir(path):
+        yield path
+    for top, folders, files in os.walk(path):
+        yield from (Path(top, name) for name in files)
+        for link in filter(os.path.islink, (Path(top, name) for name in folders)):
+            yield link
+            if (real := resolved(link)) and real not in met and Path(real).is_relative_to(root):
+                met.add(real)
+                yield from _below(link, root, met)
 
 
 def _fingerprints(files: dict[str, bytes]) -> dict[str, str]:
@@ -65,7 +81,8 @@ def is_trusted(root: Path) -> bool:
         return False
     if saved["version"] != VERSION:
         raise UsageError(f"{path} was written by a newer release. Upgrade to open it.")
-    return bool(saved["files"] == _fingerprints(_files(root, [*_AT_THE_TOP, *saved["files"]])))
+    nested = [name for name in saved["files"] if not name.startswith(".agent/")]
+    return bool(saved["files"] == _fingerprints(_files(root, [*_AT_THE_TOP, *nested])))
 
 
 def accept(root: Path, files: dict[str, bytes]) -> None:
