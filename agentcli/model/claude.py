@@ -39,6 +39,7 @@ class Claude:
 
     async def reply(self, request: Request, emit: Emit) -> Reply:
         endpoint = self.connection.connect().base_url.netloc.decode()
+        load_while_waiting()
         for attempt in count(1):
             try:
                 return await self._attempt(request, emit)
@@ -67,7 +68,6 @@ class Claude:
         stall_timeout = self.stall_timeout or (120 if self.spec.known else 900)
         try:
             async with await self.connection.stream(body, stall_timeout) as events:
-                load_while_waiting()
                 async for event in events:
                     fold.add(cast(Json, event))
         finally:

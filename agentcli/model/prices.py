@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from agentcli.errors import LimitError, UsageError
 from agentcli.events import Usage, summed
@@ -38,8 +39,9 @@ def price(charge: Usage) -> float | None:
 
 @cache
 def load_while_waiting() -> None:
-    """Has the price list read while the first reply arrives, and not after the last."""
-    in_background(lambda: price(Usage("", "anthropic", {})))
+    """Has the price list read during the first request, unless the whole turn is quicker."""
+    lookup = partial(price, Usage("", "anthropic", {}))
+    asyncio.get_running_loop().call_later(0.5, in_background, lookup)
 
 
 def total(costs: Iterable[float | None]) -> float | None:
