@@ -51,7 +51,7 @@ def session_log(source):
             line = line[: source.ConsumeIntInRange(0, len(line))] + source.ConsumeBytes(2)
         lines.append(line)
     session = Session(records=log.parse(lines))
-    session.begin_turn("Go.")
+    session.begin_turn("Go.", (), {})
     rules.check({"model": "-5-5", "messages": session.history.messages}, may_prefill=False)
 
 
