@@ -7,6 +7,7 @@ import hashlib
 import json
 import os
 import stat
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -50,6 +51,17 @@ def private_file(path: Path) -> Path:
 
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
+
+
+def within(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(folder.rstrip("/") + "/")
+
+
+def folders_on(path: str, top: str) -> Iterator[str]:
+    """Those between `top`, which ends in a slash, and the path's last slash, outermost first."""
+    end = len(top)
+    while (end := path.find("/", end + 1)) != -1:
+        yield path[:end]
 
 
 def resolved(path: str | Path) -> str | None:

@@ -133,8 +133,8 @@ def tool(
 
 def _declare(function: Function, effect: EffectRule, timeout: float | None) -> Tool:
     from pydantic import ValidationError, create_model
-    from pydantic_core import to_json
 
+    from agentcli.text import to_json
     from agentcli.threads import in_thread
 
     hints = get_type_hints(function, include_extras=True)

@@ -15,7 +15,13 @@ from agentcli.assistant.skills import Skill
 from agentcli.errors import ToolError, explain
 from agentcli.events import Json
 from agentcli.session.history import History
-from agentcli.storage import LARGEST_SETTINGS_FILE, config_folder, project_folder, read_regular
+from agentcli.storage import (
+    LARGEST_SETTINGS_FILE,
+    config_folder,
+    folders_on,
+    project_folder,
+    read_regular,
+)
 from agentcli.text import plain_text
 from agentcli.tools.listing import overview
 from agentcli.workspace import Workspace
@@ -84,8 +90,7 @@ class Briefing:
             if isinstance(path, str) and "\0" not in path:
                 folder = os.path.normpath(os.path.join(top, path)) + "/"
                 if folder.startswith(top):
-                    ends = (at + 1 for at in range(len(top), len(folder)) if folder[at] == "/")
-                    yield from filter(os.path.isdir, (folder[:end] for end in ends))
+                    yield from (f"{f}/" for f in folders_on(folder, top) if os.path.isdir(f))
 
     def _instructions(self, folder: str) -> str:
         base = config_folder() if folder == _USER else self.workspace.root / folder

@@ -12,7 +12,6 @@ from agentcli import __version__
 from agentcli.cli.options import AGENT, BATCH, FILES, PIPELINE, ROOT, SCHEMA, SESSION, takes
 from agentcli.errors import UsageError
 
-_IMPLIED = "no command was named"
 _STYLE: dict[str, Any] = {
     "rich_markup_mode": None,
     "pretty_exceptions_enable": False,
@@ -71,7 +70,7 @@ def chat(context: typer.Context, prompt: Prompt = None, **options: Any) -> int:
     from agentcli.cli.chat import chat
 
     commands = cast(TyperGroup, context.find_root().command).commands
-    if context.obj is _IMPLIED and prompt and prompt[0] in commands:
+    if context.obj and prompt and prompt[0] in commands:  # set where `run` implied this command
         raise UsageError(f"Options go after the command. See `agent {prompt[0]} --help`.")
     return chat(" ".join(prompt or ()), options)
 
@@ -216,8 +215,7 @@ def acp(**options: Any) -> int:
 def run(arguments: list[str]) -> int | None:
     completion_init()  # `add_completion` would do this, but also add options that edit rc files
     is_option = not arguments or arguments[0].startswith("-")
-    implied = None
-    if is_option and arguments[:1] not in (["--help"], ["-h"], ["--version"]):
-        arguments, implied = ["chat", *arguments], _IMPLIED
-    code: int | None = app(arguments, prog_name="agent", standalone_mode=False, obj=implied)
+    if is_implied := is_option and arguments[:1] not in (["--help"], ["-h"], ["--version"]):
+        arguments = ["chat", *arguments]
+    code: int | None = app(arguments, prog_name="agent", standalone_mode=False, obj=is_implied)
     return code

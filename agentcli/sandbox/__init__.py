@@ -14,9 +14,9 @@ from pathlib import Path
 
 from agentcli.errors import ToolError
 from agentcli.sandbox import environment, process, reaper, toolchains
-from agentcli.sandbox.policy import Policy, TooManySecrets, within
+from agentcli.sandbox.policy import Policy, TooManySecrets
 from agentcli.sandbox.scratch import scratch_folder
-from agentcli.storage import digest, replace_file
+from agentcli.storage import digest, replace_file, within
 from agentcli.text import first_line
 from agentcli.threads import in_thread
 from agentcli.tool import Effect

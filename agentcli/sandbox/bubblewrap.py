@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 
-from agentcli.sandbox.policy import Policy, TooManySecrets, within
+from agentcli.sandbox.policy import Policy, TooManySecrets
 from agentcli.sandbox.reaper import SURVIVORS
+from agentcli.storage import within
 
 PROGRAM = "bwrap"
 SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")

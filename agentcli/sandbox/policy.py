@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from agentcli.errors import ToolError
+from agentcli.storage import within
 
 
 class TooManySecrets(ToolError):
@@ -51,7 +52,3 @@ class Policy:
             substitutes=tuple(each for each in self.substitutes if not each[0].startswith(masks)),
             links=outside(self.links),
         )
-
-
-def within(path: str, folder: str) -> bool:
-    return f"{path}/".startswith(folder.rstrip("/") + "/")

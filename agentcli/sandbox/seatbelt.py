@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import os
 
-from agentcli.sandbox.policy import Policy, within
+from agentcli.sandbox.policy import Policy
+from agentcli.storage import within
 
 PROGRAM = "sandbox-exec"
 SYSTEM = (

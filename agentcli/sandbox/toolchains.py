@@ -8,8 +8,7 @@ import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from agentcli.sandbox.policy import within
-from agentcli.storage import read_regular, resolved
+from agentcli.storage import read_regular, resolved, within
 from agentcli.workspace import secrecy
 from agentcli.workspace.folders import Folders
 from agentcli.workspace.tree import Tree

@@ -10,7 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from agentcli.errors import Denied, ToolError, UsageError
-from agentcli.storage import config_folder, open_regular, read_regular, resolved, state_folder
+from agentcli.storage import (
+    config_folder,
+    open_regular,
+    read_regular,
+    resolved,
+    state_folder,
+    within,
+)
 from agentcli.text import LARGEST_EDITABLE, nearest, scrub
 from agentcli.workspace import ignore
 from agentcli.workspace.protection import PROTECTED, Protection, links_on
@@ -83,7 +90,7 @@ class Workspace:
         return Place(Path(real), self.name(real), tree)
 
     def _tree_of(self, path: str) -> Tree | None:
-        return next((each for each in self.trees if f"{path}/".startswith(each.top)), None)
+        return next((each for each in self.trees if within(path, each.top)), None)
 
     def _follow_hidden_links(self) -> None:
         for tree in self.trees:

@@ -14,18 +14,19 @@ from agentcli.errors import explain
 from agentcli.events import Json
 from agentcli.storage import make_private, project_folder, resolved
 from agentcli.workspace import Workspace
+from agentcli.workspace.tree import Survey
 
 
 def take_stock(workspace: Workspace) -> Json:
     """Before a command: all that `sweep` will need, even after a crash."""
-    protection = workspace.protection(workspace.tree.survey())
-    absent = [each for each in protection.targets if not os.path.exists(each)]
-    return {"protected": _inventory(workspace, []), "links": protection.links, "absent": absent}
-
-
-def _inventory(workspace: Workspace, absent: list[str]) -> list[str]:
-    """A link counts with its target: a mount cannot pin it, so a command could repoint it."""
     survey = workspace.tree.survey()
+    protection = workspace.protection(survey)
+    absent = [each for each in protection.targets if not os.path.exists(each)]
+    return {"protected": _inventory(survey, []), "links": protection.links, "absent": absent}
+
+
+def _inventory(survey: Survey, absent: list[str]) -> list[str]:
+    """A link counts with its target: a mount cannot pin it, so a command could repoint it."""
     paths = [*(each.rstrip("/") for each in survey.protected), *_supplied(absent)]
     entries = [f"{each}\0{os.readlink(each) if os.path.islink(each) else ''}" for each in paths]
     return entries + survey.closed
@@ -41,8 +42,8 @@ def _supplied(absent: list[str]) -> Iterator[str]:
 
 def sweep(workspace: Workspace, stock: Json, until: float, warn: Callable[[str], None]) -> None:
     """What appeared after `until` is the user's: the command had been killed by then."""
-    seen = set(stock["protected"])
-    while new := sorted(set(_inventory(workspace, stock.get("absent", []))) - seen):
+    seen, absent = set(stock["protected"]), stock.get("absent", [])
+    while new := sorted(set(_inventory(workspace.tree.survey(), absent)) - seen):
         seen.update(new)
         for path, is_protected, _ in (entry.partition("\0") for entry in new):
             name = workspace.name(path)

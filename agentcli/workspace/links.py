@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
+from agentcli.storage import folders_on
 from agentcli.workspace import Workspace
 from agentcli.workspace.folders import DEPENDENCIES, is_hard_linked
 
@@ -28,14 +29,16 @@ def _linked_files(workspace: Workspace, *, after_copy: bool) -> Iterator[Names]:
         for name, status in folder.statuses(noted if after_copy else None).items():
             if is_hard_linked(status):
                 found[status.st_dev, status.st_ino, status.st_nlink].append(folder.path + name)
-    protection, secrets = workspace.protection(), set(tree.survey().secrets if found else ())
+    if not found:
+        return
+    protection, secrets = workspace.protection(), set(tree.survey().secrets)
     for (_, _, total), paths in found.items():
         guarded = (_is_among(each, secrets) or protection.covers(each) for each in paths)
         yield Names(paths, len(paths) < total or any(guarded))
 
 
 def _is_among(path: str, entries: set[str]) -> bool:
-    return path in entries or any(f"{each}/" in entries for each in _folders_on(path, "/"))
+    return path in entries or any(f"{each}/" in entries for each in folders_on(path, "/"))
 
 
 def names_of(workspace: Workspace, path: str) -> Names:
@@ -53,7 +56,7 @@ def shared_paths(workspace: Workspace) -> list[str]:
     top, mixed = workspace.tree.top, set[str]()
     for folder, _, _ in workspace.tree.walk(top):
         if not shared.issuperset(folder.path + name for name in folder.files):
-            mixed.update(_folders_on(folder.path, top))
+            mixed.update(folders_on(folder.path, top))
 
     def is_whole(folder: str) -> bool:
         return folder not in mixed or os.path.basename(folder) + "/" in DEPENDENCIES
@@ -70,11 +73,5 @@ def shared_paths(workspace: Workspace) -> list[str]:
 def _grouped(paths: set[str], top: str, stands_for_all: Callable[[str], bool]) -> list[str]:
     groups, chosen = defaultdict(list), cache(stands_for_all)
     for path in paths:
-        groups[next(filter(chosen, _folders_on(path, top)), path)].append(path)
+        groups[next(filter(chosen, folders_on(path, top)), path)].append(path)
     return sorted(os.path.commonpath([min(each), max(each)]) for each in groups.values())
-
-
-def _folders_on(path: str, top: str) -> Iterator[str]:
-    end = len(top)
-    while (end := path.find("/", end + 1)) != -1:
-        yield path[:end]

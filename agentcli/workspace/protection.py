@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from agentcli.storage import resolved
+from agentcli.storage import resolved, within
 
 PROTECTED = frozenset({".git", ".agent", ".agentignore", ".mcp.json"})
 GITS_BULK = frozenset({"objects/", "refs/", "logs/", "lfs/", "annex/", "rr-cache/"})
@@ -36,7 +36,7 @@ class Protection:
             if os.path.islink(path := waiting.pop().rstrip("/")):
                 links_on(path, self.links)
             real = resolved(path)
-            if real and real not in self.targets and f"{real}/".startswith(self.top):
+            if real and real not in self.targets and within(real, self.top):
                 self.targets.add(real)
                 for folder, folders, files in os.walk(real):
                     waiting += filter(os.path.islink, (f"{folder}/{n}" for n in folders + files))
@@ -46,5 +46,5 @@ class Protection:
 
     def covers(self, path: str) -> bool:
         is_named = not PROTECTED.isdisjoint(path.removeprefix(self.top).lower().split("/"))
-        is_led_to = any(f"{path}/".startswith(f"{each}/") for each in self.targets)
+        is_led_to = any(within(path, each) for each in self.targets)
         return is_led_to or (is_named and path.startswith(self.top))

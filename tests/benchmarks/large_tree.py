@@ -1,7 +1,6 @@
 """On a large source tree, such as Linux's."""
 
 import subprocess
-import time
 from statistics import median
 
 from support.api import bash, call
@@ -11,7 +10,7 @@ from agentcli.ui.repl.completion import Names
 from agentcli.workspace import Workspace
 from benchmarks import fresh_project
 from benchmarks.interfaces import FRONT_ENDS, until_shown
-from benchmarks.measuring import gaps, milliseconds
+from benchmarks.measuring import gaps, milliseconds, until_request
 
 IN_A_ROOT = {name: drive for name, drive in FRONT_ENDS.items() if name != "library"}
 
@@ -19,16 +18,8 @@ IN_A_ROOT = {name: drive for name, drive in FRONT_ENDS.items() if name != "libra
 def tree_start(root):
     with fresh_project() as small, fresh_project(root=root) as large:
         for name, drive in IN_A_ROOT.items():
-            ratios = [
-                _until_request(large, drive) / _until_request(small, drive) for _ in range(15)
-            ]
+            ratios = [until_request(large, drive) / until_request(small, drive) for _ in range(15)]
             yield f"tree, {name}: first request, against an empty folder", median(ratios) * 100, "%"
-
-
-def _until_request(project, drive):
-    began = time.monotonic()
-    drive(project)
-    return project.api.times[-1][0] - began
 
 
 def tree_tools(root):

@@ -19,13 +19,14 @@ def gaps(api):
     return [(arrived - answered) * 1e3 for arrived, answered in api.times[1:]]
 
 
-def first_request(project, runs=9, options=()):
-    def once():
-        began = time.monotonic()
-        project.ask(*options)
-        return (project.api.times[-1][0] - began) * 1e3
+def until_request(project, drive):
+    began = time.monotonic()
+    drive(project)
+    return (project.api.times[-1][0] - began) * 1e3
 
-    return median(once() for _ in range(runs))
+
+def first_request(project, runs=9, options=()):
+    return median(until_request(project, lambda each: each.ask(*options)) for _ in range(runs))
 
 
 def peak_megabytes(project, *arguments, stdin=b""):
