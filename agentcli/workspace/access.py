@@ -22,10 +22,19 @@ from agentcli.workspace.products import DEPENDENCIES
 from agentcli.workspace.rules import CLAUDE_FOLDER, GITS_BULK, RUN_BY_CLAUDE, Rules, Scope
 from agentcli.workspace.secrets.names import fold
 from agentcli.workspace.survey import Survey, conclude
+from agentcli.workspace.watcher import Watcher
 
 Verdict = Literal["open", "read-only", "hidden"]
 MOST_ENTRIES_FOR_FILE_TOOLS = 200_000
 _MOST_ENTRIES_OF_A_HIDDEN_FOLDER = 2_000
+
+
+class _Look(NamedTuple):
+    """A survey holds while its basis is the same and its unwatched folders have not changed."""
+
+    survey: Survey
+    basis: object
+    unwatched: list[Folder]
 
 
 class Access:
@@ -35,7 +44,8 @@ class Access:
         """The root, then the added folders."""
         self.folders = Folders(self.rules)
         self.latest = conclude(Survey({}, {}), self.rules, _users_settings())
-        self._surveys: dict[bool, Survey] = {}
+        self._looks: dict[bool, _Look] = {}
+        self._watcher = Watcher()
         self._surveying = threading.Lock()
 
     def verdict(self, path: str) -> Verdict:
@@ -91,20 +101,37 @@ class Access:
             return survey
 
     def _look(self, *, whole: bool) -> Survey:
+        paths = [*self.tops, *(self.git_folders_outside(self.tops) if whole else ())]
+        tops = {top: self.scope_above_top(top) for top in paths}
+        last, basis = self._looks.get(whole), (tops, self._watcher.count_changes())
         with Cursor() as cursor:
-            found = self._walk(cursor, whole=whole)
-        known, seen = self._surveys.get(whole), (found.folders, found.secret_folders)
-        if not known or (known.folders, known.secret_folders) != seen:
-            known = self._surveys[whole] = conclude(found, self.rules, _users_settings())
-        return known
+            if last and last.basis == basis and self._are_unchanged(last.unwatched, cursor):
+                survey, unwatched = last.survey, last.unwatched
+            else:
+                survey = self._walk(tops, cursor, whole=whole)
+                unwatched = [*survey.folders.values(), *survey.secret_folders.values()]
+                if last and _have_the_same_folders(last.survey, survey):
+                    survey = last.survey
+                else:
+                    conclude(survey, self.rules, _users_settings())
+        if last:  # a run that looks only once would gain nothing
+            unwatched = self._watcher.watch(paths, unwatched)
+        self._looks[whole] = _Look(survey, basis, unwatched)
+        return survey
 
-    def _walk(self, cursor: Cursor, *, whole: bool) -> Survey:
+    def _are_unchanged(self, folders: list[Folder], cursor: Cursor) -> bool:
+        return all(self._folder(each.path, each.outer, cursor) is each for each in folders)
+
+    def _folder(self, path: str, outer: Scope, cursor: Cursor) -> Folder:
+        known = self._watcher.unchanged.get(path)
+        return known if known and known.outer == outer else self.folders.get(path, outer, cursor)
+
+    def _walk(self, tops: dict[str, Scope], cursor: Cursor, *, whole: bool) -> Survey:
         found, room = Survey({}, {}), MOST_ENTRIES_FOR_FILE_TOOLS
-        tops = [*self.tops, *(self.git_folders_outside(self.tops) if whole else ())]
-        waiting = deque((top, self.scope_above_top(top)) for top in tops)
+        waiting = deque(tops.items())
         while waiting and (whole or room > 0):
             path, outer = waiting.popleft()
-            folder = found.folders[path] = self.folders.get(path, outer, cursor)
+            folder = found.folders[path] = self._folder(path, outer, cursor)
             room -= len(folder.names)
             for name in folder.folders:
                 if path + name in tops:
@@ -121,11 +148,15 @@ class Access:
         """For its links, and for values to mask."""
         waiting, room = deque([top]), _MOST_ENTRIES_OF_A_HIDDEN_FOLDER
         while waiting and room > 0 and not self.is_ours(top):
-            folder = self.folders.get(waiting.popleft(), outer, cursor)
+            folder = self._folder(waiting.popleft(), outer, cursor)
             found.secret_folders[folder.path] = folder
             room -= len(folder.names)
             below = (folder.path + name for name in folder.folders)
             waiting += (path for path in below if path not in self.tops)
+
+
+def _have_the_same_folders(one: Survey, other: Survey) -> bool:
+    return one.folders == other.folders and one.secret_folders == other.secret_folders
 
 
 def _users_settings() -> list[str]:

@@ -14,11 +14,11 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from agentcli.sandbox.drafts import stand_ins
-from agentcli.sandbox.inotify import CHANGED, OVERFLOWED, Inotify
 from agentcli.sandbox.policy import View
 from agentcli.storage import folders_on
 from agentcli.workspace import files
 from agentcli.workspace.files import Cursor, Status, is_folder
+from agentcli.workspace.inotify import CHANGED, OVERFLOWED, Inotify
 from agentcli.workspace.layer import Layer, changed_between, cursor_for
 
 _LARGEST_RELAYED = 100_000_000

@@ -9,10 +9,10 @@ from contextlib import suppress
 from functools import cache, cached_property
 
 from agentcli.sandbox.bubblewrap import Mount
-from agentcli.sandbox.inotify import OPENED, Inotify
 from agentcli.sandbox.policy import Shown, View
 from agentcli.storage import folders_on, within
 from agentcli.workspace.files import Cursor
+from agentcli.workspace.inotify import OPENED, Inotify
 
 OPAQUE = "user.overlay.opaque"
 

@@ -8,8 +8,10 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-OPENED, OVERFLOWED = 0x20, 0x4000
-CHANGED = 0x4 | 0x8 | 0x40 | 0x80 | 0x100 | 0x200  # attributes, written, moved, made, deleted
+MODIFIED, ATTRIBUTES, WRITTEN, OPENED = 0x2, 0x4, 0x8, 0x20
+ENTRIES = 0x40 | 0x80 | 0x100 | 0x200  # one was moved out or in, made, or deleted
+MOVED_ITSELF, UNMOUNTED, OVERFLOWED, WATCH_ENDED = 0x800, 0x2000, 0x4000, 0x8000
+CHANGED = ATTRIBUTES | WRITTEN | ENTRIES
 _DO_NOT_FOLLOW = 0x2000000
 _HEADER = struct.Struct("iIII")
 
@@ -22,14 +24,15 @@ class Change(NamedTuple):
 
 class Inotify:
     def __init__(self) -> None:
-        self._libc = ctypes.CDLL(None)
+        self._libc = ctypes.CDLL(None, use_errno=True)
         self.descriptor: int = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         """Negative if the user has no instance left, and then nothing is ever reported."""
 
     def watch(self, path: str, kinds: int) -> int:
-        """Negative if it cannot be watched."""
+        """If it cannot be watched, the error's number with a minus sign."""
         flags = kinds | _DO_NOT_FOLLOW
-        return int(self._libc.inotify_add_watch(self.descriptor, os.fsencode(path), flags))
+        watch: int = self._libc.inotify_add_watch(self.descriptor, os.fsencode(path), flags)
+        return watch if watch >= 0 else -ctypes.get_errno()
 
     def unwatch(self, watch: int) -> None:
         self._libc.inotify_rm_watch(self.descriptor, watch)
