@@ -7,12 +7,12 @@ import hashlib
 import json
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from agentcli.errors import UsageError, explain
-from agentcli.text import NotText, plain_text
+from agentcli.text import NotText, listed, plain_text
 
 LARGEST_SETTINGS_FILE = 1_000_000
 
@@ -104,6 +104,17 @@ def write_private(path: str | Path, data: bytes) -> None:
     except BaseException:
         unfinished.unlink(missing_ok=True)
         raise
+
+
+def one_id(prefix: str | None, ids: Sequence[str], noun: str, root: Path) -> str:
+    """The id of a session or a draft that starts with `prefix`. Without one, the first."""
+    found = ids[:1] if prefix is None else [i for i in ids if prefix and i.startswith(prefix)]
+    if not found:
+        which = noun if prefix is None else f"{noun} {prefix!r}"
+        raise UsageError(f"There is no {which} for {root}. See `agent {noun}s list`.")
+    if len(found) > 1:
+        raise UsageError(f"{prefix!r} matches several {noun}s: {listed(sorted(found))}.")
+    return found[0]
 
 
 def existing_folder(path: Path) -> Path:

@@ -12,7 +12,7 @@ from agentcli.errors import UsageError
 from agentcli.events import Json
 from agentcli.session import Session, log
 from agentcli.session.log import Log
-from agentcli.text import listed
+from agentcli.storage import one_id
 
 _END_OF_FILE = 512
 
@@ -56,17 +56,9 @@ class Store:
 
     def find(self, prefix: str | None) -> Path:
         """The session whose id starts with `prefix`, or the newest."""
-        if prefix is None:
-            names = [entry.name for entry in self._newest_first()[:1]]
-        else:
-            names = [each.name for each in self._files() if prefix and each.name.startswith(prefix)]
-        if not names:
-            which = "no saved session" if prefix is None else f"no session {prefix!r}"
-            raise UsageError(f"There is {which} for {self.root}. See `agent sessions list`.")
-        if len(names) > 1:
-            ids = sorted(Path(name).stem for name in names)
-            raise UsageError(f"{prefix!r} matches several sessions: {listed(ids)}.")
-        return self.folder / names[0]
+        files = self._newest_first() if prefix is None else self._files()
+        ids = [each.name.removesuffix(".jsonl") for each in files]
+        return self.folder / f"{one_id(prefix, ids, 'session', self.root)}.jsonl"
 
     def overviews(self) -> list[Overview]:
         return [_overview(entry) for entry in self._newest_first()]

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import stat
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from agentcli.undo.drafted import Drafted
@@ -30,12 +31,22 @@ class Review:
     proposals: list[Proposal] = field(default_factory=list)
     refused: dict[str, str] = field(default_factory=dict)
     """The paths whose changes never land, and why."""
-    conflicts: list[str] = field(default_factory=list)
+    conflicts: dict[str, Product] = field(default_factory=dict)
     """The paths that someone else has changed too. With any, nothing may land."""
     touched: dict[str, int] = field(default_factory=dict)
     """Files whose time alone is new."""
     products: set[Product] = field(default_factory=set)
     """All that the command wrote to, even if to no effect."""
+
+    def leave_out_collided(self, can_do_without: Callable[[Product], bool]) -> set[Product]:
+        """Gives up such a product as a whole if it has a conflict, so that the rest can land."""
+        left_out = set(filter(can_do_without, set(self.conflicts.values())))
+        self.conflicts = {path: its for path, its in self.conflicts.items() if its not in left_out}
+        # Git's objects collide with nothing, and hold what was staged.
+        self.proposals = [
+            each for each in self.proposals if each.product not in left_out or not each.is_undoable
+        ]
+        return left_out
 
 
 def review(workspace: Workspace, draft: Drafted) -> Review:
@@ -202,7 +213,7 @@ class _Gate:
         path = proposal.path
         if parent_of(path) in self._closed or self._has_changed_meanwhile(proposal):
             if proposal.product.role != "cache" and parent_of(path) not in self._closed:
-                self._review.conflicts.append(path)
+                self._review.conflicts[path] = proposal.product
             self._leave(proposal)
             return True
         return False

@@ -39,6 +39,11 @@ class Product(NamedTuple):
     path: str = ""
     """The folder, or the file, that has this role as a whole."""
 
+    @property
+    def is_built(self) -> bool:
+        """Whether it can be made again from the sources alone."""
+        return self.role in ("cache", "intermediate", "build")
+
 
 SOURCE = Product("source")
 

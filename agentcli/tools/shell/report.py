@@ -16,13 +16,10 @@ class Report:
     has_failed: bool = False
     """Its changes should have landed, but could not."""
     was_declined: bool = False
-    would_rerun: bool = False
-    has_collided: bool = False
-    """Someone else changed the same files while it ran."""
 
-    def start_over(self, *, would_rerun: bool) -> None:
-        self.lines, self.refusal, self.would_rerun = [], "", would_rerun
-        self.has_failed = self.has_collided = False
+    def nothing_landed(self, cause: str) -> None:
+        self.has_failed = True
+        self.tell_both(f"None of the command's changes landed. {cause}.")
 
     def tell_model(self, text: str) -> None:
         self.lines.append(f"[{text}]")

@@ -23,8 +23,6 @@ from agentcli.undo.proposal import Proposal
 from agentcli.workspace import diff
 from agentcli.workspace.files import is_folder
 
-_REUSABLE = ("cache", "intermediate", "build")
-
 
 @dataclass
 class Settling:
@@ -35,19 +33,20 @@ class Settling:
     insists: bool
     """The model asked for `write` access in so many words."""
 
-    async def settle(self, drafted: Drafted, fate: Fate) -> None:
+    async def settle(self, drafted: Drafted, fate: Fate) -> str | None:
+        """If someone else's change stood in the way, gives that, which it has not reported."""
         review = await to_its_end(lambda: self.history.review(drafted))
         if fate == "drop" or (fate == "ask" and not self._is_worth_a_question(review)):
             self._keep_products(review, drafted)
             await to_its_end(lambda: self._report_dropped(review, drafted, fate))
-            return
+            return None
         await to_its_end(lambda: self._find_refusal(review.refused, "full"))
         self._name_refused(review)
         if review.conflicts:
-            self.report.has_collided = True
-            self._fail(f"{self._names(review.conflicts)} changed while the command ran")
-        elif fate == "land" or await self._is_approved(review):
-            await self._land(review)
+            return f"{self._names(list(review.conflicts))} changed while the command ran"
+        if fate == "land" or await self._is_approved(review):
+            return await self._land(review)
+        return None
 
     def _is_worth_a_question(self, review: Review) -> bool:
         by_products = ("cache",) if self.insists else ("cache", "intermediate")
@@ -66,7 +65,7 @@ class Settling:
             self.report.tell_model(f"The user declined its changes. {answer or ''}".strip())
         return answer is True
 
-    async def _land(self, review: Review) -> None:
+    async def _land(self, review: Review) -> str | None:
         def land() -> None:
             if review.proposals:
                 self.history.land(self.call.turn, review.proposals)
@@ -75,15 +74,10 @@ class Settling:
         try:
             await to_its_end(land)
         except Conflict as conflict:
-            self.report.has_collided = True
-            self._fail(f"{self._names([conflict.path])}: {conflict.reason}")
+            return f"{self._names([conflict.path])}: {conflict.reason}"
         except (AgentError, OSError) as error:
-            self._fail(explain(error).rstrip("."))
-
-    def _fail(self, cause: str) -> None:
-        self.report.has_failed = True
-        if not (self.report.has_collided and self.report.would_rerun):
-            self.report.tell_both(f"None of the command's changes landed. {cause}.")
+            self.report.nothing_landed(explain(error).rstrip("."))
+        return None
 
     def _name_refused(self, review: Review) -> None:
         by_reason = defaultdict(list)
@@ -95,7 +89,7 @@ class Settling:
     def _keep_products(self, review: Review, drafted: Drafted) -> None:
         """Only if they were built from the real sources, and replace no folder as a whole."""
         written = {each for each in review.products if each.role != "git"}
-        if all(each.role in _REUSABLE for each in written):
+        if all(each.is_built for each in written):
             folders = (each.path for each in written if each.path.endswith("/"))
             self.run.keep = [path for path in folders if drafted.changes.get(path[:-1], True)]
 

@@ -54,11 +54,11 @@ class Shell:
         pinned: Mapping[str, bytes] | None = None,
     ) -> Output:
         """`insists` says that the model asked for `write` access in so many words."""
-        command, report = self._command(text, timeout, call), Report(call.emit)
+        command = self._command(text, timeout, call)
         command.pinned = pinned or {}
         await self.jobs.catch_up()
         with command.capture.keeping_the_whole():
-            code = await self._run(command, call, report, insists=insists)
+            code, report = await self._run(command, call, insists=insists)
             has_no_sandbox = call.effect == "full" and self.sandbox.problem
             is_confined = call.mode != "full" and not has_no_sandbox
             output = await to_its_end(
@@ -71,26 +71,28 @@ class Shell:
         return Shortener(self.sandbox)
 
     async def _run(
-        self, command: Command, call: Call, report: Report, *, insists: bool
-    ) -> int | None:
+        self, command: Command, call: Call, *, insists: bool
+    ) -> tuple[int | None, Report]:
+        report = Report(call.emit)
         try:
             if call.effect == "full":
                 async with self.watching(call.turn, call.emit, report):
-                    return await self.sandbox.unconfined(command)
+                    return await self.sandbox.unconfined(command), report
+            run, collision = await self._run_confined(command, call, report, insists=insists)
             # Other tasks land all the time. Offline, a command that met one has left no trace.
-            may_rerun = self.is_one_of_many and not self.sandbox.is_online
-            for reruns_left in reversed(range(1 + _MOST_RERUNS * may_rerun)):
-                report.start_over(would_rerun=reruns_left > 0)
-                run = await self._run_confined(command, call, report, insists=insists)
-                if not (report.has_collided and reruns_left):
-                    break
+            reruns_left = _MOST_RERUNS if self.is_one_of_many and not self.sandbox.is_online else 0
+            while collision and reruns_left:
                 command.capture.clear()
+                report, reruns_left = Report(call.emit), reruns_left - 1
+                run, collision = await self._run_confined(command, call, report, insists=insists)
+            if collision:
+                report.nothing_landed(collision)
             await self._explain(run, command, call, report)
         except asyncio.CancelledError:
             is_dropped = call.effect != "full" and HAS_DRAFTS
             call.partial_output = command.capture.text + "\n[It changed nothing.]" * is_dropped
             raise
-        return run.code
+        return run.code, report
 
     def _command(self, text: str, timeout: float, call: Call) -> Command:
         soon = asyncio.get_running_loop().call_soon_threadsafe
@@ -113,12 +115,13 @@ class Shell:
 
     async def _run_confined(
         self, command: Command, call: Call, report: Report, *, insists: bool
-    ) -> Run:
+    ) -> tuple[Run, str | None]:
+        """Also gives the change of someone else's that kept its own from landing, if any."""
         if not HAS_DRAFTS and call.effect == "read":
-            return await self.sandbox.without_a_draft(command, writable=False)
+            return await self.sandbox.without_a_draft(command, writable=False), None
         if not HAS_DRAFTS:
             async with self.watching(call.turn, call.emit, report):
-                return await self.sandbox.without_a_draft(command, writable=True)
+                return await self.sandbox.without_a_draft(command, writable=True), None
         fate = notes.fate_of(call)
         async with self.sandbox.on_a_draft(command, fate) as run:
             if fate == "ask":  # how it ended bears on the user's answer
@@ -128,10 +131,11 @@ class Shell:
             if run.drafted:
                 from agentcli.tools.shell.settling import Settling
 
-                await Settling(self.history(), call, run, report, insists).settle(run.drafted, fate)
-            elif run.code is None and fate != "drop":
+                settling = Settling(self.history(), call, run, report, insists)
+                return run, await settling.settle(run.drafted, fate)
+            if run.code is None and fate != "drop":
                 report.tell_model("It was stopped, so it changed nothing.")
-        return run
+        return run, None
 
     async def run_for_the_user(
         self, turn: str, emit: Emit, command: Command, stdin: bytes

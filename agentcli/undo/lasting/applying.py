@@ -9,9 +9,10 @@ from contextlib import contextmanager
 
 from agentcli.errors import MergeConflict
 from agentcli.text import is_binary, listed
+from agentcli.undo.gate import Review
 from agentcli.undo.history import UndoHistory
 from agentcli.undo.landing import Conflict
-from agentcli.undo.lasting.draft import REBUILT_ANYWAY, Entry, LastingDraft
+from agentcli.undo.lasting.draft import Entry, LastingDraft
 from agentcli.undo.proposal import LARGEST_COPIED, Proposal
 from agentcli.undo.state import ABSENT, State
 from agentcli.workspace import files
@@ -36,12 +37,12 @@ def apply(history: UndoHistory, draft: LastingDraft, turn: str) -> list[str]:
     with Cursor() as live, _staging(draft) as staging:
         merge = _Merge(draft, live, judge, staging)
         try:
-            proposals = merge.proposals()
-            if merge.conflicts:
-                names = listed([workspace.name(path) for path in merge.conflicts])
+            review = merge.review()
+            if review.conflicts:
+                names = listed([workspace.name(path) for path in review.conflicts])
                 raise MergeConflict(f"Draft {draft.id} conflicts with later changes to {names}.")
-            if proposals:
-                history.land(turn, proposals)
+            if review.proposals:
+                history.land(turn, review.proposals)
         except Conflict as conflict:
             name = workspace.name(conflict.path)
             raise MergeConflict(
@@ -49,7 +50,7 @@ def apply(history: UndoHistory, draft: LastingDraft, turn: str) -> list[str]:
             ) from None
     if merge.has_left_out_an_index:
         history.warn(f"What draft {draft.id} had staged is not staged: git's index has changed.")
-    own = (p for p in proposals if p.product.role == "source")
+    own = (p for p in review.proposals if p.product.role == "source")
     return [workspace.name(p.path) for p in own if p.new.has_content or State.of(p.old).has_content]
 
 
@@ -88,28 +89,25 @@ def _staging(draft: LastingDraft) -> Iterator[str]:
 class _Merge:
     def __init__(self, draft: LastingDraft, live: Cursor, judge: Judge, staging: str) -> None:
         self._draft, self._live, self._judge, self._staging = draft, live, judge, staging
-        self.conflicts: list[str] = []
+        self._review = Review()
         self.has_left_out_an_index = False
 
-    def proposals(self) -> list[Proposal]:
-        entries, found = self._draft.entries, []
-        for path, entry in sorted(entries.items()):
+    def review(self) -> Review:
+        review = self._review
+        for path, entry in sorted(self._draft.entries.items()):
             # No cache is brought along, but one that stayed would keep a removed folder in place.
             is_wanted = entry.product.role != "cache" or entry.new == ABSENT
             if is_wanted and (proposal := self._propose(path, entry)):
-                found.append(proposal)
-        collided = {entries[path].product for path in self.conflicts}
-        left_out = set(filter(self._can_do_without, collided))
+                review.proposals.append(proposal)
+        left_out = review.leave_out_collided(self._can_do_without)
         self.has_left_out_an_index = any(product.role == "git" for product in left_out)
-        self.conflicts = [path for path in self.conflicts if entries[path].product not in left_out]
-        # Git's objects collide with nothing, and hold what was staged.
-        found = [each for each in found if each.product not in left_out or not each.is_undoable]
-        return self._without_folders_in_use(found)
+        review.proposals = self._without_folders_in_use(review.proposals)
+        return review
 
     def _can_do_without(self, product: Product) -> bool:
         """A build can be made again. So can git's index, unless commits or a merge go with it."""
         if product.role != "git":
-            return product.role in ("cache", *REBUILT_ANYWAY)
+            return product.is_built
         names = (
             path.removeprefix(product.path)
             for path, entry in self._draft.entries.items()
@@ -136,7 +134,7 @@ class _Merge:
             return proposal
         if is_allowed and product.role == "source" and self._merge_into(proposal, entry, now):
             return proposal if self._differs(proposal, now) else None
-        self.conflicts.append(path)
+        self._review.conflicts[path] = product
         return None
 
     def _has_become_off_limits(self, proposal: Proposal) -> bool:

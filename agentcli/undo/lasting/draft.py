@@ -19,6 +19,7 @@ from agentcli.errors import UsageError
 from agentcli.events import Json
 from agentcli.storage import make_private
 from agentcli.text import first_line
+from agentcli.undo.landing import Conflict
 from agentcli.undo.lasting.records import TORN, records_in
 from agentcli.undo.proposal import LARGEST_COPIED, Proposal
 from agentcli.undo.state import State
@@ -28,7 +29,6 @@ from agentcli.workspace.products import Product
 
 VERSION = 1
 LOG = "log.jsonl"
-REBUILT_ANYWAY = ("intermediate", "build")
 
 
 class Entry(NamedTuple):
@@ -36,10 +36,6 @@ class Entry(NamedTuple):
     """The real path as it was when the draft first changed it."""
     new: State
     product: Product
-
-
-class Stale(Exception):
-    """The path has changed since the proposal was made."""
 
 
 class LastingDraft:
@@ -245,7 +241,7 @@ class LastingDraft:
                     product = each.product.path.removeprefix(self._top)
                     changes.append((name, str(before), str(after), each.product.role, product))
                 self.append({"type": "landing", "turn": turn, "changes": changes})
-            except (OSError, Stale):  # or a failure would leave the disk full
+            except (OSError, Conflict):  # or a failure would leave the disk full
                 for key in new_files:
                     kept.remove_all(f"{self.folder}/files/{key}")
                 raise
@@ -253,13 +249,13 @@ class LastingDraft:
     def _keep_base(
         self, proposal: Proposal, shown: Cursor, kept: Cursor, new_key: Callable[[], str]
     ) -> State:
-        """Raises `Stale` if the path no longer holds what the proposal was made against."""
+        """Raises a `Conflict` if the path no longer holds what the proposal was made against."""
         path, before = proposal.path, State.of(shown.status(proposal.path))
         if path not in self.entries and before.has_content and _merges(proposal, before):
             before = before._replace(key=new_key())
             files.copy(shown, path, kept, self.path_of(before))
         if not _is_unchanged(proposal.old, shown.status(path)):
-            raise Stale(path)
+            raise Conflict(path)
         return before
 
     def _keep(

@@ -8,8 +8,7 @@ from agentcli.events import Json
 from agentcli.undo.drafted import Drafted
 from agentcli.undo.gate import Review
 from agentcli.undo.history import Report, UndoHistory
-from agentcli.undo.landing import Conflict
-from agentcli.undo.lasting.draft import REBUILT_ANYWAY, LastingDraft, Stale
+from agentcli.undo.lasting.draft import LastingDraft
 from agentcli.undo.proposal import Proposal
 from agentcli.undo.restoration import NothingToRestore, Restoration
 from agentcli.workspace import Workspace
@@ -37,18 +36,15 @@ class DraftHistory(UndoHistory):
         # An index with marks for tracked secrets is made from the real one, not the draft's.
         if not self._keeps_git or drafted.assumed:
             _leave_out_git(review)
-        _leave_out_collided_builds(review)
+        review.leave_out_collided(lambda product: product.is_built)  # another task has landed one
         return review
 
     def touch(self, times: Mapping[str, int]) -> None:
         """The real files stay untouched."""
 
     def land(self, turn: str, proposals: Sequence[Proposal]) -> None:
-        try:
-            with self.workspace.cursor() as shown:
-                self.draft.take_in(turn, proposals, shown)
-        except Stale as stale:
-            raise Conflict(str(stale)) from None
+        with self.workspace.cursor() as shown:
+            self.draft.take_in(turn, proposals, shown)
         self._on_change(turn)
         self.landings += any(each.product.role != "cache" for each in proposals)
 
@@ -90,19 +86,6 @@ def _puts_work_away(proposal: Proposal) -> bool:
     """A stash or a switch takes changes out of the files, and git then has the only copy."""
     name = proposal.path.removeprefix(proposal.product.path)
     return name == "refs/stash" or (name == "HEAD" and proposal.old is not None)
-
-
-def _leave_out_collided_builds(review: Review) -> None:
-    """Another task has landed its build meanwhile. Ours can be made again."""
-    collided = {
-        product
-        for product in review.products
-        if product.role in REBUILT_ANYWAY
-        and any(path.startswith(product.path) for path in review.conflicts)
-    }
-    folders = tuple(product.path for product in collided)
-    review.conflicts = [path for path in review.conflicts if not path.startswith(folders)]
-    review.proposals = [each for each in review.proposals if each.product not in collided]
 
 
 def _newest_turn(landings: list[Json], among: Collection[str] | None, verb: str) -> str:

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agentcli.config.locations import make_project_folder, project_folder
-from agentcli.errors import UsageError
-from agentcli.text import listed
+from agentcli.storage import one_id
 from agentcli.undo.lasting.draft import LOG, LastingDraft
 
 _FOLDER = "drafts"
@@ -56,16 +55,8 @@ class Shelf:
 
     def find(self, prefix: str | None) -> LastingDraft:
         """The draft whose id starts with `prefix`, or the newest."""
-        folders = [log.parent for log in self._logs()]
-        if prefix is not None:
-            folders = [each for each in folders if prefix and each.name.startswith(prefix)]
-        if not folders:
-            which = "no draft" if prefix is None else f"no draft {prefix!r}"
-            raise UsageError(f"There is {which} for {self._root}. See `agent drafts list`.")
-        if prefix is not None and len(folders) > 1:
-            ids = sorted(each.name for each in folders)
-            raise UsageError(f"{prefix!r} matches several drafts: {listed(ids)}.")
-        return LastingDraft(folders[0], self._top)
+        ids = [log.parent.name for log in self._logs()]
+        return LastingDraft(self._place() / one_id(prefix, ids, "draft", self._root), self._top)
 
     def of_session(self, session_id: str) -> LastingDraft | None:
         for draft in self.all():
