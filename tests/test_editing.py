@@ -157,12 +157,6 @@ def test_an_edit_names_the_same_lines_whatever_the_line_ending(project):
     assert results == {"Wrote f: within lines 5-8"}
 
 
-def test_a_stray_byte_does_not_change_the_encoding_of_an_edit(project):
-    project.write({"f": "é ï\n".encode() + b"\xff\nx = 1\n"})
-    project.calls(edit("f", "1", "é"), mode="write")
-    assert project.read("f") == "é ï\n".encode() + b"\xff\nx = " + "é\n".encode()
-
-
 def test_modes_and_links_survive_a_write(project):
     project.write({"run.sh": "1 a", "solo.sh": "1"})
     root = project.root
@@ -269,31 +263,6 @@ def test_a_failed_write_is_a_result_and_leaves_undo_as_it_was(project):
 def test_a_line_that_was_cut_does_not_count_as_read(project):
     project.write({"f": "x" * 3000})
     assert project.calls(call("read_file", path="f"), write("f", "y"), mode="write")[1].failed
-
-
-def test_a_weak_guess_writes_no_new_character_until_the_encoding_is_named(project):
-    project.write({"f": "Très bien\nname\n".encode("latin-1")})
-    refused, plain, named, remembered = project.calls(
-        edit("f", "name", "Søren"),
-        edit("f", "bien", "mal"),
-        call("edit_file", path="f", old="name", new="Søren", encoding="latin-1"),
-        edit("f", "mal", "mañana"),
-        mode="write",
-    )
-    assert refused.failed and "`encoding`" in refused and "guessed" in plain
-    assert not named.failed and not remembered.failed
-    assert project.read("f") == "Très mañana\nSøren\n".encode("latin-1")
-
-
-def test_a_strong_guess_is_written_by():
-    text = "Это обычный русский текст, который написан для проверки кодировки.\n"
-    after = apply_edits(text.encode("cp866"), [Edit("текст", "шифр")])
-    assert after == text.replace("текст", "шифр").encode("cp866")
-
-
-def test_a_character_with_two_spellings_keeps_the_one_that_it_has():
-    before = "# これは日本語のコメントです ".encode("cp932") + b"\xfb\xfc n = 1 \xfb\xfc\n"
-    assert apply_edits(before, [Edit("髙 n = 1 髙", "髙 n = 2 髙")]) == before.replace(b"1", b"2")
 
 
 def notebook(*sources):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import re
 from dataclasses import dataclass
 
 from agentcli.errors import ToolError
@@ -18,16 +17,13 @@ _MARKS = {
     codecs.BOM_UTF8: "utf-8",
 }
 _ANY_MARK = tuple(_MARKS)
-# Each rare encoding that is added here makes the guess worse for short texts in the common ones.
-_GUESSABLE = (
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp1258"),
-    *("iso8859-1", "iso8859-2", "iso8859-5", "iso8859-6", "iso8859-7", "iso8859-8", "iso8859-9"),
-    *("iso8859-15", "koi8-r", "koi8-u", "cp850", "cp852", "cp855", "cp866", "cp874"),
-    *("mac-roman", "mac-cyrillic", "gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp949"),
+# Without a mark, search and edits rely on ASCII being ASCII. The last two alter `\` and `%`.
+_UNLIKE_ASCII = (
+    *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *("shift_jis_2004", "cp864"),
 )
-# Lines of plain ASCII say nothing of the encoding, unless they declare it.
-_TELLING_LINE = re.compile(rb"(?m)^.*(?:[\x80-\xff]|coding[:=]|charset=).*\n?")
 _ALMOST_AS_LIKELY = 0.05
+_LEAD_OF_CP1252 = 0.02  # a few accents fit many code pages, and this is by far the most used
 
 
 class NotText(ToolError):
@@ -41,6 +37,8 @@ class Encoding:
     """The byte order mark that the file starts with."""
     guesses: tuple[str, ...] = ()
     """If `name` is a guess: it, and the others that are almost as likely."""
+    is_weak: bool = False
+    """Whether the right one may well be none of `guesses`."""
 
 
 @dataclass(frozen=True)
@@ -56,27 +54,43 @@ def encoding_of(data: bytes) -> Encoding:
     if data.startswith(_ANY_MARK):
         mark = next(filter(data.startswith, _MARKS))
         return Encoding(_MARKS[mark], mark)
-    if data.isascii() or _is_mostly_utf8(data):
+    if data.isascii():
         return Encoding()
-    import chardet
+    valid = data.decode(errors="ignore")
+    stray_bytes = len(data) - len(valid.encode())
+    if not stray_bytes:
+        return Encoding()
+    # `cut -c` and `head -c` split characters, and no detector takes what is left for UTF-8.
+    characters = len(valid) - len(valid.encode("ascii", "ignore"))
+    if characters >= stray_bytes:
+        return Encoding(guesses=("utf-8",), is_weak=characters < 3 * stray_bytes)
+    return _guess(data)
 
+
+def _guess(data: bytes) -> Encoding:
+    import chardet
+    from chardet import EncodingEra
+
+    # The detector knows prose. It would take a program with one Chinese comment for English.
+    sample = b"".join(
+        line
+        for line in data.splitlines(keepends=True)
+        if not line.isascii() or b"coding" in line or b"charset" in line
+    )
     ranked = chardet.detect_all(
-        b"".join(_TELLING_LINE.findall(data)),
+        sample,
+        max_bytes=len(sample),
+        encoding_era=EncodingEra.ALL & ~EncodingEra.MAINFRAME & ~EncodingEra.LEGACY_REGIONAL,
+        exclude_encodings=_UNLIKE_ASCII,
         ignore_threshold=True,
-        include_encodings=_GUESSABLE,
         prefer_superset=True,
         compat_names=False,
     )
-    least = ranked[0]["confidence"] - _ALMOST_AS_LIKELY
-    guesses = tuple(each["encoding"] or "utf-8" for each in ranked if each["confidence"] > least)
-    return Encoding(guesses[0], guesses=guesses)
-
-
-def _is_mostly_utf8(data: bytes) -> bool:
-    """A stray byte, as in a log that was cut, must not turn all the rest into a code page."""
-    valid = data.decode(errors="ignore")
-    stray_bytes = len(data) - len(valid.encode())
-    return len(valid) - len(valid.encode("ascii", "ignore")) >= stray_bytes
+    scores = {each["encoding"] or "utf-8": each["confidence"] for each in ranked}
+    best = max(scores.values())
+    likely = [name for name, score in scores.items() if score > best - _ALMOST_AS_LIKELY]
+    name = "cp1252" if scores.get("cp1252", -1) > best - _LEAD_OF_CP1252 else likely[0]
+    return Encoding(name, guesses=tuple(likely), is_weak=best < chardet.MINIMUM_THRESHOLD)
 
 
 def is_binary(data: bytes) -> bool:

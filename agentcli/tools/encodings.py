@@ -50,17 +50,24 @@ def note(encoding: Encoding) -> str:
 def encode_new(decoded: Decoded, new: str) -> bytes:
     """Text that is to go into this file. No likely encoding may read it as something else."""
     encoding = decoded.encoding
-    doubtful = set(new) - set(decoded.text) if encoding.guesses and not new.isascii() else ()
-    for character in sorted(doubtful):
-        if len({character.encode(each, "ignore") for each in encoding.guesses}) > 1:
-            raise ToolError(
-                f"The file is not UTF-8, and the guess at its encoding ({encoding.name}, or "
-                f"{', '.join(encoding.guesses[1:4])}) is too weak to write {character!r} by. "
-                f"{_HOW_TO_NAME}"
-            )
     try:
-        return new.encode(encoding.name, "surrogateescape")
+        encoded = new.encode(encoding.name, "surrogateescape")
     except UnicodeEncodeError as error:
         lack = f"The file is in {encoding.name}, which has no {error.object[error.start]!r}."
         advice = f"That is a guess. {_HOW_TO_NAME}" if encoding.guesses else "Use an escape."
         raise ToolError(f"{lack} {advice}") from None
+    if encoding.guesses and not new.isascii():
+        for character in sorted(set(new) - set(decoded.text)):
+            if _is_in_doubt(character, encoding):
+                raise ToolError(
+                    f"The file is not valid UTF-8, and the guess at its encoding "
+                    f"({encoding.name}) is too weak to write {character!r} by. {_HOW_TO_NAME}"
+                )
+    return encoded
+
+
+def _is_in_doubt(character: str, encoding: Encoding) -> bool:
+    if character.isascii():
+        return False
+    spellings = {character.encode(each, "ignore") for each in encoding.guesses}
+    return encoding.is_weak or len(spellings) > 1

@@ -22,6 +22,14 @@ def bash(command, **more):
     return call("bash", command=command, **more)
 
 
+def read(path, **more):
+    return call("read_file", path=path, **more)
+
+
+def search(pattern, **more):
+    return call("search", pattern=pattern, **more)
+
+
 def edit(path, old, new, **more):
     return call("edit_file", path=path, edits=[{"old": old, "new": new, **more}])
 
