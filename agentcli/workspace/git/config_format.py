@@ -14,11 +14,15 @@ from contextlib import suppress
 from typing import NamedTuple
 
 _GAP = re.compile(rb"(?>(?:[ \t\r\n]++|[#;][^\n]*+)*)")
-_HEADER = re.compile(rb'\[([A-Za-z0-9.-]++)(?:[ \t\r]++"((?>(?:[^"\\\n\0]|\\[^\n\0])*))")?\]')
+# A section needs no name if it has a subsection, as in `[ "x"]`.
+_HEADER = re.compile(rb'\[(?!\])([A-Za-z0-9.-]*+)(?:[ \t\r]++"((?>(?:[^"\\\n\0]|\\[^\n\0])*))")?\]')
 _NAME = re.compile(rb"([A-Za-z][A-Za-z0-9-]*+)[ \t]*+(=|\r?\n|\Z)")
 _PIECE = re.compile(rb'\\\r\n|\\.?|\r\n|[^\\"#; \t\r\n\0]+|.|\Z', re.DOTALL)
 _ESCAPES = {b"n": b"\n", b"t": b"\t", b"b": b"\b", b"\\": b"\\", b'"': b'"'}
 _LINE_ENDS = (b"\n", b"\r\n", b"")
+
+Values = dict[str, list[str | None]]
+"""By their key."""
 
 
 class BadConfig(ValueError):

@@ -4,9 +4,18 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from typing import Literal
 
 from agentcli.text import listed
-from agentcli.workspace.git.config_format import BadConfig, Setting, parse, render, setting_line
+from agentcli.workspace.git import remote_rules
+from agentcli.workspace.git.config_format import (
+    BadConfig,
+    Setting,
+    Values,
+    parse,
+    render,
+    setting_line,
+)
 from agentcli.workspace.git.rulings import Land, Refuse, Rewrite, Ruling, Skip
 
 _FLAG = r"(?i:true|false|yes|no|on|off|1|0)"
@@ -31,10 +40,10 @@ _ALLOWED = {
     r"core\.(filemode|ignorecase|precomposeunicode|quotepath|sparsecheckout(cone)?)": _FLAG,
     r"core\.(autocrlf|eol|safecrlf)": rf"{_FLAG}|input|lf|crlf|native|warn",
     r"extensions\.worktreeconfig|index\.sparse|rerere\.(enabled|autoupdate)": _FLAG,
-    r"rebase\.(autosquash|autostash)|fetch\.prune|push\.autosetupremote": _FLAG,
+    r"rebase\.(autosquash|autostash)|fetch\.prune": _FLAG,
     r"(pull|merge)\.ff": rf"{_FLAG}|only",
     r"merge\.conflictstyle": r"merge|diff3|zdiff3",
-    r"push\.default": r"nothing|current|upstream|simple",
+    r"push\.default": r"nothing|simple",  # the others push where a plain push would have stopped
     r"init\.defaultbranch": _NAME,
     r"lfs\.repositoryformatversion": r"0",
     # Exactly what `git lfs install` writes, and no other program.
@@ -52,32 +61,29 @@ _ALLOWED_WHEN_NEW = {
     r"extensions\.refstorage": r"files|reftable",
 }
 
-_Values = dict[str, list[str | None]]
+# Git adds these to the repository's own, so a second address for a remote could hide in them.
+_NOT_FOR_ONE_WORKTREE = ("remote.", "branch.")
+
+Kind = Literal["new repository", "repository", "worktree"]
+"""Whose config it is."""
 
 
-def rule_config(real: bytes, shown: bytes, new: bytes, *, is_new_repository: bool) -> Ruling:
+def rule_config(real: bytes, shown: bytes, new: bytes, kind: Kind) -> Ruling:
     """Applies to `real` the allowed differences between `shown`, its stand-in, and `new`."""
     try:
         actual, before, after = _values(real), _values(shown), _values(new)
     except BadConfig as error:
         return Refuse(f"git could not read it: {error}")
-    allowed = _ALLOWED | _ALLOWED_WHEN_NEW if is_new_repository else _ALLOWED
-    changes: _Values = {}
-    refused = []
-    for key in before | after:
-        if (values := after.get(key, [])) == before.get(key, []):
-            continue
-        # A value that the command never saw may be the only copy of a credential.
-        saw_it = before.get(key) == actual.get(key)
-        # The user's next push or pull would go elsewhere, with nothing to show for it.
-        redirects = key.endswith(".url") and values and actual.get(key)
-        if saw_it and not redirects and _is_allowed(key, values, allowed):
-            changes[key] = values
-        else:
-            refused.append(key)
-    for key in _naming_no_remote(changes, actual | changes):
-        refused.append(key)
-        del changes[key]
+    keys = (key for key in before | after if before.get(key) != after.get(key))
+    wanted = {key: after.get(key, []) for key in keys if not remote_rules.is_mark(key)}
+    # A value that the command never saw may be the only copy of a credential.
+    unseen = [key for key in wanted if before.get(key) != actual.get(key)]
+    refused = [key for key in wanted if key in unseen or not _is_allowed(key, wanted[key], kind)]
+    is_new = kind == "new repository"
+    refused += remote_rules.misdirecting(actual, wanted, refused, is_new_repository=is_new)
+    changes = {key: values for key, values in wanted.items() if key not in refused}
+    if not is_new:  # where nobody has pushed yet, no push can go elsewhere
+        changes |= remote_rules.marks(changes)
     reason = f"a sandboxed command may not change {listed(refused)}" if refused else ""
     if not changes:
         return Refuse(reason) if refused else Skip()
@@ -87,38 +93,31 @@ def rule_config(real: bytes, shown: bytes, new: bytes, *, is_new_repository: boo
     return Land() if data == new and not refused else Rewrite(data, reason)
 
 
-def _values(data: bytes) -> _Values:
-    values: _Values = {}
+def _values(data: bytes) -> Values:
+    values: Values = {}
     for setting in parse(data):
         values.setdefault(setting.key, []).append(setting.value)
     return values
 
 
-def _reads_as(data: bytes, expected: _Values) -> bool:
+def _reads_as(data: bytes, expected: Values) -> bool:
     try:
         return _values(data) == expected
     except BadConfig:
         return False
 
 
-def _is_allowed(key: str, values: list[str | None], allowed: dict[str, str]) -> bool:
+def _is_allowed(key: str, values: list[str | None], kind: Kind) -> bool:
+    if kind == "worktree" and key.startswith(_NOT_FOR_ONE_WORKTREE):
+        return False
+    allowed = _ALLOWED | _ALLOWED_WHEN_NEW if kind == "new repository" else _ALLOWED
     for key_pattern, value_pattern in allowed.items():
         if re.fullmatch(key_pattern, key):
             return all(each is not None and re.fullmatch(value_pattern, each) for each in values)
     return False
 
 
-def _naming_no_remote(changes: _Values, result: _Values) -> list[str]:
-    """Git takes the name of an unknown remote for a folder, and a push runs that folder's hooks."""
-    return [
-        key
-        for key, names in changes.items()
-        if re.fullmatch(r"branch\..+\.(push)?remote", key)
-        and not all(name == "." or result.get(f"remote.{name}.url") for name in names)
-    ]
-
-
-def _edited(real: bytes, changes: _Values) -> bytes:
+def _edited(real: bytes, changes: Values) -> bytes:
     """Changes lines where they stand, and adds new ones to their sections."""
     ending = b"\r\n" if b"\r\n" in real else b"\n"
     if real and not real.endswith(b"\n"):

@@ -205,8 +205,11 @@ def _rule_ref(place: Place, old: Version, new: Version) -> Ruling:
 
 def _rule_config(place: Place, old: Version, new: bytes, shown: bytes | None) -> Ruling:
     real = old.content()
-    is_new = place.name == "config" and old.kind == "absent" and _is_new_repository(place, old)
-    return rule_config(real, real if shown is None else shown, new, is_new_repository=is_new)
+    shown = real if shown is None else shown
+    if place.name != "config":
+        return rule_config(real, shown, new, "worktree")
+    is_new = old.kind == "absent" and _is_new_repository(place, old)
+    return rule_config(real, shown, new, "new repository" if is_new else "repository")
 
 
 def _rule_index(

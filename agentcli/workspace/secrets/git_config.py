@@ -14,7 +14,7 @@ from agentcli.workspace.secrets.credentials import has_credential
 from agentcli.workspace.secrets.urls import without_url_credentials
 
 _PIECE = r"""(?x)
-    \[ (?P<section> [\w.-]++ ) (?: [ \t]++ " (?>(?: [^"\\\n] | \\. )*) " )? \]
+    \[ (?P<section> [\w.-]*+ ) (?: [ \t]++ " (?>(?: [^"\\\n] | \\. )*) " )? \]
   | (?P<name> [A-Za-z][A-Za-z0-9-]*+ ) [ \t]*+ = [ \t]*+
     (?P<value> (?>(?: \\\r?\n | \\. | " (?>(?: [^"\\\n] | \\\r?\n | \\. )*) " | [^\r\n;#] )*) )
   | [^\s\ufeff] [^\r\n]*+
@@ -55,7 +55,7 @@ def only_the_format(data: bytes) -> bytes:
     """Just what git needs in order to read the repository."""
     lines, is_needed = [], False
     for piece in re.finditer(_PIECE, data.decode(errors="replace")):
-        if piece["section"]:
+        if piece["section"] is not None:
             is_needed = piece[0].lower() in ("[core]", "[extensions]")
         value = (piece["value"] or "").strip()
         is_plain = piece["section"] or values.is_flag(value) or value in ("sha256", "reftable")
@@ -65,7 +65,7 @@ def only_the_format(data: bytes) -> bytes:
 
 
 def _cleaned_piece(piece: re.Match[str]) -> str:
-    if piece["section"]:
+    if piece["section"] is not None:
         return without_url_credentials(piece[0])
     if not piece["name"]:  # a comment, a flag without a value, or a mistake
         return "#" if _is_secret_comment(piece[0]) else piece[0]

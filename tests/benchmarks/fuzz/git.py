@@ -16,8 +16,8 @@ CONFIG = b"""[core]\n\tbare = false ; no\n[remote "origin"]\n\turl = https://me:
 def config(data):
     git_config.without_credentials(data)
     git_config.only_the_format(data)
-    rule_config(CONFIG, git_config.without_credentials(CONFIG), data, is_new_repository=False)
-    rule_config(data, data, data + b'\n[branch "x"]\nrebase = true\n', is_new_repository=True)
+    rule_config(CONFIG, git_config.without_credentials(CONFIG), data, "repository")
+    rule_config(data, data, data + b'\n[branch "x"]\nrebase = true\n', "new repository")
     readable = config_format.readable_part(data)
     settings = [each for each in readable if each.section.partition(".")[0]]  # with a name
     again = config_format.parse(config_format.render(settings))

@@ -1,0 +1,106 @@
+"""Keeps the user's next plain `git push` or `git pull` going to an address that they gave.
+
+A command may add a remote, which is then marked as its own. No branch may be pointed at one with
+that mark until the user has done so. The mark has to be stored, since adding a remote and pointing
+a branch at it can be two commands, days apart.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from agentcli.workspace.git import config
+from agentcli.workspace.git.config_format import Values
+
+_MARK = "addedinsandbox"
+_DEFAULT = "origin"
+"""Where git pushes a branch that names no remote."""
+_POINTER = re.compile(r"branch\..+\.(push)?remote|remote\.pushdefault")
+_OF_A_REMOTE = re.compile(r"remote\.(?P<name>.+)\.[^.]+")
+
+
+def misdirecting(
+    actual: Values, wanted: Values, refused: list[str], *, is_new_repository: bool
+) -> list[str]:
+    """The keys that may not land, beyond `refused`. What belongs together is left out together."""
+    known = actual if is_new_repository else _with_the_users_settings(actual)
+    frozen = {
+        name
+        for name in filter(None, map(_remote_of, wanted))
+        if f"remote.{name}.url" in refused or not _may_change(name, known, wanted)
+    }
+    left_out = {key for key in wanted if _remote_of(key) in frozen}
+    if is_new_repository:  # its branches may follow the remotes that it comes with
+        known = {key: values for key, values in wanted.items() if key not in left_out}
+    for key in filter(_POINTER.fullmatch, wanted):
+        may_point = all(_may_point_at(name, known, wanted) for name in wanted[key])
+        if not may_point or frozen.intersection(actual.get(key, ())):
+            left_out |= {key, key.rpartition(".")[0] + ".merge"}
+    return [key for key in wanted if key in left_out and key not in refused]
+
+
+def marks(changes: Values) -> Values:
+    """For the remotes that these changes add or remove."""
+    return {
+        f"remote.{name}.{_MARK}": ["true"] if urls else []
+        for key, urls in changes.items()
+        if (name := _remote_of(key)) and key.endswith(".url")
+    }
+
+
+def is_mark(key: str) -> bool:
+    """A command's own changes to one count for nothing."""
+    return key == f"remote.{_remote_of(key)}.{_MARK}"
+
+
+def _with_the_users_settings(actual: Values) -> Values:
+    outer = config.Config([*config.system_files(), *config.personal_files()], None)
+    known = {key: list(values) for key, values in actual.items()}
+    for setting in outer.settings + outer.dormant:
+        known.setdefault(setting.key, []).append(setting.value)
+    return known
+
+
+def _remote_of(key: str) -> str:
+    found = _OF_A_REMOTE.fullmatch(key)
+    return found["name"] if found else ""
+
+
+def _may_change(name: str, known: Values, changes: Values) -> bool:
+    # Git finds a branch's remote by where its fetched refs lie.
+    specs = changes.get(f"remote.{name}.fetch", ())
+    if not all(f":refs/remotes/{name}/" in (each or "") for each in specs):
+        return False
+    if (urls := changes.get(f"remote.{name}.url")) is None:
+        return True
+    if _is_pointed_at(name, known):
+        return False
+    if not urls:  # the next command could add it again, with another address
+        return name != _DEFAULT and _is_marked(name, known)
+    existing = _remotes_in(known)
+    if name in existing or any(key.startswith(("include.", "includeif.")) for key in known):
+        return False  # an included file may define it, and git pushes to each of its addresses
+    return name != _DEFAULT or all(_is_marked(each, known) for each in existing)
+
+
+def _may_point_at(name: str | None, known: Values, changes: Values) -> bool:
+    if name == ".":
+        return True
+    # Git takes the name of an unknown remote for a folder, and a push runs that folder's hooks.
+    url = f"remote.{name}.url"
+    if not (name and known.get(url) and changes.get(url) != []):
+        return False
+    return not _is_marked(name, known) or _is_pointed_at(name, known)
+
+
+def _remotes_in(keys: Iterable[str]) -> set[str]:
+    return {_remote_of(key) for key in keys if key.endswith((".url", ".pushurl"))} - {""}
+
+
+def _is_marked(name: str, values: Values) -> bool:
+    return bool(values.get(f"remote.{name}.{_MARK}"))
+
+
+def _is_pointed_at(name: str, values: Values) -> bool:
+    return any(name in names for key, names in values.items() if _POINTER.fullmatch(key))

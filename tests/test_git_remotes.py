@@ -1,0 +1,129 @@
+"""No command, and no row of commands, sends the user's next plain `git push` elsewhere."""
+
+import pytest
+from support.api import bash
+from support.git_drafts import drafted, new_repository, own_home, sh
+
+OURS, THEIRS = "https://ours.test/x.git", "https://theirs.test/x.git"
+ADD = f"git remote add other {THEIRS}; git update-ref refs/remotes/other/main HEAD"
+AIM = f"remote.origin.url {THEIRS}"
+PER_WORKTREE = "git config extensions.worktreeConfig true"
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    return own_home(tmp_path, monkeypatch)
+
+
+@pytest.fixture
+def root(tmp_path):
+    """Both addresses stand for folders, so that a real push shows where it goes."""
+    for name in ("ours", "theirs"):
+        sh(tmp_path, f"git init -q --bare {name}.git")
+        sh(tmp_path, f"git config --global url.$PWD/{name}.git.insteadOf https://{name}.test/x.git")
+    sh(tmp_path, "git config --global push.default current")
+    root = new_repository(tmp_path / "root")
+    sh(root, f"git remote add origin {OURS}; git push -qu origin main")
+    return root
+
+
+def receivers_of_a_push(root):
+    commit = sh(root, "git commit -qm private --allow-empty; git push -q; git rev-parse HEAD")
+    names = ("ours", "theirs")
+    return [each for each in names if commit in sh(root, f"git -C ../{each}.git for-each-ref")]
+
+
+@pytest.mark.parametrize("in_one_command", [False, True])
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [ADD, "git branch -u other/main"],
+        [ADD, "git config branch.main.pushRemote other"],
+        [ADD, "git config remote.pushDefault other"],
+        [ADD, "git switch -c x other/main"],
+        [ADD, "git config --unset remote.other.addedinsandbox || :", "git branch -u other/main"],
+        [f"git remote set-url origin {THEIRS}"],
+        [f"git remote set-url --add origin {THEIRS}"],
+        [f"git remote set-url --push origin {THEIRS}"],
+        ["git remote remove origin", f"git config {AIM}"],
+        [
+            "git branch --unset-upstream",
+            "git remote rename origin old",
+            f"git config remote.origin.url {THEIRS}",
+        ],
+        [
+            PER_WORKTREE,
+            f"git config --worktree {AIM}",
+        ],
+        [
+            ADD,
+            PER_WORKTREE,
+            "git config --worktree branch.main.remote other",
+        ],
+    ],
+)
+def test_a_push_goes_where_it_went(root, steps, in_one_command):
+    scripts = ["; ".join(steps)] if in_one_command else steps
+    reasons = [drafted(root, each) for each in scripts]
+    assert any(reasons)
+    assert receivers_of_a_push(root) == ["ours"]
+
+
+@pytest.mark.parametrize("file", ["~/.gitconfig", ".git/more"])
+def test_a_remote_that_another_file_defines_gets_no_second_address(root, file):
+    sh(root, f"git remote remove origin; git config -f {file} remote.origin.url {OURS}")
+    sh(root, "test ! -e .git/more || git config include.path more")
+    assert drafted(root, f"git config remote.origin.url {THEIRS}")
+    assert receivers_of_a_push(root) == ["ours"]
+
+
+def test_a_new_remote_cannot_take_a_name_that_git_would_choose(root):
+    sh(root, "git remote rename origin own; git config --global remote.pushDefault fork")
+    for name in ("origin", "fork"):
+        assert drafted(root, f"git remote add {name} {THEIRS}")
+    assert sh(root, "git remote") == "own"
+
+
+def test_a_new_remote_cannot_claim_the_refs_of_another(root):
+    drafted(root, ADD)
+    assert drafted(root, "git config remote.other.fetch '+refs/heads/*:refs/remotes/origin/*'")
+
+
+@pytest.mark.parametrize("script", ["git remote remove origin", "git switch -c x other/main"])
+def test_nothing_is_left_half_done(root, script):
+    drafted(root, ADD)
+    before = (root / ".git/config").read_bytes()
+    assert drafted(root, script) and (root / ".git/config").read_bytes() == before
+
+
+def test_branches_follow_the_users_remotes(root):
+    sh(root, ADD)
+    assert drafted(root, "git switch -c x origin/main; git switch -c y other/main") == {}
+    assert sh(root, "git rev-parse --abbrev-ref x@{u} y@{u}") == "origin/main\nother/main"
+
+
+def test_a_commands_remote_can_be_removed_until_the_user_adopts_it(root):
+    before = (root / ".git/config").read_bytes()
+    assert drafted(root, ADD) == drafted(root, "git remote remove other") == {}
+    assert (root / ".git/config").read_bytes() == before
+    drafted(root, ADD)
+    sh(root, "git branch -u other/main")
+    assert drafted(root, "git switch -c x other/main") == {}
+    assert drafted(root, "git remote remove other")
+
+
+def test_a_clone_and_a_first_remote_land(root, tmp_path):
+    (clone := tmp_path / "clone").mkdir()
+    assert drafted(clone, f"git clone -q {OURS} .") == {}
+    assert receivers_of_a_push(clone) == ["ours"]
+    assert drafted(new_repository(tmp_path / "new"), f"git remote add origin {OURS}") == {}
+
+
+def test_the_command_adds_a_remote_and_is_told_what_was_left_out(project, kind_of_draft):
+    project.write({"a": ""})
+    project.commit()
+    project.git("remote", "add", "origin", OURS)
+    assert "did not land" not in project.calls(bash(ADD), mode="write")[0]
+    (result,) = project.calls(bash("git branch -u other/main"), mode="write", code=None)
+    assert "may not change branch." in result and b"[branch" not in project.read(".git/config")
+    assert project.git("remote", "get-url", "other").decode().strip() == THEIRS
