@@ -93,6 +93,27 @@ def test_sessions_and_undo_follow_a_moved_root_but_trust_does_not(project, api):
     assert not (project.root / "a").exists()
 
 
+@pytest.mark.parametrize("new_place", ["beside", "home/some/way/off"])
+def test_a_new_folder_at_a_moved_roots_path_starts_afresh(project, new_place):
+    project.calls(write_file("a"), mode="write")
+    (moved := project.root.parent / new_place).parent.mkdir(parents=True, exist_ok=True)
+    shutil.copytree(project.root.rename(moved), old_place := project.root)
+    assert "Nothing to undo" in project.run("undo", code=1).stderr
+    project.ask("-c", code=2)
+    project.calls(write_file("b"), mode="write")
+    for project.root, name in ((moved, "a"), (old_place, "b")):
+        assert len(json.loads(project.run("sessions", "list", "--json").stdout)) == 1
+        assert project.run("undo").stdout.endswith(f": {name}\n")
+
+
+def test_a_root_that_is_deleted_and_made_again_keeps_its_sessions(project):
+    session = project.result()["session_id"]
+    (clone := project.home / "clone").mkdir()
+    project.root.rmdir()
+    clone.rename(project.root)
+    assert project.result("-c")["session_id"] == session
+
+
 def test_two_roots_can_change_places(project):
     one, other = project.root, project.home / "other"
     other.mkdir()

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import struct
 import sys
+from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +14,7 @@ from agentcli.storage import digest, make_private, write_private
 
 _SIGNATURE, _PARKED = "root", "parked-"
 TRUST, TRUST_BEFORE_A_MOVE = "trust.json", "trust-before-a-move.json"
+_MOST_FOLDERS_SEARCHED, _NEVER_MOVED_TO = 20_000, (".git", "node_modules", "site-packages")
 _AT_FDCWD, _STATX_BTIME, _BTIME_OFFSET = -100, 0x800, 80
 
 
@@ -39,7 +42,9 @@ def project_folder(root: Path) -> Path:
     folder = state_folder() / "projects" / digest(os.fsencode(root))[:16]
     with suppress(OSError):  # whoever needs the folder will meet the fault, and name it
         identity = _identity(root) if folder.parent.is_dir() else b""
-        if identity and _signature_in(folder) != (identity, root):
+        if identity and (signature := _signature_in(folder)) != (identity, root):
+            if signature and _lives_on_near(root, signature[0]):
+                _park(folder)
             _adopt_from_an_earlier_path(folder, identity)
             if folder.is_dir():
                 _sign(folder, identity, root)
@@ -78,10 +83,44 @@ def _adopt_from_an_earlier_path(folder: Path, identity: bytes) -> None:
         (other / "permissions.json").unlink(missing_ok=True)  # they were granted to a place
         with suppress(FileNotFoundError):  # so was trust, but what it forbade still holds
             (other / TRUST).replace(other / TRUST_BEFORE_A_MOVE)
-        if folder.exists():  # of a root that was here before, and may turn up elsewhere
-            folder.rename(folder.with_name(_PARKED + os.urandom(8).hex()))
+        if folder.exists():
+            _park(folder)
         other.rename(folder)
         return
+
+
+def _park(folder: Path) -> None:
+    """It is that of a root which was here before, and waits for that to turn up elsewhere."""
+    folder.rename(folder.with_name(_PARKED + os.urandom(8).hex()))
+
+
+def _lives_on_near(path: Path, identity: bytes) -> bool:
+    """Tells a root that was moved from one that was deleted and made again, as by a new clone.
+
+    Only the superuser may open a file by its inode, so this searches outwards from the old path.
+    """
+    inode, status = identity.partition(b" ")[0], path.stat()
+    if inode == b"%d" % status.st_ino:  # a number is given anew only after a deletion
+        return False
+    waiting, met = deque([str(path.parent)]), {str(path.parent)}
+    while waiting and len(met) < _MOST_FOLDERS_SEARCHED:
+        for folder, its_status in _folders_next_to(waiting.popleft()):
+            if folder not in met and its_status.st_dev == status.st_dev:
+                if b"%d" % its_status.st_ino == inode and _identity(Path(folder)) == identity:
+                    return True
+                met.add(folder)
+                waiting.append(folder)
+    return False
+
+
+def _folders_next_to(folder: str) -> Iterator[tuple[str, os.stat_result]]:
+    """The one around it, and those in it."""
+    with suppress(OSError):  # we may not look, or it has just gone
+        yield (around := os.path.dirname(folder)), os.stat(around)
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False) and entry.name not in _NEVER_MOVED_TO:
+                    yield entry.path, entry.stat(follow_symlinks=False)
 
 
 def _identity(root: Path) -> bytes:

@@ -14,6 +14,7 @@ from functools import cached_property
 from agentcli.sandbox import bubblewrap, environment, process, seatbelt, support
 from agentcli.sandbox.capture import Capture
 from agentcli.sandbox.drafts.layer_folder import LayerFolder
+from agentcli.sandbox.drafts.room import Room
 from agentcli.sandbox.drafts.stage import Setting, Stage
 from agentcli.sandbox.drafts.supply import Drafts, Fate
 from agentcli.sandbox.installs import PrivateInstalls
@@ -56,6 +57,8 @@ class Run:
     """None after a timeout."""
     drafted: Drafted | None = None
     """None if there is nothing that could land."""
+    full_disk: str = ""
+    """The place of its draft, if that ran out of room. Its files may then be cut short."""
     opened_secrets: list[str] = field(default_factory=list)
     private_installs: list[str] = field(default_factory=list)
     """The environments outside the root that it installed into."""
@@ -225,9 +228,13 @@ class Sandbox:
             stage = await to_its_end(take)
             if not self._main:
                 self._drafts.start_one_ahead(setting)
-            await self._run(command, stage, run, online=online)
+            with Room(stage.disk) as room:
+                await self._run(command, stage, run, online=online)
             if fate != "job" and run.code is not None and stage.may_have_changes():
                 run.drafted = await to_its_end(stage.drafted)
+                output = command.capture.text
+                if run.drafted.changes and await in_thread(lambda: room.ran_out(output)):
+                    run.drafted, run.full_disk = None, stage.disk
             yield run
 
     def _setting(

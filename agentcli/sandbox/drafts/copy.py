@@ -37,7 +37,7 @@ class Copy:
     def __init__(self, workspace: Workspace, place: Path) -> None:
         """Takes the first copy in `place` that no other command is using."""
         self.progress: Callable[[str], object] = len
-        self._workspace, self._holding = workspace, ExitStack()
+        self._workspace, self.place, self._holding = workspace, str(place), ExitStack()
         for self._number in count():
             with suppress(BlockingIOError):
                 self._folder = make_private(place / str(self._number)).resolve()

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from agentcli.sandbox import bubblewrap, scratch
 from agentcli.sandbox.bubblewrap import Mount
+from agentcli.sandbox.drafts.copy import Copy
 from agentcli.sandbox.drafts.draft import Draft
 from agentcli.sandbox.drafts.overlay import Overlay
 from agentcli.sandbox.drafts.renames import renames
@@ -91,6 +92,11 @@ class Stage:
             self.began_ns = time.time_ns()
             self._device = os.stat(self.launch.inside(setting.policy.root)).st_dev
             renames().drafts.add(self._device)
+
+    @property
+    def disk(self) -> str:
+        """A folder on the one that the command's writes go to."""
+        return self.draft.place if isinstance(self.draft, Copy) else os.path.dirname(self._place)
 
     def may_have_changes(self) -> bool:
         return not (isinstance(self.draft, Overlay) and self.draft.is_untouched())

@@ -133,7 +133,9 @@ class Shell:
 
                 settling = Settling(self.history(), call, run, report, insists)
                 return run, await settling.settle(run.drafted, fate)
-            if run.code is None and fate != "drop":
+            if run.full_disk:
+                report.nothing_landed(_ran_full(run))
+            elif run.code is None and fate != "drop":
                 report.tell_model("It was stopped, so it changed nothing.")
         return run, None
 
@@ -153,6 +155,8 @@ class Shell:
                     await to_its_end(lambda: history.land(turn, history.review(drafted).proposals))
                 except (Conflict, OSError) as error:
                     emit(Notice(f"A hook's changes did not land: {explain(error)}"))
+            elif run.full_disk:
+                emit(Notice(f"A hook's changes did not land. {_ran_full(run)}."))
         return run.code
 
     @asynccontextmanager
@@ -247,6 +251,13 @@ async def _ask_for(permission: Permission, command: str, call: Call) -> bool:
     assert call.approve
     question = Approval(call.id, "bash", call.effect, command, permission=permission)
     return await call.approve(question) is True
+
+
+def _ran_full(run: Run) -> str:
+    return (
+        f"No space left for its draft: the disk of {run.full_disk} ran full, so files may have "
+        "been cut short. The user can free some, or set XDG_STATE_HOME"
+    )
 
 
 def _output(command: Command, output: str, code: int | None, report: Report) -> Output:

@@ -1,0 +1,64 @@
+"""The disk that holds a command's draft runs full, while the project's own has room."""
+
+import subprocess
+
+import pytest
+from support.api import bash
+from support.project import AGENT, picture
+
+ON_A_SMALL_DISK = 'mount -t tmpfs -o size=4m,nr_inodes=400 none "$XDG_STATE_HOME"; '
+ASK = "agent ask --mode write Go"
+FILL = "head -c 5000000 /dev/zero > big"
+
+
+def with_a_small_state_disk(project, script=ASK):
+    (small := project.home.with_name("small")).mkdir()
+    argv = ["unshare", "-rm", "sh", "-ec", ON_A_SMALL_DISK + script, AGENT]
+    env = project.env | {"XDG_STATE_HOME": str(small)}
+    return subprocess.run(
+        argv, cwd=project.root, env=env, input="", capture_output=True, text=True, timeout=100
+    )
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"{FILL}; echo new > a; rm big",
+        f"exec 2>/dev/null; {FILL}; echo new > a; sleep 1; rm big",
+        "exec 2>/dev/null; : > a; touch $(seq 500); sleep 1; rm [0-9]*",
+    ],
+    ids=["for a moment", "in silence", "of inodes"],
+)
+def test_a_command_that_ran_out_of_room_lands_nothing(project, api, kind_of_draft, command):
+    project.write({"a": "old\n"})
+    api.play(bash(command), bash("echo 1 > b"), "Done.")
+    done = with_a_small_state_disk(project)
+    assert project.read("a") == b"old\n" and sorted(picture(project.root)) == ["a", "b"]
+    assert api.results[0].failed and "/small/" in api.results[0] and "ran full" in done.stderr
+
+
+def test_a_file_that_does_not_fit_in_the_draft_keeps_the_rest_from_landing(project, api):
+    project.write({"log": "x" * 5_000_000, "extra": "1"})
+    before = picture(project.root)
+    api.play(bash("cat extra >> log; rm extra"), "Done.")
+    with_a_small_state_disk(project)
+    assert picture(project.root) == before and "ran full" in api.results[0]
+
+
+def test_nothing_cut_short_stays_in_a_lasting_draft(project, api):
+    project.write({"a": "old\n"})
+    api.play(bash("echo 1 > b"), bash(f"{FILL}; echo new > a; rm big"), "Done.")
+    with_a_small_state_disk(project, "agent ask --draft Go; agent drafts apply")
+    assert project.read("a") + project.read("b") == b"old\n1\n"
+
+
+def test_a_build_that_was_cut_short_serves_no_later_command(project, api):
+    project.write({".gitignore": "build/\n"})
+    api.play(bash(f"mkdir build; cd build; {FILL}; echo 1 > a.o; rm big"), bash("ls"), "Done.")
+    with_a_small_state_disk(project, "agent ask Go")
+    assert "ran full" in api.results[0] and "build" not in api.results[1]
+
+
+def test_a_command_that_only_speaks_of_a_full_disk_lands(project):
+    project.calls(bash("touch a; echo 1 > /dev/full; echo Disk quota exceeded"), mode="write")
+    assert project.read("a") == b""
