@@ -16,6 +16,7 @@ from support.api import bash, call, edit
 from support.project import picture, until, write
 
 from agentcli import Project
+from agentcli.errors import AgentError
 from agentcli.undo.lasting.applying import merged
 
 LINES = "".join(f"line {number}\n" for number in range(20))
@@ -266,7 +267,7 @@ def test_packages_can_be_installed_anew_with_their_test_keys(project, api):
     project.write({"node_modules/p/t/a.js": "1", "node_modules/p/t/test.key": "1"})
     install = "rm -r node_modules; mkdir -p node_modules/q; touch node_modules/q/{i.js,other.key}"
     drafted(project, bash(install), bash(install + "; echo 1 > HEAD"), call("list_files"))
-    assert api.results[-1] == "HEAD"
+    assert api.results[-1].split() == ["HEAD", "node_modules/q/i.js"]
     project.run("drafts", "apply")
     assert os.listdir(project.root / "node_modules") == ["q"]
 
@@ -363,3 +364,55 @@ def test_a_rewind_in_a_draft_shows_and_takes_back_only_the_later_turns(in_proces
 
     asyncio.run(rewind())
     assert sorted(picture(in_process.root)) == ["a", "b"] and in_process.read("b") == b"1\n"
+
+
+def test_a_rewind_in_a_draft_reaches_the_turns_before_it(in_process, api):
+    api.play(*(line for name in "abcd" for line in (bash(f"touch {name}"), "Done.")), "Seen.")
+
+    async def rewind():
+        async with Project(in_process.root, mode="write") as project:
+            conversation = project.conversation()
+            for number in range(4):
+                if number == 2:
+                    conversation.work_in_a_draft()
+                await conversation.ask("Go.")
+            later = [turn.id for turn in conversation.turns()[1:]]
+            shown = await conversation.changes.diff((), later, newest_only=False)
+            assert [f"b/{name}" in shown for name in "abcd"] == [False, True, True, True]
+            undone = await conversation.rewind(later[0], messages=False)
+            assert [each.restored for each in undone] == [["d"], ["c"], ["b"]]
+            await conversation.ask("And now?")
+            await project.drafts.apply()
+
+    asyncio.run(rewind())
+    assert list(picture(in_process.root)) == ["a"] and "your changes to: b" in api.sent
+
+
+def test_a_rewind_does_not_pass_over_what_lies_under_a_forks_work(in_process, api):
+    api.play(bash("touch a"), "Done.", bash("touch b"), "Done.")
+    session = in_process.result("--draft")["session_id"]
+    in_process.ask("-c", "--fork")
+
+    async def rewind():
+        async with Project(in_process.root) as project:
+            conversation = project.conversation(session)
+            with pytest.raises(AgentError, match="Another conversation"):
+                await conversation.rewind(conversation.turn_id)
+            with pytest.raises(AgentError, match="Nothing to undo"):
+                await conversation.undo()
+
+    asyncio.run(rewind())
+
+
+def test_the_file_tools_go_by_the_drafts_gitignore_files(project, api):
+    files = dict.fromkeys(["a.log", "b.tmp", "old/c", "kept/d"], "needle\n")
+    project.write(files | {".gitignore": "*.log\n", "old/.gitignore": "c\n"})
+    changes = (
+        "echo '*.tmp' > .gitignore; rm old/.gitignore; echo d > kept/.gitignore; "
+        "mkdir new; echo e > new/.gitignore; echo needle | tee new/e new/f"
+    )
+    search = call("search", pattern="needle", context=0)
+    drafted(project, search, bash(changes), search)
+    before, _, after = ([line.split(":")[0] for line in each.split("\n")] for each in api.results)
+    assert sorted(before[:2]) == ["b.tmp", "kept/d"]
+    assert sorted(after[:3]) == ["a.log", "new/f", "old/c"] and len(after) == 4

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,7 @@ from agentcli.storage import within
 from agentcli.threads import to_its_end
 from agentcli.tools.resources import Resources
 from agentcli.undo import leftovers
-from agentcli.undo.restoration import Restoration
+from agentcli.undo.restoration import NothingToRestore, Restoration
 
 if TYPE_CHECKING:
     from agentcli.undo.restoring import Selection
@@ -37,6 +37,14 @@ class Changes:
 
         selection = self._selection(paths, turns)
         return await to_its_end(lambda: redo(self._resources.history, selection))
+
+    async def rewind(self, turns: Sequence[str]) -> list[Restoration]:
+        """Takes back all that these turns changed, from the last to the first."""
+        restorations = []
+        for turn in reversed(turns):
+            with suppress(NothingToRestore):
+                restorations.append(await self.undo(turns=[turn]))
+        return restorations
 
     async def diff(
         self,

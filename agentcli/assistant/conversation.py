@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, closing, nullcontext, suppress
+from contextlib import asynccontextmanager, closing, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, get_args
@@ -26,7 +26,7 @@ from agentcli.session import Session, compaction
 from agentcli.session.accounts import Accounts
 from agentcli.session.output import Output
 from agentcli.session.replay import replay
-from agentcli.undo.restoration import NothingToRestore, Restoration
+from agentcli.undo.restoration import Restoration
 from agentcli.workspace import citations
 from agentcli.workspace.secrets.tokens import MASK
 
@@ -296,10 +296,7 @@ class Conversation:
         ids = [turn.id for turn in self.turns()]
         if turn_id not in ids:
             raise UsageError(f"This conversation has no turn {turn_id}.")
-        restorations = []
-        for each in reversed(ids[ids.index(turn_id) :]) if files else ():
-            with suppress(NothingToRestore):
-                restorations.append(await self._shared.changes.undo(turns=[each]))
+        restorations = await self.changes.rewind(ids[ids.index(turn_id) :]) if files else []
         if messages:
             self._agent.session.rewind(turn_id)
         return restorations

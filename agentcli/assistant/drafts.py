@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -89,7 +89,7 @@ class DraftChanges(Changes):
 
     def __init__(self, resources: Resources, draft: LastingDraft) -> None:
         super().__init__(resources)
-        self._draft = draft
+        self._draft, self._real = draft, Changes(resources.main)
 
     async def undo(self, paths: Paths = (), turns: Turns = None) -> Restoration:
         with self._history(paths) as history:
@@ -99,6 +99,14 @@ class DraftChanges(Changes):
         with self._history(paths) as history:
             return history.bring_back(turns)
 
+    async def rewind(self, turns: Sequence[str]) -> list[Restoration]:
+        """Those from before the draft have changed the real files."""
+        in_the_draft = []
+        if not self._draft.is_removed:
+            with self._history(()) as history:
+                in_the_draft = history.take_back_all(turns)
+        return in_the_draft + await self._real.rewind(turns)
+
     @contextmanager
     def _history(self, paths: Paths) -> Iterator[DraftHistory]:
         from agentcli.undo.lasting.history import DraftHistory
@@ -107,7 +115,7 @@ class DraftChanges(Changes):
         assert isinstance(history, DraftHistory)
         if paths:
             raise UsageError("In a draft, undo and redo take a whole turn. Give no paths.")
-        if self._draft.is_removed:  # not `NothingToRestore`, which a rewind passes over
+        if self._draft.is_removed:
             raise AgentError("The draft has been applied or removed. See `agent undo`.")
         with self._draft.claimed():
             yield history
@@ -121,12 +129,18 @@ class DraftChanges(Changes):
         stat: bool = False,
     ) -> str:
         """Of the whole draft, or without `newest_only` of these turns. Its `stat` is only names."""
+        if newest_only or turns is None:
+            return await self._diff_of_the_draft(paths, None, stat=stat)
+        before_it = await self._real.diff(paths, turns, newest_only=False, stat=stat)
+        return before_it + await self._diff_of_the_draft(paths, turns, stat=stat)
+
+    async def _diff_of_the_draft(self, paths: Paths, turns: Turns, *, stat: bool) -> str:
         from agentcli.undo.lasting.git_patch import patch_of
 
         workspace, draft = self._resources.workspace, self._draft
         if draft.is_removed:
             return ""
-        entries = draft.entries if newest_only or turns is None else draft.entries_of(turns)
+        entries = draft.entries if turns is None else draft.entries_of(turns)
         if wanted := self._selection(paths, turns).paths:
             entries = {p: e for p, e in entries.items() if any(within(p, w) for w in wanted)}
         if stat:
@@ -142,7 +156,7 @@ class DraftChanges(Changes):
 
     def news(self, since: float) -> list[str]:
         said = {"back": "undone", "again": "redone"}
-        return [
+        return self._real.news(since) + [
             f"The user has {said[record['type']]} the draft's newest changes."
             for record in self._draft.records
             if record["type"] in said and record["time"] > since

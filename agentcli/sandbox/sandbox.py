@@ -232,8 +232,8 @@ class Sandbox:
                 await self._run(command, stage, run, online=online)
             if fate != "job" and run.code is not None and stage.may_have_changes():
                 run.drafted = await to_its_end(stage.drafted)
-                output = command.capture.text
-                if run.drafted.changes and await in_thread(lambda: room.ran_out(output)):
+                ran_out = await in_thread(lambda: room.ran_out(command.capture.text))
+                if ran_out and run.drafted.changes:
                     run.drafted, run.full_disk = None, stage.disk
             yield run
 

@@ -15,7 +15,6 @@ from agentcli.workspace.files import Cursor, parent_of
 from agentcli.workspace.folders import Folder
 from agentcli.workspace.git.repository import Repository
 from agentcli.workspace.layer import Layer, on_disk
-from agentcli.workspace.products import is_in_dependencies
 
 _GITS_OWN = frozenset({".git/", ".git"})
 _MOST_ENTRIES_FOR_A_GLANCE = 300
@@ -71,13 +70,9 @@ class Tree:
         links = [path for path in real.links if on_disk(layer, path) == path]
         listing, judge = Listing(files, links, real.ignored), Judge(self._access)
         uses_git = start == self.top or not self.is_ignored(start)
-        # A `.gitignore` that only the draft has is not read, and would have covered these.
-        skips_packages = uses_git and not is_in_dependencies(start)
 
         @cache
         def is_left_out(path: str) -> bool:
-            if skips_packages and is_in_dependencies(path) and not self.is_tracked(path):
-                return True
             return "/.git/" in path or (uses_git and self.is_ignored(path))
 
         for path, source in sorted(layer.items()):
@@ -160,10 +155,17 @@ class Tree:
                 self._repositories[path] = Repository.at(Path(path))
             if repository := self._repositories[path]:
                 ignoring = _Ignoring(repository.excludes(), repository)
-        if has(".gitignore") and not (path == self.top and self._ignores_all_without_a_repository):
-            patterns = ignore.extend(ignoring.patterns, path, ignore.load(path + ".gitignore"))
+        if rules := self._gitignore_in(path, has):
+            patterns = ignore.extend(ignoring.patterns, path, ignore.load(rules))
             ignoring = ignoring._replace(patterns=patterns)
         return ignoring
+
+    def _gitignore_in(self, folder: str, has: Callable[[str], bool]) -> str | None:
+        if (path := folder + ".gitignore") in (layer := self.layer()):
+            return layer[path]
+        if not has(".gitignore") or (folder == self.top and self._ignores_all_without_a_repository):
+            return None
+        return path
 
     @cached_property
     def _ignores_all_without_a_repository(self) -> bool:

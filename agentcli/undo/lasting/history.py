@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 
+from agentcli.errors import AgentError
 from agentcli.events import Json
 from agentcli.undo.drafted import Drafted
 from agentcli.undo.gate import Review
@@ -64,6 +65,15 @@ class DraftHistory(UndoHistory):
         self.landings += 1
         return Restoration("Undid", names)
 
+    def take_back_all(self, turns: Collection[str]) -> list[Restoration]:
+        """A draft only goes back from its end, so no other turn may have come after them."""
+        are_meant = [each in turns for each in _turns_that_matter(self.draft.landings())]
+        if are_meant != sorted(are_meant):
+            raise AgentError(
+                "Another conversation has changed this draft since. Nothing was undone."
+            )
+        return [self.take_back(turns) for is_meant in are_meant if is_meant]
+
     def bring_back(self, among: Collection[str] | None) -> Restoration:
         turn_key = _newest_turn(self.draft.undone(), among, "redo")
         self.draft.go_forward()
@@ -88,12 +98,18 @@ def _puts_work_away(proposal: Proposal) -> bool:
     return name == "refs/stash" or (name == "HEAD" and proposal.old is not None)
 
 
-def _newest_turn(landings: list[Json], among: Collection[str] | None, verb: str) -> str:
-    turns: list[str] = [
+def _turns_that_matter(landings: list[Json]) -> list[str]:
+    """Those that changed more than caches, oldest first."""
+    turns = (
         landing["turn"]
         for landing in landings
         if any(role != "cache" for _, _, _, role, _ in landing["changes"])
-    ]
+    )
+    return list(dict.fromkeys(turns))
+
+
+def _newest_turn(landings: list[Json], among: Collection[str] | None, verb: str) -> str:
+    turns = _turns_that_matter(landings)
     if not turns or (among is not None and turns[-1] not in among):
         raise NothingToRestore(f"Nothing to {verb} in this draft.")
     return turns[-1]
