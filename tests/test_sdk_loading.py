@@ -43,4 +43,16 @@ def test_the_librarys_first_request_loads_a_small_private_part(project):
     probe = "import inspect, sys; inspect.stack(); print(*sys.modules)"
     loaded = python(project, OURS + probe).split()
     assert "anthropic" not in loaded
+    assert "opentelemetry.trace" not in loaded
     assert 5 < sum(name.startswith("anthropic") for name in loaded) < 100
+
+
+def test_the_editors_protocol_builds_only_the_models_in_use(project):
+    probe = """
+from agentcli.acp.loading import load_library
+load_library()
+from acp import schema
+assert not schema.ReadTextFileRequest.__pydantic_complete__
+print(schema.ReadTextFileRequest(session_id="s", path="p").model_dump(by_alias=True)["sessionId"])
+"""
+    assert python(project, probe) == "s\n"

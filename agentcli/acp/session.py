@@ -14,7 +14,7 @@ from agentcli.acp.updates import Updates, text
 from agentcli.assistant import Always, Approval, Project
 from agentcli.errors import AgentError, AuthError, ReplyCutOff, UsageError
 from agentcli.events import Event, Notice, Prompt, Result, Text
-from agentcli.threads import in_thread
+from agentcli.threads import in_background, in_thread
 
 StopReason = Literal["end_turn", "max_tokens", "max_turn_requests", "refusal", "cancelled"]
 _ANSWERS: dict[str | None, bool | Always] = {
@@ -44,6 +44,8 @@ class EditorSession:
         self.updates = Updates(client, self.id, project.root)
         self._turn: asyncio.Task[StopReason] | None = None
         self._announced: list[schema.AvailableCommand] = []
+        # While the user types. If it fails, so does the first turn, which says why.
+        self._warming = in_background(project.warm_up)
 
     async def announce_commands(self, *, again: bool = False) -> None:
         available = await in_thread(lambda: commands.available(self.project))
@@ -79,6 +81,7 @@ class EditorSession:
 
     async def _answer(self, blocks: list[Any]) -> StopReason:
         conversation = self._conversation
+        await asyncio.gather(asyncio.wrap_future(self._warming), return_exceptions=True)
         message = await in_thread(lambda: prompts.unpack(blocks, conversation))
         self._warnings += message.warnings
         try:

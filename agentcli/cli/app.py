@@ -182,5 +182,15 @@ def run(arguments: list[str]) -> int | None:
     is_option = not arguments or arguments[0].startswith("-")
     if is_implied := is_option and arguments[:1] not in (["--help"], ["-h"], ["--version"]):
         arguments = ["chat", *arguments]
+    if not is_implied and arguments[0] in ("ask", "batch", "acp"):
+        _leave_only(arguments[0])
     code: int | None = app(arguments, prog_name="agent", standalone_mode=False, obj=is_implied)
     return code
+
+
+def _leave_only(name: str) -> None:
+    """Typer would first work out the options of every other command too."""
+    app.registered_groups = []
+    app.registered_commands = [
+        each for each in app.registered_commands if each.callback and each.callback.__name__ == name
+    ]

@@ -23,8 +23,11 @@ from typing import Any, NamedTuple, cast
 
 _PRIVATE = "_for_agentcli"
 _REEXPORT = re.compile(r"^from (\.[\w.]+) import (\([^)]*\)|.+)", re.MULTILINE)
+_COMMENT = re.compile("#.*")
+_TRACING = [f"opentelemetry{part}" for part in ("", ".context", ".trace", ".util.types")]
 _SELDOM_USED = {
-    f"anthropic{_PRIVATE}._base_client": ("._error_classes", ".lib._tracing"),
+    f"anthropic{_PRIVATE}._base_client": ["._error_classes", ".lib._tracing", *_TRACING],
+    f"anthropic{_PRIVATE}._tracing": _TRACING,
 }
 """For a module, the imports at its top that an ordinary request does not need."""
 
@@ -86,7 +89,7 @@ class _PackageLoader(_ModuleLoader):
     """Imports a re-exported name from its source, and runs `__init__` only for any other name."""
 
     def exec_module(self, module: ModuleType) -> None:
-        reexports = _REEXPORT.findall(self.get_data(self.path).decode())
+        reexports = _REEXPORT.findall(_COMMENT.sub("", self.get_data(self.path).decode()))
 
         def look_up(name: str) -> Any:
             if found := _source_of(name, reexports):
@@ -112,8 +115,9 @@ class _Source(NamedTuple):
 def _source_of(name: str, reexports: list[tuple[str, str]]) -> _Source | None:
     """Finds `name` or `other as name` among the names of `from .module import ...` lines."""
     for module, names in reexports:
-        if name in names and (found := re.search(rf"(?:(\w+) as )?\b{name}\b(?! as)", names)):
-            return _Source(module, found[1] or name)
+        for entry in names.strip("()").split(",") if name in names else ():
+            if (words := entry.split()) and words[-1] == name:
+                return _Source(module, words[0])
     return None
 
 
@@ -127,7 +131,7 @@ class _PostponingBuiltins(dict[str, Any]):
 
     def __missing__(self, alias: str) -> Any:
         source = self.postponed[alias]
-        self[alias] = getattr(import_module(source.module), source.name)
+        self[alias] = getattr(__import__(source.module, fromlist=[source.name]), source.name)
         return self[alias]
 
     def _import(self, name: str, scope: Any, local: Any, names: Sequence[str], level: int) -> Any:

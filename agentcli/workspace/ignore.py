@@ -45,6 +45,8 @@ class Patterns:
 
 def _translate(line: str) -> tuple[str, bool] | None:
     """pathspec's patterns match what is inside a folder too. Git judges each entry by itself."""
+    if not line or line.startswith("#"):  # all that `git init` writes, and pathspec is slow to load
+        return None
     from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
     regex, listed = GitIgnoreSpecPattern.pattern_to_regex(line)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
 import struct
 from collections.abc import Iterator
@@ -24,7 +23,9 @@ class Change(NamedTuple):
 
 class Inotify:
     def __init__(self) -> None:
-        self._libc = ctypes.CDLL(None, use_errno=True)
+        import ctypes
+
+        self._libc, self._last_error = ctypes.CDLL(None, use_errno=True), ctypes.get_errno
         self.descriptor: int = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         """Negative if the user has no instance left, and then nothing is ever reported."""
 
@@ -32,7 +33,7 @@ class Inotify:
         """If it cannot be watched, the error's number with a minus sign."""
         flags = kinds | _DO_NOT_FOLLOW
         watch: int = self._libc.inotify_add_watch(self.descriptor, os.fsencode(path), flags)
-        return watch if watch >= 0 else -ctypes.get_errno()
+        return watch if watch >= 0 else -self._last_error()
 
     def unwatch(self, watch: int) -> None:
         self._libc.inotify_rm_watch(self.descriptor, watch)

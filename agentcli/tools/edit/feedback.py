@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import json
-import tomllib
 import warnings
 from collections.abc import Callable
 
@@ -12,11 +11,18 @@ from agentcli.text import clip, listed
 from agentcli.tools.edit.splicing import Edit
 from agentcli.workspace import diff
 
+
+def _parse_toml(text: str) -> object:
+    import tomllib
+
+    return tomllib.loads(text)
+
+
 _PARSERS: dict[str, Callable[[str], object]] = {
     ".py": ast.parse,
     ".json": json.loads,
     ".ipynb": json.loads,
-    ".toml": tomllib.loads,
+    ".toml": _parse_toml,
 }
 _ECHO_BYTES, _LONGEST_ECHOED_LINE = 4000, 300
 _LARGEST_PARSED = 1_000_000
