@@ -49,6 +49,15 @@ def test_a_search_of_many_files_misses_none(project):
     assert found == ["d/00007:1:né\nd/03000:1:né\nd/06099:2:né"]
 
 
+def test_a_long_search_takes_each_file_once(project):
+    project.write({"text": "word 1234 word\n" * 3000 + "a 1 zzz\n"})
+    for number in range(6100):
+        (project.root / f"{number:04}").hardlink_to(project.root / "text")
+    (found,) = project.calls(search(r"\w+\s+\d+ [zy]{3}"))
+    assert found.startswith("[6,101 hits in 6,101 files")
+    assert found.split("\n")[1:3] == ["0000:3001:a 1 zzz", "0001:3001:a 1 zzz"]
+
+
 def test_search_workers_end_with_the_turn(project, api):
     project.write({f"a/{n}": "" for n in range(2000)} | {"z/big": "word 1234 word\n" * 600_000})
     for number in range(4100):

@@ -38,9 +38,20 @@ def decode_stream(
     whole_lines = sample if is_whole else sample[: sample.rfind(b"\n") + 1 or None]
     encoding = encoding or encoding_of(whole_lines)
     head[0] = first.removeprefix(encoding.mark)
-    texts = codecs.iterdecode(chain(head, blocks), encoding.name, "replace")
+    recoded = _as_utf8(chain(head, blocks), encoding.name)
     ending = b"\r" if b"\r" in sample and b"\n" not in sample else b"\r\n"
-    return encoding, _whole_lines((text.encode().replace(b"\0", b" ") for text in texts), ending)
+    return encoding, _whole_lines((block.replace(b"\0", b" ") for block in recoded), ending)
+
+
+def _as_utf8(blocks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+    decoder = codecs.getincrementaldecoder(encoding)("replace")
+    for block in blocks:
+        is_in_a_character = bool(decoder.getstate()[0])
+        if encoding == "utf-8" and block.isascii() and not is_in_a_character:
+            yield block
+        else:
+            yield decoder.decode(block).encode()
+    yield decoder.decode(b"", final=True).encode()
 
 
 def _needs_no_decoding(block: bytes) -> bool:

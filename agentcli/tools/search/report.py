@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from agentcli.text import count, lines_that_fit, listed
 from agentcli.threads import stop_if_abandoned
-from agentcli.tools.search.scanning import MOST_COUNTED, Found, text_of
+from agentcli.tools.search.scanning import MOST_COUNTED, Found, line_ends_in, text_of
 from agentcli.workspace import Workspace
 
 _LINE_WINDOW = 400
@@ -97,7 +97,7 @@ def _picked(
         stop_if_abandoned()
         if not wanted:
             return
-        following = first + chunk.count(b"\n")
+        following = first + line_ends_in(chunk)
         end = following if chunk.endswith(b"\n") else following + 1
         if wanted[0] < end:
             lines, masked = chunk.split(b"\n"), mask(chunk.decode(errors="replace")).split("\n")

@@ -6,15 +6,20 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO, NamedTuple
 
+import stringzilla
+
 from agentcli.text import CHUNK, Encoding, NotText, decode_stream, is_wide
 from agentcli.threads import stop_if_abandoned
 from agentcli.tools import notebook
 from agentcli.tools.search.pattern import Pattern
+from agentcli.workspace.files import Cursor
 from agentcli.workspace.layer import Layer, cursor_for
 
 MOST_COUNTED = 200_000
 """Counting stops here, so that a pattern that matches everything does not take minutes."""
 _MOST_PLACED = 2500  # more hits than any result has room for
+_ONE_FOR_LINE_END = bytes(byte == ord("\n") for byte in range(256))
+_TO_LOOK = os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW
 
 
 class Found(NamedTuple):
@@ -35,9 +40,9 @@ def scan(
     with cursor_for(layer or {}) as cursor:
         for path in paths:
             try:
+                if skips_unreadable and _is_ruled_out(path, cursor, pattern):
+                    continue
                 with cursor.open(path) as file:
-                    if skips_unreadable and _is_ruled_out(path, file, pattern):
-                        continue
                     hits, places = _hits_in(text_of(path, file)[1], pattern, total)
             except (NotText, OSError):
                 if skips_unreadable:
@@ -60,19 +65,29 @@ def text_of(path: str, file: BinaryIO) -> tuple[Encoding, Iterator[bytes]]:
     return decode_stream(file.read)
 
 
-def _is_ruled_out(path: str, file: BinaryIO, pattern: Pattern) -> bool:
+def line_ends_in(chunk: bytes) -> int:
+    """Several times quicker than `bytes.count`, which would take half the time of a search."""
+    return int(stringzilla.bytesum(stringzilla.translate(chunk, _ONE_FOR_LINE_END)))
+
+
+def _is_ruled_out(path: str, cursor: Cursor, pattern: Pattern) -> bool:
     """By its bytes alone: every encoding but the wide ones writes ASCII as ASCII."""
     if not pattern.clues or notebook.is_notebook(path):
         return False
     size, offset = CHUNK + len(pattern.source) + 2, 0  # blocks overlap by more than any clue
-    while True:
-        stop_if_abandoned()
-        block = os.pread(file.fileno(), size, offset)
-        if pattern.has_clue(block) or is_wide(block):
-            return False
-        if len(block) < size:
-            return True
-        offset += CHUNK
+    folder, name = cursor.at(path)
+    descriptor = os.open(name, _TO_LOOK, dir_fd=folder)  # most files get no further than this
+    try:
+        while True:
+            stop_if_abandoned()
+            block = os.pread(descriptor, size, offset)
+            if pattern.has_clue(block) or is_wide(block):
+                return False
+            if len(block) < size:
+                return True
+            offset += CHUNK
+    finally:
+        os.close(descriptor)
 
 
 def _hits_in(
@@ -84,7 +99,7 @@ def _hits_in(
     for chunk in chunks:
         stop_if_abandoned()
         # Counting lines waits until there is a next chunk or a hit: most files have neither.
-        number, counted = number + uncounted.count(b"\n"), 0
+        number, counted = number + line_ends_in(uncounted), 0
         for start, at in pattern.matches_in(chunk):
             hits += 1
             if earlier + hits <= _MOST_PLACED:

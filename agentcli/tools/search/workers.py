@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import signal
 import sys
 import tempfile
+from collections.abc import Iterator
 from contextlib import ExitStack
 from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
 
@@ -14,54 +16,76 @@ from agentcli.threads import stop_if_abandoned
 from agentcli.tools.search.pattern import Pattern
 from agentcli.tools.search.scanning import Found, scan
 
-_FILES_PER_SHARE = 3000
-_NEIGHBOURS = 50  # files that go to one share together, since they mostly have one folder
-_MOST_SHARES = 8
+_FILES_PER_PROCESS = 3000
+_MOST_PROCESSES = 8
+_SHARES = 256  # so that a share's number is one byte
 _PATIENCE = 0.1
 
 
 def scan_in_shares(paths: list[str], pattern: Pattern) -> list[Found]:
     """In the order of `paths`. Threads would only take turns, so it uses processes."""
-    count = min(len(paths) // _FILES_PER_SHARE, os.cpu_count() or 1, _MOST_SHARES)
+    count = min(len(paths) // _FILES_PER_PROCESS, os.cpu_count() or 1, _MOST_PROCESSES)
     if count < 2:
         return scan(paths, pattern)
-    shares: list[list[str]] = [[] for _ in range(count)]
-    for turn, start in enumerate(range(0, len(paths), _NEIGHBOURS)):
-        shares[turn % count] += paths[start : start + _NEIGHBOURS]
-    ours, *theirs = shares
     with ExitStack() as stack:
-        workers = [_start(stack, share, pattern) for share in theirs]
-        found = scan(ours, pattern)
-        for worker, share in zip(workers, theirs, strict=True):
-            found += _finds(worker, share, pattern)
+        # Each process takes its next share from this pipe, so none waits for a slow one.
+        tickets, supply = os.pipe()
+        stack.callback(os.close, tickets)
+        os.write(supply, bytes(range(_SHARES)))
+        os.close(supply)
+        job = json.dumps([paths, pattern.source, pattern.ignore_case]).encode()
+        workers = [_start(stack, job, tickets) for _ in range(count - 1)]
+        ours: list[int] = []
+        found = scan(_files_of_shares(paths, tickets, ours), pattern)
+        if len(ours) == _SHARES:  # done before any worker had started
+            return found
+        for worker in workers:
+            if (finds := _finds(worker)) is None:
+                return scan(paths, pattern)
+            found += finds
     by_path = {each.path: each for each in found}
-    return [by_path[path] for path in paths if path in by_path]
+    return [by_path[path] for path in paths if path in by_path] if found else []
 
 
-def _start(stack: ExitStack, paths: list[str], pattern: Pattern) -> Popen[bytes]:
-    argv = [sys.executable, "-P", "-m", __name__, str(os.getpid())]
-    with tempfile.TemporaryFile() as job:
-        job.write(json.dumps([paths, pattern.source, pattern.ignore_case]).encode())
-        job.seek(0)
-        worker = Popen(argv, stdin=job, stdout=PIPE, stderr=DEVNULL, start_new_session=True)
+def _files_of_shares(paths: list[str], tickets: int, taken: list[int]) -> Iterator[str]:
+    """Takes a share whenever the last is used up, and adds its number to `taken`."""
+    size = math.ceil(len(paths) / _SHARES)
+    while ticket := os.read(tickets, 1):
+        taken.append(ticket[0])
+        start = ticket[0] * size
+        yield from paths[start : start + size]
+
+
+def _start(stack: ExitStack, job: bytes, tickets: int) -> Popen[bytes]:
+    argv = [sys.executable, "-P", "-m", __name__, str(os.getpid()), str(tickets)]
+    with tempfile.TemporaryFile() as file:
+        file.write(job)
+        file.seek(0)
+        worker = Popen(
+            argv,
+            stdin=file,
+            stdout=PIPE,
+            stderr=DEVNULL,
+            pass_fds=[tickets],
+            start_new_session=True,
+        )
     stack.enter_context(worker)
     stack.callback(worker.kill)
     return worker
 
 
-def _finds(worker: Popen[bytes], share: list[str], pattern: Pattern) -> list[Found]:
+def _finds(worker: Popen[bytes]) -> list[Found] | None:
+    """None if it died, with shares that nobody else knows of."""
     while True:
         stop_if_abandoned()
         try:
             answer, _ = worker.communicate(timeout=_PATIENCE)
         except TimeoutExpired:
             continue
-        if worker.returncode:  # it died, so its files are still to be searched
-            return scan(share, pattern)
-        return [Found(*each) for each in json.loads(answer)]
+        return None if worker.returncode else [Found(*each) for each in json.loads(answer)]
 
 
-def _work(parent: int) -> None:
+def _work(parent: int, tickets: int) -> None:
     def end_if_orphaned(*_: object) -> None:
         if os.getppid() != parent:
             os._exit(1)
@@ -69,10 +93,11 @@ def _work(parent: int) -> None:
     signal.signal(signal.SIGALRM, end_if_orphaned)
     signal.setitimer(signal.ITIMER_REAL, _PATIENCE, _PATIENCE)
     paths, source, ignore_case = json.load(sys.stdin)
-    found = scan(paths, Pattern(source, ignore_case))
+    found = scan(_files_of_shares(paths, tickets, []), Pattern(source, ignore_case))
     signal.setitimer(signal.ITIMER_REAL, 0)
-    sys.stdout.write(json.dumps(found))
+    print(json.dumps(found), flush=True)
+    os._exit(0)  # tearing down the modules would only keep the search waiting
 
 
 if __name__ == "__main__":
-    _work(int(sys.argv[1]))
+    _work(*map(int, sys.argv[1:]))
