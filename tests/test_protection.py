@@ -50,6 +50,9 @@ def test_a_command_cannot_supply_what_a_protected_link_lacks(project, command):
         ".agents/skills/s/SKILL.md",
         ".gitconfig",
         ".config/git/config",
+        ".config/pip/pip.conf",
+        ".npmrc",
+        ".cargo/config.toml",
         ".agent/config.toml",
         "deep/er/.agentignore",
         "deep/.MCP.json",
@@ -66,6 +69,18 @@ def test_a_path_is_protected_before_it_exists(project, name):
     results = project.calls(*calls, mode="write", code=None)
     assert "did not land" in results[0] and results[1].failed
     assert not (project.root / name).exists()
+
+
+def test_no_command_widens_what_registries_opens(project):
+    project.env |= {"HOME": str(project.root), "UV_CONFIG_FILE": f"{project.root}/own.toml"}
+    project.write({"dotfiles/condarc": ""})
+    (project.root / ".condarc").symlink_to("dotfiles/condarc")
+    command = """mkdir -p p .config/uv; echo 1 | tee p/pip.conf own.toml .config/uv/uv.toml .condarc
+        ln -s p .pip"""
+    project.calls(bash(command), mode="write", code=7)
+    names = (".pip", "own.toml", ".config/uv/uv.toml")
+    assert not any((project.root / name).exists() for name in names)
+    assert project.read(".condarc") == b"" and project.read("p/pip.conf") == b"1\n"
 
 
 def test_a_link_cannot_supply_the_products_settings(project, kind_of_draft):

@@ -76,6 +76,10 @@ class McpServers:
     def names(self) -> list[str]:
         return [*self._configs, *self._flaws]
 
+    @property
+    def configs(self) -> list[ServerConfig]:
+        return list(self._configs.values())
+
     def check(self) -> None:
         """Raises for what is plainly wrong, and starts nothing."""
         flaws = dict(self._flaws)

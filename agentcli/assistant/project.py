@@ -20,6 +20,7 @@ from agentcli.assistant.mcp import McpServers
 from agentcli.assistant.set_up import SetUp
 from agentcli.assistant.shared import Shared
 from agentcli.assistant.toolset import Toolset
+from agentcli.assistant.unconfined import protect_what_runs
 from agentcli.config import trust
 from agentcli.config.configuration import Configuration
 from agentcli.events import Emit, Json, Result, ignore
@@ -78,6 +79,7 @@ class Project:
             self.root, resources.granted, reads_kept=root.reads_user_files
         )
         self.mcp = McpServers(root, resources, mcp_servers or {})
+        protect_what_runs(self._workspace, root, self.mcp.configs)
         self.sessions = Store(self.root)
         budget = self.settings.max_budget_usd
         self._shared = Shared(

@@ -5,14 +5,13 @@ from __future__ import annotations
 import json
 import os
 import re
-import shlex
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
 from typing import NamedTuple
 
+from agentcli.assistant.scripts import in_shell_text
 from agentcli.config.modes import unasked_effect
 from agentcli.errors import ToolError
 from agentcli.events import Emit, Event, Notice, ToolCall, ToolResult
@@ -27,11 +26,7 @@ from agentcli.workspace import Workspace
 from agentcli.workspace.files import parent_of
 
 TIMEOUT = 1800
-_INTERPRETER = re.compile(r"(ba|z|da|fi)?sh|python[\d.]*|node|deno|bun|tsx|ruby|perl|php|source|\.")
 _PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
-_BEFORE_A_PROGRAM = re.compile(
-    r"[;&|({!]+|\w+=.*|env|exec|time|nice|run|if|then|do|\d+[smh]?"  # the last: `timeout 60`
-)
 _PART_OF_THE_CHECK = re.compile(
     r"(^|/)(tests?|specs?|__tests__|__snapshots__|testdata)/"
     r"|(^|/)(test_[^/]*|conftest\.py|[^/]*[._-](test|spec)s?\.\w+|[^/]*Tests?\.\w+)$"
@@ -156,33 +151,19 @@ class Verifier:
 
 
 def _scripts_named_in(command: str, workspace: Workspace) -> Iterator[tuple[str, bytes]]:
-    for name in _script_names(command):
+    for path in _script_paths(command, workspace.top):
         with suppress(ToolError, OSError):  # it is a program from elsewhere
-            place = workspace.writable(workspace.locate(name))
+            place = workspace.writable(workspace.locate(path))
             if not workspace.tree.is_ignored(str(place.path)):
                 yield str(place.path), place.read()
 
 
-def _script_names(command: str, folder: str = "") -> Iterator[str]:
-    """A program of the project's, or an interpreter's file. An argument of theirs is no script."""
-    lexer = shlex.shlex(command.replace("\n", "\n;"), posix=True, punctuation_chars=True)
-    lexer.whitespace_split = True
-    try:
-        words = [word for word in lexer if not word.startswith("-")]
-    except ValueError:
-        return  # the shell will say what is wrong with it
-    for before, word in pairwise([";", *words]):
-        is_a_program = _BEFORE_A_PROGRAM.fullmatch(before)
-        if before == "cd":
-            folder = os.path.join(folder, word)
-        elif is_a_program and word in _PACKAGE_MANAGERS:
-            yield os.path.join(folder, "package.json")
-        elif is_a_program and ("/" in word or before == "run"):
-            yield os.path.join(folder, word)
-        elif _INTERPRETER.fullmatch(os.path.basename(before)):
-            yield os.path.join(folder, word)
-            if before.endswith("sh"):  # as in `sh -c './check.sh'`
-                yield from _script_names(word, folder)
+def _script_paths(command: str, root: str) -> Iterator[str]:
+    for named in in_shell_text(command, root):
+        if named.kind in ("file", "python script"):
+            yield named.path
+        elif named.kind == "program on PATH" and named.name in _PACKAGE_MANAGERS:
+            yield os.path.join(named.folder, "package.json")
 
 
 def _content(workspace: Workspace, path: str) -> bytes | None:

@@ -8,10 +8,11 @@ from __future__ import annotations
 import os
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from agentcli.config import registry_settings
 from agentcli.config.locations import config_folder, own_folders
 from agentcli.storage import within
 from agentcli.workspace.files import Cursor, parent_of, split
@@ -43,10 +44,21 @@ class Access:
         self.tops = [self.root]
         """The root, then the added folders."""
         self.folders = Folders(self.rules)
-        self.latest = conclude(Survey({}, {}), self.rules, _users_settings())
+        self._run_unconfined: list[str] = []
+        self.latest = self._conclude(Survey({}, {}))
         self._looks: dict[bool, _Look] = {}
         self._watcher = Watcher()
         self._surveying = threading.Lock()
+
+    def protect(self, paths: Iterable[str], python_folders: Iterable[str]) -> None:
+        """For what runs with no sandbox. Call it before any tool has run."""
+        self._run_unconfined += paths
+        self.rules.python_folders.update(fold(os.path.join(each, "")) for each in python_folders)
+        self._looks.clear()
+        self.latest = self._conclude(Survey({}, {}))
+
+    def _conclude(self, survey: Survey) -> Survey:
+        return conclude(survey, self.rules, [*_users_settings(), *self._run_unconfined])
 
     def verdict(self, path: str) -> Verdict:
         """What links imply is as of the newest `survey`."""
@@ -113,7 +125,7 @@ class Access:
                 if last and _have_the_same_folders(last.survey, survey):
                     survey = last.survey
                 else:
-                    conclude(survey, self.rules, _users_settings())
+                    self._conclude(survey)
         if last:  # a run that looks only once would gain nothing
             unwatched = self._watcher.watch(paths, unwatched)
         self._looks[whole] = _Look(survey, basis, unwatched)
@@ -166,6 +178,7 @@ def _users_settings() -> list[str]:
     paths += [ours.with_name("git"), ours / "config.toml", ours / "mcp.json", *ours.glob("*")]
     claude = Path(os.environ.get("CLAUDE_CONFIG_DIR") or home / CLAUDE_FOLDER).absolute()
     paths += [home / ".claude.json", *(claude / name for name in (".claude.json", *RUN_BY_CLAUDE))]
+    paths += registry_settings.files_to_protect()  # they say what `registries` opens
     return [*own_folders(), *map(str, (*paths, *acted_on_everywhere()))]
 
 
@@ -228,6 +241,8 @@ class Judge:
     def would_supply_settings(self, link: str) -> bool:
         """Whether a new link here would give protected names to files that are open."""
         folder, name = split(link)
+        if self._rules.would_shadow_python(folder, name):
+            return True
         return fold(name) == CLAUDE_FOLDER and not self._rules.is_in_package(folder)
 
     def is_on_a_way(self, path: str) -> bool:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -33,6 +34,8 @@ RUN_BY_CLAUDE = ("settings.json", "settings.local.json", "hooks")
 VALID_HEAD = re.compile(rb"ref:|[0-9a-fA-F]{40}")
 GITS_BULK = frozenset({"objects/", "refs/", "logs/", "lfs/", "annex/", "rr-cache/"})
 """Too large to walk, and free of settings and secrets."""
+_PYTHONS_OWN = {*map(fold, sys.stdlib_module_names), "org"}  # which 3.11's `copy` tries
+_PYTHON_MODULE = re.compile(r"([^.]+)\.(py|pyc|(.+\.)?so)")
 
 
 def is_protected_name(folder: str, name: str) -> bool:
@@ -77,6 +80,8 @@ class Rules:
         self.hidden = ignore.AbsolutePatterns(hidden_patterns) if hidden_patterns else None
         self.read_only = ignore.AbsolutePatterns(read_only_patterns) if read_only_patterns else None
         self._root_misleads = is_in_package(root) or is_generated(root)
+        self.python_folders: set[str] = set()
+        """Where a hook's or a server's Python looks for modules, before its own. Folded."""
 
     def always_hide(self, path: str) -> bool:
         """What neither a `!` line nor `--use-secret` lifts."""
@@ -165,8 +170,19 @@ class Rules:
     def protect_name(self, folder: str, name: str) -> bool:
         """Nothing acts on the settings that a package ships, so they come and go with it."""
         if not is_protected_name(folder, name):
-            return False
+            return bool(self.python_folders) and self._is_module_in_pythons_place(folder, name)
         return fold(name).rstrip("/") in (".git", ".agentignore") or not self.is_in_package(folder)
+
+    def _is_module_in_pythons_place(self, folder: str, name: str) -> bool:
+        """A `json.py` beside a protected script would run as soon as that imports `json`."""
+        if not (module := _PYTHON_MODULE.fullmatch(fold(name))):
+            return False
+        if module[1] == "__init__":
+            return self.would_shadow_python(*split(folder.removesuffix("/")))
+        return self.would_shadow_python(folder, module[1])
+
+    def would_shadow_python(self, folder: str, module: str) -> bool:
+        return fold(folder) in self.python_folders and fold(module) in _PYTHONS_OWN
 
     def unhide(self, path: str) -> bool:
         if not self._unhidden or not path.startswith(self.root):

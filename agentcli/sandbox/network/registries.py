@@ -8,10 +8,10 @@ import re
 import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from pathlib import Path
 from xml.etree import ElementTree
 
 from agentcli.config.hosts import PUBLIC_REGISTRIES, HostPattern, parse_target
+from agentcli.config.registry_settings import Format, files_in_use
 from agentcli.errors import ToolError
 from agentcli.storage import read_regular
 from agentcli.text import plain_text
@@ -34,45 +34,12 @@ Reader = Callable[[str], Iterator[str]]
 
 def registries() -> list[HostPattern]:
     values = [value for name, value in os.environ.items() if re.fullmatch(_VARIABLES, name)]
-    for path, reader in _settings_files():
+    for path, format in files_in_use():
         # A file that is absent or broken names no registry to its own tool either.
         with suppress(OSError, ToolError, ValueError, configparser.Error, ElementTree.ParseError):
-            values += reader(plain_text(read_regular(path, _LARGEST_FILE, follow=True)))
+            values += _READERS[format](plain_text(read_regular(path, _LARGEST_FILE, follow=True)))
     public = [HostPattern(host, 443) for host in PUBLIC_REGISTRIES]
     return public + [host for value in values for host in _hosts_in(value)]
-
-
-def _settings_files() -> list[tuple[Path, Reader]]:
-    home = Path.home()
-
-    def named_by(variable: str, default: Path) -> Path:
-        path = Path(os.environ.get(variable) or os.environ.get(variable.lower()) or default)
-        return path if path.is_absolute() else default  # a relative one lies in the project
-
-    config = named_by("XDG_CONFIG_HOME", home / ".config")
-    cargo = named_by("CARGO_HOME", home / ".cargo")
-    return [
-        (named_by("PIP_CONFIG_FILE", home / ".pip/pip.conf"), _pip),
-        (config / "pip/pip.conf", _pip),
-        (home / "Library/Application Support/pip/pip.conf", _pip),
-        (Path("/etc/pip.conf"), _pip),
-        (Path("/etc/xdg/pip/pip.conf"), _pip),
-        (named_by("UV_CONFIG_FILE", config / "uv/uv.toml"), _toml),
-        (Path("/etc/uv/uv.toml"), _toml),
-        (named_by("NPM_CONFIG_USERCONFIG", home / ".npmrc"), _lines),
-        (config / "pnpm/rc", _lines),
-        (home / ".yarnrc", _lines),
-        (home / ".yarnrc.yml", _yaml),
-        (home / ".bunfig.toml", _toml),
-        (cargo / "config.toml", _toml),
-        (cargo / "config", _toml),
-        (named_by("GOENV", config / "go/env"), _lines),
-        (home / "Library/Application Support/go/env", _lines),
-        (home / ".m2/settings.xml", _maven),
-        (named_by("CONDARC", home / ".condarc"), _yaml),
-        (home / ".gemrc", _yaml),
-        (home / ".bundle/config", _yaml),
-    ]
 
 
 def _hosts_in(value: str) -> Iterator[HostPattern]:
@@ -125,3 +92,12 @@ def _maven(text: str) -> Iterator[str]:
     settings = ElementTree.fromstring(text)
     for kind in ("mirror", "repository", "pluginRepository"):
         yield from (url.text or "" for url in settings.iterfind(f".//{{*}}{kind}/{{*}}url"))
+
+
+_READERS: dict[Format, Reader] = {
+    "pip": _pip,
+    "toml": _toml,
+    "lines": _lines,
+    "yaml": _yaml,
+    "maven": _maven,
+}
