@@ -63,3 +63,40 @@ def test_it_is_not_run_again_on_unchanged_files(project):
     turn(project, count, code=8)
     assert len(project.api.requests) > 1
     assert "runs=1" in project.api.last and "runs=2" not in project.api.last
+
+
+NEEDS_A_SECRET = "grep -q ^TOKEN=canary .env || (echo took $(date +%s.%N); false)"
+
+
+@pytest.mark.parametrize(
+    ("command", "option"),
+    [
+        (NEEDS_A_SECRET, "--use-secret .env"),
+        ("curl -fs http://closed.test", "--allow-host closed.test:80"),
+        ("curl -sS localhost:{port}", "--allow-host localhost:{port}"),
+    ],
+)
+@pytest.mark.parametrize("meddles", [False, True])
+def test_no_repairs_are_spent_on_what_the_sandbox_withheld(project, api, command, option, meddles):
+    project.write({".env": "TOKEN=canary\n"})
+    port = api.url.rpartition(":")[2]
+    repair = [bash("touch meddled")] * meddles
+    api.play("Done.", *repair, "It needs more.", *repair, "Too late.")
+    result = project.result("--mode", "write", "--verify", command.format(port=port), code=8)
+    assert result["answer"] == "It needs more." and "change nothing" in api.sent
+    assert option.format(port=port) in str(result["error"])
+
+
+def test_a_real_fault_is_still_repaired_behind_a_stand_in(project):
+    project.write({".env": "TOKEN=canary\n"})
+    repairs = ["Done.", bash("touch a"), "Done.", bash("touch b"), "Done.", bash("touch c")]
+    turn(project, "cat .env >/dev/null; ls a b c", *repairs, code=0)
+
+
+def test_it_is_run_again_once_the_user_has_allowed_the_secret(project, api, repl):
+    project.write({".env": "TOKEN=canary\n"})
+    api.play("Done.", bash("cat .env; false"), "Finished.")
+    screen = repl("--mode", "write", "--verify", f"{NEEDS_A_SECRET} && echo PASSED-$((6 * 7))")
+    screen.enter("Go.")
+    screen.answer("[y] yes", "y")
+    screen.expect("PASSED-42")

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 from agentcli.assistant.scripts import in_shell_text
 from agentcli.config.modes import unasked_effect
-from agentcli.errors import ToolError
+from agentcli.config.permissions import Permission
+from agentcli.errors import ToolError, UnverifiedError
 from agentcli.events import Emit, Event, Notice, ToolCall, ToolResult
 from agentcli.loop.agent import Agent
 from agentcli.loop.tool import Call, result_room
@@ -32,6 +33,11 @@ _PART_OF_THE_CHECK = re.compile(
     r"|(^|/)(test_[^/]*|conftest\.py|[^/]*[._-](test|spec)s?\.\w+|[^/]*Tests?\.\w+)$"
     r"|(^|/)((GNU)?[Mm]akefile|[Jj]ustfile|tox\.ini|pytest\.ini|noxfile\.py|(vitest|jest)\.config\.\w+)$"
 )
+_DIFFERS_EACH_TIME = re.compile(r"\d+([.:]\d+)+|\d+ ?m?s\b|0x[0-9a-f]+")
+_MAY_BE_THE_SANDBOX = (
+    "If it fails for what the sandbox withheld, the code is not at fault: change nothing, and tell "
+    "the user what it takes. Otherwise:"
+)
 
 
 class _Outcome(NamedTuple):
@@ -40,6 +46,8 @@ class _Outcome(NamedTuple):
     output: Output
     landings: int
     time_ns: int
+    granted: list[Permission]
+    """What the user allows meanwhile can change the outcome too."""
 
 
 class Verifier:
@@ -57,6 +65,8 @@ class Verifier:
             scripts = dict(_scripts_named_in(command, resources.workspace))
         self.scripts = scripts
         self._last: _Outcome | None = None
+        self._last_obstructed: str | None = None
+        """What the last failure printed, if the sandbox stood in its way."""
         self._models_own_run: str | None = None
         self._named: set[str] = set()
         self._landings_before = 0
@@ -87,11 +97,20 @@ class Verifier:
             self._remember(output)
         emit(ToolResult(call_id, "error" if output.is_error else "ok", summary, output.text))
         await self._name_changed_tests(emit)
-        if not output.is_error:
-            return None
+        return self._fault_in(output) if output.is_error else None
+
+    def _fault_in(self, output: Output) -> str:
+        """A test may open `.env` and yet fail for a real fault, so the model has one look."""
         printed = (line for line in reversed(output.text.split("\n")) if line[:1] not in ("", "["))
         reason = f"{output.summary}. {first_line(next(printed, ''), 200)}".rstrip()
-        return f"Verification failed: `{' '.join(self._command.split())}`: {reason}\n{output.text}"
+        heading = f"Verification failed: `{' '.join(self._command.split())}`: {reason}"
+        if not output.obstacles:
+            self._last_obstructed = None
+            return f"{heading}\n{output.text}"
+        if (failure := _DIFFERS_EACH_TIME.sub("", output.text)) == self._last_obstructed:
+            raise UnverifiedError("\n".join([heading, *output.obstacles]))
+        self._last_obstructed = failure
+        return f"{heading}\n{output.text}\n{_MAY_BE_THE_SANDBOX}"
 
     async def _run(self, call_id: str, emit: Emit) -> Output:
         agent, originals = self._agent, self._originals()
@@ -127,10 +146,13 @@ class Verifier:
         return originals
 
     def _remember(self, output: Output) -> None:
-        self._last = _Outcome(output, self._resources.history.landings, time.time_ns())
+        landings, granted = self._resources.history.landings, list(self._resources.granted)
+        self._last = _Outcome(output, landings, time.time_ns(), granted)
 
     def _is_unchanged(self) -> bool:
         if not self._last or self._resources.history.landings != self._last.landings:
+            return False
+        if self._resources.granted != self._last.granted:
             return False
         tree = self._resources.main.workspace.tree
         files = tree.listing(tree.top).files

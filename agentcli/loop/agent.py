@@ -35,7 +35,8 @@ from agentcli.session.output import Output
 from agentcli.text import count
 
 Check = Callable[[str, Emit], Awaitable[str | None]]
-"""Judges an answer. It returns what is wrong, for the model to put right, or None."""
+"""Judges an answer. It returns what is wrong, for the model to put right, or None.
+It raises `UnverifiedError` if the model cannot."""
 Brief = Callable[["Agent", bool], Mapping[str, str]]
 """What the model should know, by subject; the flag is set at a turn's start. Only news is sent."""
 
@@ -178,9 +179,13 @@ class Agent:
         return True
 
     async def _fault_in(self, answer: str, turn: Turn) -> str | None:
-        for check in self.checks:
-            if fault := await check(answer, turn.emit):
-                return fault
+        try:
+            for check in self.checks:
+                if fault := await check(answer, turn.emit):
+                    return fault
+        except UnverifiedError:
+            turn.answer = answer
+            raise
         return None
 
     async def compact(self, emit: Emit = ignore) -> None:

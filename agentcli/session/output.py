@@ -23,6 +23,8 @@ class Output:
     """The files of `diff`."""
     refusal: str = ""
     """Why the mode kept the call from having all of its effect, if it did."""
+    obstacles: tuple[str, ...] = ()
+    """Where the sandbox stood in a command's way, each with what would help."""
 
 
 def without_shown(state: Json) -> Json:

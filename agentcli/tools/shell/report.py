@@ -16,6 +16,8 @@ class Report:
     has_failed: bool = False
     """Its changes should have landed, but could not."""
     was_declined: bool = False
+    obstacles: list[str] = field(default_factory=list)
+    """Those of the lines that say where the sandbox stood in its way."""
 
     def nothing_landed(self, cause: str) -> None:
         self.has_failed = True

@@ -185,6 +185,7 @@ class Shell:
     def _explain_a_failure(self, run: Run, text: str, output: str, report: Report) -> None:
         for note in notes.about_a_failure(self.sandbox, run.policy, text, output):
             report.tell_model(f"Sandbox: {note}")
+            report.obstacles.append(f"Sandbox: {note}")
 
     async def _offer(self, secrets: list[str], text: str, call: Call) -> list[str]:
         """Asks once for each file, and gives those that the user allows."""
@@ -219,6 +220,7 @@ class Shell:
             else:
                 report.tell_both(note)
             self._told_of.add(note)
+            report.obstacles.append(note)
 
     async def start_job(self, text: str, timeout: float, call: Call) -> Output:
         command = self._command(text, timeout, call)
@@ -269,4 +271,5 @@ def _output(command: Command, output: str, code: int | None, report: Report) -> 
         raise Denied(whole)
     last = first_line(text.rstrip().rpartition("\n")[2])
     summary = last if code == 0 and last else ending
-    return Output(whole, summary, is_error=code != 0 or report.has_failed, refusal=report.refusal)
+    is_error, obstacles = code != 0 or report.has_failed, tuple(report.obstacles)
+    return Output(whole, summary, is_error=is_error, refusal=report.refusal, obstacles=obstacles)
