@@ -136,6 +136,7 @@ def _masked(tool: Tool, workspace: Workspace, *, surveys_first: bool) -> Tool:
     async def plan(arguments: Json, call: Call) -> Plan:
         if surveys_first:
             await in_thread(workspace.survey)
+        workspace.masks.leave_lines_in(arguments)
         with _masking_errors(workspace):
             planned = await tool.plan(arguments, call)
 

@@ -28,7 +28,8 @@ from agentcli.text import first_line
 from agentcli.threads import in_thread, to_its_end
 from agentcli.undo.drafted import Drafted
 from agentcli.workspace import Workspace
-from agentcli.workspace.folders import stamp_at
+from agentcli.workspace.committed import CommittedSecrets
+from agentcli.workspace.files import stamp_at
 
 HAS_DRAFTS = support.HAS_DRAFTS
 PROGRAM = bubblewrap.PROGRAM if HAS_DRAFTS else seatbelt.PROGRAM
@@ -95,6 +96,9 @@ class Sandbox:
         self._cores = asyncio.Semaphore(os.cpu_count() or 1)
         self._needs_its_copy = False
         self._installs = PrivateInstalls()
+        self._committed: CommittedSecrets = (
+            main._committed if main else CommittedSecrets(workspace.access, workspace.masks)
+        )
 
     @property
     def is_online(self) -> bool:
@@ -103,6 +107,7 @@ class Sandbox:
     def close(self) -> None:
         self._layer_folder.close()
         if not self._main:
+            self._committed.stop()
             self._drafts.close()
         self.network.close()
         self.surroundings.close()
@@ -166,8 +171,13 @@ class Sandbox:
         why = self._drafts.method(self._setting((), {}, online=False)).why_a_copy
         return f"a private copy, since no overlay can be had ({why})" if why else "an overlay"
 
+    async def _learn_from_git(self, command: Command) -> None:
+        """Git's objects get no stand-ins, so the secrets in them have to be masked."""
+        await in_thread(lambda: self._committed.catch_up(command.text))
+
     async def unconfined(self, command: Command, stdin: int = subprocess.DEVNULL) -> int | None:
         await in_thread(self.workspace.survey)  # for the masks
+        await self._learn_from_git(command)
         argv = [self._find("bash") or shutil.which("/bin/bash") or "/bin/sh", "-c", command.text]
         return await process.run(
             argv,
@@ -184,6 +194,7 @@ class Sandbox:
         policy, view = await in_thread(lambda: self.surroundings.now(self.secrets(), online=online))
         run, env = Run(policy), self.surroundings.environment(policy, online=online, layers=False)
         await in_thread(lambda: seatbelt.prepare(policy))
+        await self._learn_from_git(command)
         deadline = asyncio.timeout(command.timeout)
         ask = command.ask_host and _with_the_clock_stopped(command.ask_host, deadline)
         async with AsyncExitStack() as stack:
@@ -212,6 +223,7 @@ class Sandbox:
             if self._main and fate != "job":
                 await stack.enter_async_context(self._main._cores)
             setting = await in_thread(lambda: self._setting(prefix, command.pinned, online=online))
+            await self._learn_from_git(command)
             if await self._uses_copies(setting):
                 if fate == "drop" and (run := await self._try_without_a_copy(command, setting)):
                     yield run

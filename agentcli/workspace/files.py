@@ -31,6 +31,13 @@ def stamp_of(status: Status) -> Stamp:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
+def stamp_at(path: str) -> Stamp | None:
+    try:
+        return stamp_of(os.stat(path))
+    except OSError:
+        return None
+
+
 def is_settled(status: Status) -> bool:
     """Whether a later change would show in the timestamps, which tick coarsely."""
     tick = 2_000_000_000 if status.st_ctime_ns % 1_000_000_000 == 0 else 20_000_000

@@ -11,15 +11,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from agentcli.threads import stop_if_abandoned
-from agentcli.workspace.files import Cursor, Stamp, is_settled, stamp_of
+from agentcli.workspace.files import Cursor, Stamp, is_settled, stamp_at, stamp_of
 from agentcli.workspace.rules import Rules, Scope
-
-
-def stamp_at(path: str) -> Stamp | None:
-    try:
-        return stamp_of(os.stat(path))
-    except OSError:
-        return None
 
 
 @dataclass(eq=False)

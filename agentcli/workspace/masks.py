@@ -16,12 +16,21 @@ from agentcli.workspace.git.repository import Repository
 from agentcli.workspace.secrets.contents import has_place_for_login
 from agentcli.workspace.secrets.masking import Mask
 from agentcli.workspace.secrets.names import is_secret_name
+from agentcli.workspace.secrets.tokens import as_bytes
 from agentcli.workspace.survey import Survey
 
 _ROOM_FOR_SECRET_NAMES, _ROOM_FOR_OTHERS = 3_000_000, 300_000
 """In bytes. The others may be a hidden folder of data, which would take seconds to go through."""
 _LARGEST_FILE, _COST_OF_OPENING = 1_000_000, 1000
+DOTENV, SECRET_NAME, OTHER = range(3)
 _FOLDER_ENTERED = r"""(?:\bcd|\bgit -C) +["']?([\w./@+-]+)"""
+
+
+def rank_of(path: str) -> int:
+    """How surely a hidden file holds credentials. The surest get the room first."""
+    if is_secret_name(*split(path)) or has_place_for_login(*split(path)):
+        return DOTENV if ".env" in path else SECRET_NAME
+    return OTHER
 
 
 class Masks:
@@ -35,17 +44,29 @@ class Masks:
     def as_of(self, survey: Survey) -> Mask:
         with self._learning:
             if survey is not self._survey:
-                self._mask = self._mask.with_files(self._changed_files(survey))
+                self._mask = self._mask.joined(Mask(self._changed_files(survey)))
                 self._survey = survey
             return self._mask
+
+    def add(self, more: Mask) -> None:
+        with self._learning:
+            self._mask = self._mask.joined(more)
+
+    def leave_lines_in(self, arguments: object) -> None:
+        """Those of a call. What the model writes, it has to be able to read again."""
+        if isinstance(arguments, str):
+            for lines in self._mask.lines:
+                lines.leave_those_in(as_bytes(arguments))
+        elif isinstance(arguments, (dict, list)):
+            for each in arguments.values() if isinstance(arguments, dict) else arguments:
+                self.leave_lines_in(each)
 
     def _changed_files(self, survey: Survey) -> Iterator[tuple[str, bytes]]:
         named: list[tuple[str, str]] = []
         others: list[tuple[str, str]] = []
         for path, named_by in survey.secret_files.items():
-            says_so = is_secret_name(*split(named_by)) or has_place_for_login(*split(named_by))
-            (named if says_so else others).append((path, named_by))
-        named.sort(key=lambda each: ".env" not in each[1])  # dotenv files first
+            (others if rank_of(named_by) == OTHER else named).append((path, named_by))
+        named.sort(key=lambda each: rank_of(each[1]))
         yield from self._changed_among(named, _ROOM_FOR_SECRET_NAMES)
         yield from self._changed_among(others, _ROOM_FOR_OTHERS)
 

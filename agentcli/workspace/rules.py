@@ -74,6 +74,8 @@ class Rules:
     ) -> None:
         """`unhidden` is a trusted `.agentignore` in the root, whose `!` lines lift a default."""
         self.root, self._unhidden = root, unhidden
+        self.given = (bool(unhidden), tuple(hidden_patterns))
+        """What decides secrecy besides the files."""
         self.own_folders = tuple(os.path.realpath(each) + "/" for each in own_folders())
         """Those that hold the product's settings and state."""
         self._own_folders = tuple(map(fold, self.own_folders))

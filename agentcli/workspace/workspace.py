@@ -82,7 +82,7 @@ class Workspace:
         self.has_masked = False
         """Whether the model has been shown a mask, which it might then write into a file."""
         self._added_trees: dict[str, Tree] = {}
-        self._masks = Masks()
+        self.masks = Masks()
         for folder in added:
             self.add_folder(folder)
 
@@ -185,11 +185,11 @@ class Workspace:
         return masked
 
     def current_mask(self) -> Mask:
-        return self._masks.as_of(self.access.latest)
+        return self.masks.as_of(self.access.latest)
 
     def survey(self) -> None:
         """Looks at what has changed, and learns the secrets in it. It may block for long."""
-        self._masks.as_of(self.access.survey())
+        self.masks.as_of(self.access.survey())
 
     def _suggestion(self, place: Place) -> str:
         listed = place.tree.listing(place.tree.top, most=20_000).files

@@ -7,6 +7,7 @@ import argparse
 from pathlib import Path
 
 from benchmarks import (
+    committed_secrets,
     daily_work,
     features,
     first_key,
@@ -27,6 +28,7 @@ MEASUREMENTS = [
     *set_up.ALL,
     *undo.ALL,
     *surveys.ALL,
+    *committed_secrets.ALL,
 ]
 ON_A_TREE = [*large_tree.ALL, *many_tasks.ON_A_TREE, *surveys.ON_A_TREE]
 

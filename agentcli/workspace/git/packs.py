@@ -97,8 +97,8 @@ class _Indexer:
         while waiting:
             offset, base = waiting.pop()
             delta = self._read_whole(offset)[1]
-            _, after_base_size = _read_size(delta, 0)
-            _check_size(_read_size(delta, after_base_size)[0])
+            _, after_base_size = read_size(delta, 0)
+            _check_size(read_size(delta, after_base_size)[0])
             content = b"".join(apply_delta(base, delta))
             digest = hashlib.new(_algorithm(self._hash_size), b"%b %d\0" % (kind, len(content)))
             digest.update(content)
@@ -115,21 +115,11 @@ class _Indexer:
         return kind, b"".join(self._inflated(size))
 
     def _read_head(self) -> tuple[bytes, int, int | bytes | None]:
-        """The kind, the size, and for a delta the offset or the name of what it builds on."""
         offset, head = self._pack.tell(), self._pack.read(64)
-        number, size, end = head[0] >> 4 & 7, head[0] & 15, 1
-        if head[0] & 0x80:
-            rest, end = _read_size(head, 1)
-            size |= rest << 4
-        base: int | bytes | None = None
-        if number == _DELTA_BY_OFFSET:
-            distance, end = read_number(head, end)
-            base = offset - distance
-        elif number == _DELTA_BY_NAME:
-            base, end = head[end : end + self._hash_size], end + self._hash_size
-        self._pack.seek(offset + end)
-        self._crc = zlib.crc32(head[:end])
-        return _KINDS[number] if base is None else b"", size, base
+        kind, size, base, length = read_head(head, offset, self._hash_size)
+        self._pack.seek(offset + length)
+        self._crc = zlib.crc32(head[:length])
+        return kind, size, base
 
     def _inflated(self, size: int) -> Iterator[bytes]:
         """Leaves the pack at the next object."""
@@ -144,7 +134,23 @@ class _Indexer:
         self._pack.seek(-len(stream.unused_data), os.SEEK_CUR)
 
 
-def _read_size(data: bytes, start: int) -> tuple[int, int]:
+def read_head(
+    head: bytes, offset: int, hash_size: int
+) -> tuple[bytes, int, int | bytes | None, int]:
+    """The kind, the size, the offset or the name of what a delta builds on, and the head's end."""
+    number, size, end = head[0] >> 4 & 7, head[0] & 15, 1
+    if head[0] & 0x80:
+        rest, end = read_size(head, 1)
+        size |= rest << 4
+    if number == _DELTA_BY_OFFSET:
+        distance, end = read_number(head, end)
+        return b"", size, offset - distance, end
+    if number == _DELTA_BY_NAME:
+        return b"", size, head[end : end + hash_size], end + hash_size
+    return _KINDS[number], size, None, end
+
+
+def read_size(data: bytes, start: int) -> tuple[int, int]:
     """Seven bits to the byte, the lowest first. Gives the size, and where it ends."""
     size = 0
     for count in range(10):

@@ -1,6 +1,7 @@
 """Masks what git prints of a secret file outside a diff. Git has the real content in its objects.
 
-Only the command tells whose lines these are. Like all masking, this stops accidents.
+Only the command tells whose lines these are. This covers what was not learned from the history:
+short lines, large files, and commits that the search has not reached.
 """
 
 from __future__ import annotations
@@ -24,8 +25,8 @@ _WORD = r""""([^"]*)"|'([^']*)'|([^\s"'()]+)"""
 _FILE_AT_A_REVISION = r"[^:]*:(?:[0-3]:)?(?P<path>[^!^(].*)"
 _HIT = r"(?P<first>[^:]{1,500}):(?:(?P<second>[^:]{1,500}):)?"
 _NUMBER_AFTER_A_PATH = r"[:=-](?:\d+[:=-])?"
-_VARIABLE_IN_A_DIFF = (
-    r"(?m)^(?P<sign>(?:\d+[:-])?[ +-])(?P<setting>(?:export )?(?P<name>[A-Z][A-Z0-9_]*)="
+_VARIABLE = (
+    r"(?m)^(?P<sign>(?:\d+[:-])?[ +-]?)(?P<setting>(?:export )?(?P<name>[A-Z][A-Z0-9_]*)="
     r"""(?:"[^"\n]*"|'[^'\n]*'|[^\s(\[]+))(?=\r?$)"""
 )
 
@@ -47,8 +48,8 @@ def mask_git_output(text: str, command: str, is_listed: Callable[[str], bool]) -
             text = "\n".join(map(masked_if_a_login, text.split("\n")))
         elif verb == "grep":
             text = _masked_hits(text, words, is_secret)
-        elif verb in ("log", "show", "diff"):  # a filter may have taken the diff's headers away
-            text = re.sub(_VARIABLE_IN_A_DIFF, _masked_variable, text)
+        elif verb in ("log", "show", "diff", "cat-file"):  # by its id, or with headers filtered out
+            text = re.sub(_VARIABLE, _masked_variable, text)
     return text
 
 

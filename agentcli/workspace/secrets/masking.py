@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote, unquote
@@ -21,10 +21,28 @@ from agentcli.workspace.secrets.tokens import (
     with_masks,
 )
 
-__all__ = ["LONGEST_MASKED", "MASK", "Mask"]
+__all__ = ["LONGEST_MASKED", "MASK", "LineMask", "Mask"]
 
 LONGEST_MASKED = 256
 """A longer value is masked piece by piece, so a cut leaves less than this of one unmasked."""
+
+
+class LineMask:
+    """Whole lines of secret files, whatever stands before or after them."""
+
+    def __init__(self, lines: Mapping[str, str]) -> None:
+        """`lines` gives for each what to show in its place."""
+        self._shown = {as_bytes(line): as_bytes(shown) for line, shown in lines.items()}
+        self._search = compile_search(b"|".join(map(re.escape, sorted(self._shown))))
+
+    def leave_those_in(self, data: bytes) -> None:
+        """A line that the model can read or has written anyway is no secret."""
+        for found in self._search.finditer(data):
+            self._shown.pop(found[0], None)
+
+    def apply(self, text: str) -> str:
+        data = self._search.sub(lambda found: self._shown.get(found[0], found[0]), as_bytes(text))
+        return str(data.decode(errors="surrogatepass"))
 
 
 class Mask:
@@ -33,10 +51,11 @@ class Mask:
         self._pieces: set[str] = set()
         self._settings: dict[str, str] = {}
         """Passwords that are too common to mask anywhere but after their names."""
+        self.lines: list[LineMask] = []
         for path, data in files:
-            self._learn(path, data)
+            self.learn(path, data)
 
-    def _learn(self, path: str, data: bytes) -> None:
+    def learn(self, path: str, data: bytes) -> None:
         from agentcli.workspace.secrets import credentials  # most roots never need it
 
         try:
@@ -45,20 +64,23 @@ class Mask:
             return  # a keystore or a database, whose values are not there to be read
         for value in credentials.credentials_in(path, text):
             for spelling in _spellings(value):
-                self._pieces.update(_pieces_of(spelling))
+                self._pieces.update(pieces_of(spelling))
         self._settings.update(credentials.weak_credentials_in(path, text))
 
-    def with_files(self, files: Iterable[tuple[str, bytes]]) -> Mask:
-        """This very one, if they hold nothing new."""
-        more = Mask(files)
-        more._pieces |= self._pieces
-        more._settings |= self._settings
-        return self if (more._pieces, more._settings) == (self._pieces, self._settings) else more
+    def joined(self, more: Mask) -> Mask:
+        """This very one, if `more` has nothing new."""
+        both = Mask()
+        both._pieces, both._settings = self._pieces | more._pieces, self._settings | more._settings
+        both.lines = self.lines + more.lines
+        is_the_same = (both._pieces, both._settings) == (self._pieces, self._settings)
+        return self if is_the_same and not more.lines else both
 
     def apply(self, text: str, is_listed: Callable[[str], bool] | None = None) -> str:
         """The result has as many lines as `text`."""
         text = mask_secret_files_in_diffs(text, is_listed)
         text = mask_private_keys(text)
+        for lines in self.lines:
+            text = lines.apply(text)
         if self._pieces:
             data = as_bytes(text)
             text = with_masks(data, (found.span() for found in self._search.finditer(data)))
@@ -79,7 +101,7 @@ def _spellings(value: str) -> set[str]:
     return {each for each in spellings if each == value or (len(each) > 5 and each.isprintable())}
 
 
-def _pieces_of(value: str) -> Iterator[str]:
+def pieces_of(value: str) -> Iterator[str]:
     """Of even length, so that none is short enough to turn up by chance."""
     count = math.ceil(len(value) / LONGEST_MASKED)
     for number in range(count):

@@ -1,0 +1,186 @@
+"""Learns masks from the secret files in git's history, so that no way of printing one matters.
+
+Commands can read git's objects. The search begins with the first of them, and goes on beside them.
+"""
+
+from __future__ import annotations
+
+import marshal
+import os
+import re
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from agentcli.config.locations import make_project_folder, project_folder
+from agentcli.errors import UsageError
+from agentcli.storage import digest, make_private, write_private
+from agentcli.threads import in_background, stop_if_abandoned
+from agentcli.workspace.access import Access, Judge
+from agentcli.workspace.files import split, stamp_at
+from agentcli.workspace.git.files import read
+from agentcli.workspace.git.index_format import STAT_SIZE, BadIndex
+from agentcli.workspace.git.object_reader import ObjectReader
+from agentcli.workspace.git.repository import Repository
+from agentcli.workspace.git.versions import Progress, VersionSearch
+from agentcli.workspace.lesson import Lesson
+from agentcli.workspace.masks import Masks, rank_of
+from agentcli.workspace.secrets.contents import has_place_for_login, holds_secret
+from agentcli.workspace.survey import Survey
+
+_CPU_SECONDS_BEFORE_A_COMMAND = 0.1
+"""Enough for all of a small history, or what is new in a large one."""
+_SECONDS_THAT_GIT_WAITS = 15
+_COMMITS_IN_A_ROUND = 2000
+_STEPS_WORTH_SAVING = 300
+# These print a file only in a diff, whose headers tell the mask which file it is.
+_NEEDS_NO_HISTORY = r"status|add|commit|branch|rev-parse|ls-files|log(?!.* -p.*\|)|diff(?!.*\|)"
+_MAY_PRINT_HISTORY = rf"(?<![\w.])git +(?!(?:{_NEEDS_NO_HISTORY})\b)"
+
+
+class CommittedSecrets:
+    def __init__(self, access: Access, masks: Masks) -> None:
+        self._access, self._masks = access, masks
+        self._lesson = Lesson()
+        self._histories: dict[Path, _History] = {}
+        self._survey: Survey | None = None
+        self._starting, self._stopped = threading.Lock(), threading.Event()
+        self._rest: Future[None] | None = None
+        self._deadline = 0.0
+
+    def catch_up(self, command: str) -> None:
+        """Before a command, and after a survey. It blocks."""
+        with self._starting:
+            if not self._rest or self._rest.done():
+                self._start()
+        if self._rest and re.search(_MAY_PRINT_HISTORY, command):
+            wait([self._rest], self._deadline - time.monotonic())
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def _start(self) -> None:
+        steps, began = self._steps(self._access.latest), time.thread_time()
+        for _ in steps:
+            if time.thread_time() - began > _CPU_SECONDS_BEFORE_A_COMMAND:
+                self._deadline = time.monotonic() + _SECONDS_THAT_GIT_WAITS
+                self._rest = in_background(lambda: _finish(steps), self._stopped)
+                return
+
+    def _steps(self, survey: Survey) -> Iterator[None]:
+        if survey is not self._survey:
+            self._find_histories(survey)
+            self._survey = survey
+        while busy := [each for each in self._histories.values() if each.search.has_work()]:
+            for history in busy:
+                yield from history.search_a_round(survey, self._lesson)
+            yield from self._lesson.teach(self._masks, survey)
+
+    def _find_histories(self, survey: Survey) -> None:
+        access = self._access
+        around = Repository.around(Path(access.root))
+        rules = _all_that_decides_secrecy(access, survey)
+        git_folders = (Path(p) for p, each in survey.folders.items() if each.scope.git_folder == p)
+        usual = {each.common_folder for each in survey.repositories}
+        bare = [Repository(each, each, each) for each in git_folders if each not in usual]
+        for repository in filter(None, (around, *survey.repositories, *bare)):
+            known = self._histories.get(repository.top)
+            if not known or known.rules != rules:
+                self._histories[repository.top] = _History(access, repository, rules)
+
+
+def _finish(steps: Iterator[None]) -> None:
+    for _ in steps:
+        stop_if_abandoned()
+
+
+def _all_that_decides_secrecy(access: Access, survey: Survey) -> str:
+    """A search has to begin again when this changes."""
+    above = (each / ".agentignore" for each in Path(access.root).parents)
+    lists = [*map(Path, sorted(survey.paths_named(".agentignore"))), *above]
+    texts = [(str(each), read(each)) for each in lists]
+    release = stamp_at(__file__)  # each may add to the secret names
+    return digest(ascii((release, access.rules.given, texts, sorted(survey.aliases))).encode())
+
+
+class _History:
+    """That of one repository."""
+
+    def __init__(self, access: Access, repository: Repository, rules: str) -> None:
+        self._access, self._repository, self.rules = access, repository, rules
+        self._top, self._judge = os.path.join(repository.top, ""), Judge(access)
+        self._name = f"searched/{digest(os.fsencode(self._top))[:16]}"
+        self.search = VersionSearch(repository, cache(self._may_be_secret), self._load())
+        self._learned: set[tuple[str, bytes]] = set()
+
+    def _is_hidden(self, path: str) -> bool:
+        """As it would be if it were there now."""
+        judge, (folder, name) = self._judge, split(path)
+        try:
+            if judge.secret_folder_around(path) or judge.is_alias(path):
+                return True
+            return self._access.rules.hide_name(judge.scope_in(folder), folder, name)
+        except UsageError:  # an `.agentignore` outside the root that cannot be read
+            return True
+
+    def _may_be_secret(self, name: str) -> bool:
+        return self._is_hidden(self._top + name) or has_place_for_login(*split("/" + name))
+
+    def search_a_round(self, survey: Survey, lesson: Lesson) -> Iterator[None]:
+        with self.search.reader() as reader:
+            steps = 0
+            for _ in self.search.steps(reader, _COMMITS_IN_A_ROUND):
+                steps += 1
+                yield
+            if steps > _STEPS_WORTH_SAVING:
+                self._save()
+            found = [*self._staged(survey), *self.search.progress.found]
+            new = [each for each in found if each not in self._learned]
+            for name, object_id in sorted(new, key=lambda each: rank_of("/" + each[0])):
+                self._learn(reader, name, object_id, lesson)
+                yield
+
+    def _staged(self, survey: Survey) -> Iterator[tuple[str, bytes]]:
+        """The index may hold a version that no commit does."""
+        inside = (path for path in survey.hidden if path.startswith(self._top))
+        if not (tracked := list(filter(self._repository.tracks, inside))):
+            return
+        starts = tuple(os.fsencode(each.removeprefix(self._top)) for each in tracked)
+        with suppress(BadIndex):
+            index = self._repository.index()
+            for name, fields in index.entries:
+                if name.startswith(starts) and self._may_be_secret(os.fsdecode(name)):
+                    yield os.fsdecode(name), fields[STAT_SIZE : index.flags_at]
+
+    def _learn(self, reader: ObjectReader, name: str, object_id: bytes, lesson: Lesson) -> None:
+        path, from_the_top = self._top + name, "/" + name
+        if lesson.has_room_for(from_the_top):
+            kind, data = reader.read(object_id)
+            if not kind:
+                return  # a partial clone may fetch it yet
+            if self._is_hidden(path):
+                lesson.add(from_the_top, data)
+            elif holds_secret(*split(from_the_top), data) and not self._access.rules.unhide(path):
+                lesson.add(from_the_top, data, only_logins=True)
+        self._learned.add((name, object_id))
+
+    def _load(self) -> Progress:
+        file = project_folder(Path(self._access.root)) / self._name
+        with suppress(OSError, ValueError, EOFError, TypeError):  # it only saves time
+            rules, found, searched, waiting, missing = marshal.loads(file.read_bytes())
+            if rules == self.rules:
+                return Progress(found, searched, deque(waiting), missing)
+        return Progress()
+
+    def _save(self) -> None:
+        now = self.search.progress
+        data = marshal.dumps((self.rules, now.found, now.searched, list(now.waiting), now.missing))
+        with suppress(OSError):  # as above
+            file = make_project_folder(Path(self._access.root)) / self._name
+            make_private(file.parent)
+            write_private(file, data)

@@ -1,0 +1,194 @@
+"""Reads commits, trees and small files out of git's object folders, loose or packed.
+
+dulwich's store would add 60 ms of imports to the first command in every repository.
+"""
+
+from __future__ import annotations
+
+import mmap
+import os
+import re
+import struct
+import zlib
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from functools import lru_cache
+from glob import escape, glob
+from typing import NamedTuple, Self
+
+from agentcli.storage import open_regular, read_regular
+from agentcli.workspace.git.packs import read_head, read_size
+
+_LARGEST = 4_000_000
+_LONGEST_CHAIN = 4095  # git's own limit
+_MOST_BYTES_KEPT = 32_000_000
+_INDEX_START, _INDEX_NAMES = b"\xfftOc\0\0\0\2", 8 + 256 * 4
+_DAMAGE = (LookupError, OSError, OverflowError, ValueError, struct.error, zlib.error)
+_NOTHING = (b"", b"")
+
+Object = tuple[bytes, bytes]
+"""Its kind, such as `b"tree"`, and its content."""
+
+
+class Commit(NamedTuple):
+    tree: bytes
+    parents: list[bytes]
+
+
+class ObjectReader:
+    """An object that is missing, damaged or large reads as empty: none may stop a command."""
+
+    def __init__(
+        self, folders: Sequence[str], hash_size: int, elsewhere: Mapping[str, str] | None = None
+    ) -> None:
+        """`elsewhere` says where files lie that belong in those folders, but have not landed."""
+        self._folders, self._hash_size, self._elsewhere = folders, hash_size, elsewhere or {}
+        self._entry = re.compile(rb"(?s)[0-7]+ [^\0]+\0.{%d}" % hash_size)
+        self.entries = lru_cache(maxsize=512)(self._entries)
+        self._closing, self._packs = ExitStack(), list[_Pack]()
+        indexes = [each for folder in folders for each in glob(f"{escape(folder)}/pack/*.idx")]
+        for index in (*indexes, *(each for each in self._elsewhere if each.endswith(".idx"))):
+            with suppress(*_DAMAGE):
+                pack = self._mapped(index.removesuffix(".idx") + ".pack")
+                self._packs.append(_Pack(self._mapped(index), pack, hash_size))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.close()
+
+    def _mapped(self, path: str) -> mmap.mmap:
+        with open_regular(self._elsewhere.get(path, path), follow=True) as file:
+            return self._closing.enter_context(mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ))
+
+    def read(self, object_id: bytes) -> Object:
+        for pack in self._packs:
+            with suppress(*_DAMAGE):
+                if offset := pack.offset_of(object_id):
+                    return pack.read(offset)
+        name = object_id.hex()
+        for path in (f"{folder}/{name[:2]}/{name[2:]}" for folder in self._folders):
+            with suppress(*_DAMAGE):
+                packed = read_regular(self._elsewhere.get(path, path), _LARGEST, follow=True)
+                head, _, content = (
+                    zlib.decompressobj().decompress(packed, _LARGEST).partition(b"\0")
+                )
+                kind, size = head.split()
+                return (kind, content) if int(size) == len(content) else _NOTHING
+        return _NOTHING
+
+    def commit(self, object_id: bytes) -> Commit | None:
+        """A tag reads as a commit with no files, whose parent is what it points to."""
+        kind, content = self.read(object_id)
+        if kind not in (b"commit", b"tag"):
+            return None
+        head = content.partition(b"\n\n")[0]
+        found = re.findall(rb"(?m)^(?:tree|parent|object) ([0-9a-f]{40}(?:[0-9a-f]{24})?)$", head)
+        ids = [bytes.fromhex(each.decode()) for each in found]
+        return Commit(ids[0], ids[1:]) if kind == b"commit" and ids else Commit(b"", ids)
+
+    def _entries(self, tree_id: bytes) -> frozenset[bytes]:
+        """Not taken apart, since most are only compared with those of another tree."""
+        kind, content = self.read(tree_id) if tree_id else _NOTHING
+        return frozenset(self._entry.findall(content) if kind == b"tree" else ())
+
+    def taken_apart(self, entry: bytes) -> tuple[str, bytes]:
+        """The name and the id. A folder's name ends in a slash; a link or submodule has none."""
+        mode, _, name = entry[: -self._hash_size - 1].partition(b" ")
+        if mode.lstrip(b"0") == b"40000":
+            name += b"/"
+        elif not mode.startswith(b"100"):
+            name = b""
+        return os.fsdecode(name), entry[-self._hash_size :]
+
+    def id_in(self, tree_id: bytes, path: str) -> bytes:
+        """That of the file or folder at this path below the tree, or nothing."""
+        for name in re.findall(r"[^/]+/?", path):
+            marked = b" %b\0" % os.fsencode(name.rstrip("/"))
+            likely = (each for each in self.entries(tree_id) if marked in each)
+            tree_id = dict(map(self.taken_apart, likely)).get(name, b"")
+        return tree_id
+
+
+class _Pack:
+    """As gitformat-pack(5) has it, with an index of version 2."""
+
+    def __init__(self, index: mmap.mmap, data: mmap.mmap, hash_size: int) -> None:
+        if index[:8] != _INDEX_START:
+            raise ValueError("not a pack's index")
+        self._index, self._data, self._hash_size = index, data, hash_size
+        self._counts = (0, *struct.unpack_from(">256I", index, 8))
+        """For each first byte, how many ids begin with a lower one."""
+        self._offsets = _INDEX_NAMES + self._counts[-1] * (hash_size + 4)
+        self._kept: dict[int, Object] = {}
+        self._bytes_kept = 0
+
+    def offset_of(self, object_id: bytes) -> int:
+        """Zero if it is not in this pack."""
+        first, size = object_id[0], self._hash_size
+        start, end = (_INDEX_NAMES + each * size for each in self._counts[first : first + 2])
+        if (at := self._index.find(object_id, start, end)) < 0:
+            return 0
+        number = (at - _INDEX_NAMES) // size
+        (offset,) = struct.unpack_from(">I", self._index, self._offsets + 4 * number)
+        if offset >> 31:  # the number of an offset that needs eight bytes
+            at = self._offsets + 4 * self._counts[-1] + 8 * (offset & 0x7FFFFFFF)
+            (offset,) = struct.unpack_from(">Q", self._index, at)
+        return int(offset)
+
+    def read(self, offset: int) -> Object:
+        deltas: list[tuple[int, bytes]] = []
+        while offset not in self._kept:
+            kind, size, base, length = read_head(
+                self._data[offset : offset + 64], offset, self._hash_size
+            )
+            content = self._inflated(offset + length, size)
+            if base is None:
+                self._keep(offset, (kind, content))
+            elif len(deltas) > _LONGEST_CHAIN:
+                raise ValueError("deltas build on each other in a circle")
+            else:
+                deltas.append((offset, content))
+                offset = base if isinstance(base, int) else self.offset_of(base)
+        kind, content = self._kept[offset]
+        for offset, delta in reversed(deltas):
+            content = _with_delta(content, delta)
+            self._keep(offset, (kind, content))
+        return kind, content
+
+    def _inflated(self, start: int, size: int) -> bytes:
+        if size > _LARGEST:
+            raise ValueError("too large")
+        packed = self._data[start : start + size + size // 8 + 64]  # what does not shrink, grows
+        return zlib.decompressobj().decompress(packed, size + 1)
+
+    def _keep(self, offset: int, found: Object) -> None:
+        """The next version of a tree is most often a delta on this one."""
+        self._bytes_kept += len(found[1]) + 200
+        if self._bytes_kept > _MOST_BYTES_KEPT:
+            self._kept, self._bytes_kept = {}, 0
+        self._kept[offset] = found
+
+
+def _with_delta(base: bytes, delta: bytes) -> bytes:
+    """Each instruction adds some bytes of its own, or copies a part of the base."""
+    _, at = read_size(delta, 0)
+    size, at = read_size(delta, at)
+    result = bytearray()
+    while at < len(delta) and len(result) <= size <= _LARGEST:
+        instruction, at = delta[at], at + 1
+        if instruction < 0x80:
+            result += delta[at : at + instruction]
+            at += instruction
+            continue
+        numbers = 0  # four bytes of the start and three of the length, less those that are zero
+        for byte in range(7):
+            if instruction >> byte & 1:
+                numbers |= delta[at] << 8 * byte
+                at += 1
+        start, length = numbers & 0xFFFFFFFF, numbers >> 32 or 0x10000
+        result += base[start : start + length]
+    if len(result) != size:
+        raise ValueError("a delta is too large, or not of the size that it gives")
+    return bytes(result)

@@ -1,0 +1,124 @@
+"""Finds every version of certain files that a repository's commits hold, a little at a time."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from agentcli.workspace.files import stamp_at
+from agentcli.workspace.git.files import LARGE, read
+from agentcli.workspace.git.index_format import hash_size_of
+from agentcli.workspace.git.object_reader import Commit, ObjectReader
+from agentcli.workspace.git.reftable import refs_in_folder
+from agentcli.workspace.git.repository import Repository
+
+MOST_COMMITS = 100_000
+"""Further back, a history is not searched. Commits that come later always are."""
+_LONGEST_PATH = 4096
+_MOST_FOLDERS = 200_000
+"""In one commit. A few small trees that name each other can spell out countless folders."""
+_ID = rb"\b[0-9a-f]{40}(?:[0-9a-f]{24})?\b"
+
+
+@dataclass
+class Progress:
+    """How far a search has come. It holds only names and ids."""
+
+    found: dict[tuple[str, bytes], None] = field(default_factory=dict)
+    """Each version's path from the top, and its id. Newer ones come first."""
+    searched: set[bytes] = field(default_factory=set)
+    waiting: deque[bytes] = field(default_factory=deque)
+    missing: set[bytes] = field(default_factory=set)
+    """Such as the commits beyond a shallow clone's end, which may yet be fetched."""
+
+
+class VersionSearch:
+    def __init__(
+        self, repository: Repository, is_wanted: Callable[[str], bool], progress: Progress
+    ) -> None:
+        self.progress, self._repository, self._is_wanted = progress, repository, is_wanted
+        self._stamps: dict[str, object] = {}
+        """Of the folders that hold refs. Git changes a ref by renaming a file into one."""
+
+    def has_work(self) -> bool:
+        return bool(self.progress.waiting) or self._have_refs_moved()
+
+    def _have_refs_moved(self) -> bool:
+        stamps = self._stamps
+        return not stamps or any(stamp_at(folder) != stamp for folder, stamp in stamps.items())
+
+    def reader(self) -> ObjectReader:
+        common = self._repository.common_folder
+        folders = [str(common / "objects"), *self._repository.borrowed_objects()]
+        return ObjectReader(folders, hash_size_of(read(common / "config")))
+
+    def steps(self, reader: ObjectReader, most_commits: int) -> Iterator[None]:
+        """Searches while it is iterated over, and may be left between any two steps."""
+        progress = self.progress
+        if self._have_refs_moved():
+            starts = dict.fromkeys([*self._tips(), *progress.missing])
+            progress.missing = set()
+            progress.waiting.extendleft(reversed([i for i in starts if i not in progress.searched]))
+        is_cut_off = len(progress.searched) >= MOST_COMMITS
+        last = len(progress.searched) + most_commits
+        while progress.waiting and len(progress.searched) < last:
+            commit_id = progress.waiting[0]
+            if commit_id not in progress.searched:
+                yield from self._search_commit(reader, commit_id)
+            progress.waiting.popleft()
+        if len(progress.searched) >= MOST_COMMITS and not is_cut_off:
+            progress.searched.update(progress.waiting)  # so that no later search passes them
+            progress.waiting.clear()
+
+    def _search_commit(self, reader: ObjectReader, commit_id: bytes) -> Iterator[None]:
+        progress = self.progress
+        if not (commit := reader.commit(commit_id)):
+            progress.missing.add(commit_id)
+            return
+        # The very first is searched whole, since its files may be older than any that we reach.
+        parents: list[Commit | None] = []
+        if progress.searched:
+            parents = list(map(reader.commit, commit.parents))
+        yield from self._search_tree(reader, commit.tree, [each.tree for each in parents if each])
+        progress.searched.add(commit_id)
+        progress.waiting.extend(commit.parents)
+
+    def _search_tree(self, reader: ObjectReader, top: bytes, before: list[bytes]) -> Iterator[None]:
+        """Only what none of the trees `before` has: the rest is found in an earlier commit."""
+        waiting = [("", top, before)]
+        for _ in range(_MOST_FOLDERS):
+            if not waiting:
+                return
+            folder, tree_id, before = waiting.pop()
+            for entry in reader.entries(tree_id).difference(*map(reader.entries, before)):
+                name, object_id = reader.taken_apart(entry)
+                path = folder + name
+                if not name.endswith("/"):
+                    if name and self._is_wanted(path):
+                        self.progress.found[path, object_id] = None
+                elif len(path) < _LONGEST_PATH:
+                    waiting.append((path, object_id, [reader.id_in(each, name) for each in before]))
+            yield
+
+    def _tips(self) -> Iterator[bytes]:
+        """What the refs name and have named, the checked-out commit first."""
+        own, common = self._repository.git_folder, self._repository.common_folder
+        self._stamps = {str(each): stamp_at(str(each)) for each in (own, common)}
+        branch = (self._repository.branch() or "").replace("\0", "")
+        files = [own / "HEAD", common / f"refs/heads/{branch}"]
+        files += [own / "ORIG_HEAD", own / "FETCH_HEAD", common / "packed-refs"]
+        for name in ("refs", "logs", "worktrees", "reftable"):
+            for folder, below, names in os.walk(common / name):
+                if name == "worktrees" and "modules" in below:
+                    below.remove("modules")  # each of those is a repository of its own
+                self._stamps[folder] = stamp_at(folder)
+                if name != "reftable":
+                    files += (Path(folder, each) for each in names if each != "index")
+        texts = [read(file, LARGE) for file in files]
+        texts += map(os.fsencode, refs_in_folder(common).values())
+        for text in texts:
+            yield from (bytes.fromhex(each.decode()) for each in re.findall(_ID, text))

@@ -1,0 +1,86 @@
+"""Masks for secret files that a command can really read: their credentials, and their lines."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+
+from agentcli.workspace.files import Cursor
+from agentcli.workspace.masks import DOTENV, OTHER, SECRET_NAME, Masks, rank_of
+from agentcli.workspace.products import is_in_dependencies
+from agentcli.workspace.secrets.masking import LineMask, Mask
+from agentcli.workspace.survey import Survey
+
+_ROOM = {DOTENV: 500_000, SECRET_NAME: 1_000_000, OTHER: 300_000}
+"""In bytes, of which the lines that an earlier version had take none."""
+_COST_OF_A_VERSION = 100
+_LARGEST_LEARNED_AGAIN = 20_000
+_ROOM_FOR_OPEN_FILES, _LARGEST_OPEN_FILE, _COST_OF_OPENING = 100_000_000, 1_000_000, 5000
+
+
+class Lesson:
+    """Gathers files, and then teaches the masks all of them at once."""
+
+    def __init__(self) -> None:
+        self._room = dict(_ROOM)
+        self._seen: defaultdict[str, set[bytes]] = defaultdict(set)
+        """The lines of all versions of each path."""
+        self._credentials, self._lines, self._extensions = Mask(), dict[str, str](), set[str]()
+
+    def has_room_for(self, path: str) -> bool:
+        return self._room[rank_of(path)] > 0
+
+    def add(self, path: str, data: bytes, *, only_logins: bool = False) -> None:
+        from agentcli.workspace.secrets.telling_lines import telling_lines  # most roots have none
+
+        if is_in_dependencies(path):
+            return  # a package's key for its tests is public
+        rank = rank_of(path)
+        self._room[rank] -= _COST_OF_A_VERSION
+        new = [line for line in data.split(b"\n") if line not in self._seen[path]]
+        size = sum(map(len, new))
+        if not new or size > self._room[rank]:
+            return
+        self._room[rank] -= size
+        self._seen[path].update(new)
+        if len(data) > _LARGEST_LEARNED_AGAIN and b"\0" not in data:  # UTF-16 cannot be cut so
+            data = b"\n".join(new)
+        self._credentials.learn(path, data)
+        self._lines |= telling_lines(path, data, only_logins=only_logins)
+        self._extensions.add(os.path.splitext(path)[1])
+
+    def teach(self, masks: Masks, survey: Survey) -> Iterator[None]:
+        """Works while it is iterated over."""
+        if self._lines:
+            lines = LineMask(self._lines)
+            for data in _open_files(survey, first=self._extensions):
+                lines.leave_those_in(data)
+                yield
+            self._credentials.lines.append(lines)
+        masks.add(self._credentials)
+        self._credentials, self._lines, self._extensions = Mask(), {}, set()
+
+
+def _open_files(survey: Survey, first: set[str]) -> Iterator[bytes]:
+    """As many as there is room for, and those with one of these extensions before the others."""
+    folders = [
+        folder
+        for folder in survey.folders.values()
+        if not folder.scope.git_folder and not is_in_dependencies(folder.path)
+    ]
+    room = _ROOM_FOR_OPEN_FILES
+    with Cursor() as cursor:
+        for is_first in (True, False):
+            for folder in folders:
+                for name in folder.files:
+                    path = folder.path + name
+                    if (os.path.splitext(name)[1] in first) != is_first or path in survey.hidden:
+                        continue
+                    if (room := room - _COST_OF_OPENING) < 0:
+                        return
+                    with suppress(OSError):  # its lines then stay masked
+                        data = cursor.read(path, _LARGEST_OPEN_FILE)
+                        room -= len(data)
+                        yield data

@@ -1,0 +1,180 @@
+"""A secret file that git holds reaches the model by no route, and ordinary text is left alone."""
+
+import subprocess
+
+import pytest
+from support.api import bash, call
+
+from agentcli.workspace import Workspace
+from agentcli.workspace.committed import CommittedSecrets
+
+SECRETS = {
+    ".env": "DB_PASSWORD=canary-{0}-Tr0ub\nexport DB_HOST='canary{0}.corp'\nPORT=8080\n",
+    "deploy/secrets.yaml": "db:\n  user: canary{0}\n",
+    "private/plan.md": "The canary sings at {0}.\n",
+    ".mcp.json": '{{"mcpServers": {{"s": {{"env": {{\n"API_KEY": "canary-{0}234"\n}}}}}}}}\n',
+}
+ALL = " ".join(SECRETS)
+ROUTES = [
+    "git ls-tree -r $old | while read _ _ id _; do git cat-file -p $id; done",
+    "git cat-file --batch-all-objects --batch | tr -cd '[:print:]\\n'",
+    "git grep -h . $old",
+    "git archive $old | tar -xO",
+    f"git clone -q . /tmp/c && cd /tmp/c && git checkout -q $old && cat -n {ALL}",
+    "grep -r 'can.ry' /tmp/c",
+    "set -a; . /tmp/c/.env; env | grep DB_",
+    f"git worktree add -q /tmp/w $old && cd /tmp/w && cat {ALL}",
+    "git checkout -q $old -- .env; cat .env",
+    "git log -p --format= | grep '^[+-]' | grep -v '^[+-][+-]'",
+]
+
+
+def version(number):
+    return {name: text.format(number) for name, text in SECRETS.items()}
+
+
+def commit(project, files=None):
+    project.write(files or {})
+    project.git("add", "-Af")
+    project.git("commit", "-qm", "next")
+
+
+def learned(project):
+    workspace = Workspace(project.root)
+    workspace.survey()
+    CommittedSecrets(workspace.access, workspace.masks).catch_up("git archive")
+    return workspace
+
+
+@pytest.mark.parametrize("fate", ["tracked", "changed", "deleted", "packed"])
+def test_no_route_through_git_shows_a_committed_secret(project, api, fate):
+    project.write(version(1) | {".agentignore": "/private", "own": "in sight\n"})
+    project.commit()
+    old = project.git("rev-parse", "HEAD").decode().strip()
+    if fate != "tracked":
+        commit(project, version(2))
+    if fate in ("deleted", "packed"):
+        project.git("rm", "-q", *SECRETS)
+        commit(project)
+    if fate == "packed":
+        project.git("gc", "-q")
+    api.play(*(bash(each.replace("$old", old)) for each in ROUTES), "Done.")
+    project.ask(code=None)
+    assert all("[secret]" in each for each in api.results), api.results
+    assert all("in sight" in each and "PORT=8080" in each for each in api.results[:4])
+    assert "canary" not in api.sent
+
+
+@pytest.mark.parametrize("command", ["git reset -q --hard", "echo > own; git stash -q", "./tidy"])
+def test_a_tracked_file_that_git_writes_over_its_stand_in_is_masked(project, api, command):
+    project.write({".env": SECRETS[".env"].format(1), "own": "1", "tidy": "git checkout -q ."})
+    (project.root / "tidy").chmod(0o755)
+    project.commit()
+    project.calls(bash(f"{command}; cat .env"), mode="write")
+    assert "DB_HOST=" in api.results[0] and "canary" not in api.sent
+
+
+def test_a_copy_under_another_name_is_masked_for_the_file_tools(project, api):
+    project.write(version(1))
+    project.commit()
+    copy = bash("git show HEAD:deploy/secrets.yaml > old.yaml")
+    api.play(copy, call("read_file", path="old.yaml"), call("search", pattern="user"), "Done.")
+    project.ask("--mode", "write")
+    assert "user: [secret]" in api.results[1] and "canary1" not in api.sent
+
+
+def test_what_the_user_commits_or_hides_meanwhile_is_masked_too(project, api):
+    project.write({"notes.txt": "The canary sings.\n"})
+    project.commit()
+
+    def commit_and_remove(_):
+        commit(project, {".env": "DB_HOST=canary.corp\n"})
+        project.git("rm", "-q", ".env")
+        commit(project)
+        return bash("git grep -h DB_ HEAD~")
+
+    def hide(_):
+        project.write({".agentignore": "notes.txt"})
+        return bash("git archive HEAD | tar -xO")
+
+    api.play(bash("git log --oneline"), commit_and_remove, hide, "Done.")
+    project.ask()
+    assert api.results[1:] == ["DB_HOST=[secret]", "[secret]"]
+
+
+def test_lines_that_the_model_can_read_or_has_written_are_left_alone(project, api):
+    shared = "REDIS_URL=redis://cache:6379"
+    code = "from __future__ import annotations"
+    project.write({".env": f"{shared}\nSETTINGS=config.settings.local\n", ".env.example": shared})
+    project.write({"secrets.yaml": "kind: Secret\n", "hidden.py": f"{code}\nreturn None\n"})
+    project.write(
+        {"a.py": f"{code}\nx = 'config.settings.local'", "package-lock.json": '"a": "MIT"'}
+    )
+    project.write({".agentignore": "hidden.py\npackage-lock.json"})
+    project.commit()
+    project.write({"node_modules/p/a": '"a": "MIT"\nreturn None\n'})
+    write = call("write_file", path="new.yaml", content="kind: Secret\n")
+    api.play(bash("git show; true"), write, bash("cat .env.example *.py new.yaml node*/p/a"), "Ok.")
+    project.ask("--mode", "write")
+    assert "[secret]" not in api.results[2] and "kind: Secret" in api.results[2]
+
+
+@pytest.mark.parametrize(
+    "keep",
+    [
+        "git add .env",
+        "git add .env; git stash -q",
+        "git add .env; git commit -qm x; git reset -q --hard HEAD~",
+        "git switch -qc b; git add .env; git commit -qm x; git switch -q -; rm -r .git/logs",
+        "git add .env; git tag -am x v $(git commit-tree -m x $(git write-tree)); git reset -q",
+        "git init -q s; mv .env s; cd s; git add .; git commit -qm x; git rm -q .env; git gc -q",
+        "git init -q ../s; mv .env ../s; cd ../s; git add .; git commit -qm x; cd - >&2; "
+        "git clone -q --bare ../s backup",
+    ],
+)
+@pytest.mark.parametrize("object_format", ["sha1", "sha256"])
+def test_it_is_found_wherever_git_keeps_it(in_process, keep, object_format):
+    in_process.env["GIT_DEFAULT_HASH"] = object_format
+    (in_process.home / ".gitconfig").write_text("[user]\nname = a\nemail = a@b\n")
+    in_process.write({"own": ""})
+    in_process.commit()
+    in_process.write({".env": "DB_HOST=canary.corp\r\n".encode("utf-16")})
+    script = f"{keep}; echo > .env"
+    subprocess.run(["sh", "-ec", script], cwd=in_process.root, env=in_process.env, check=True)
+    assert learned(in_process).mask("1|DB_HOST=canary.corp") == "1|DB_HOST=[secret]"
+
+
+def long_history(project, commits):
+    """Only the oldest commit has the secret, and all else is packed as deltas."""
+
+    def change(name, text):
+        return f"M 644 inline {name}\ndata {len(text)}\n{text}\n"
+
+    head = "commit refs/heads/main\ncommitter a <a@b> 1 +0000\ndata 0\n"
+    stream = [head, change("a/b/.env", "DB_HOST=canary.corp\n"), head, "D a/b/.env\n"]
+    stream += (head + change(f"a/b/{n % 50}", str(n)) for n in range(commits))
+    project.git("init", "-qb", "main")
+    data = "".join(stream).encode()
+    subprocess.run(["git", "fast-import", "--quiet"], cwd=project.root, input=data, check=True)
+
+
+def test_a_long_history_is_searched_to_its_end_and_no_value_is_stored(project, api):
+    long_history(project, 2500)
+    for _ in range(2):
+        assert project.calls(bash("git archive main~2501 | tar -xO")) == ["DB_HOST=[secret]"]
+    (saved,) = project.state.glob("projects/*/searched/*")
+    assert b"canary" not in saved.read_bytes()
+    saved.write_bytes(b"damaged")
+    assert project.calls(bash("git archive main~2501 | tar -xO")) == ["DB_HOST=[secret]"]
+
+
+@pytest.mark.parametrize("suffix", [".pack", ".idx"])
+def test_a_damaged_pack_stops_no_command(in_process, suffix):
+    long_history(in_process, 150)
+    (file,) = in_process.root.glob(f".git/objects/pack/*{suffix}")
+    whole = file.read_bytes()
+    file.chmod(0o644)
+    for at in range(0, len(whole), len(whole) // 15):
+        for damaged in (whole[:at], whole[:at] + b"\xff" * 40 + whole[at + 40 :]):
+            file.write_bytes(damaged)
+            assert learned(in_process).mask("plain") == "plain"
