@@ -207,6 +207,7 @@ _DIALECTS = {
             "path": f"{_PATH} {_FOLDER}",
             "glob": "include include_pattern file_pattern glob_pattern",
             "context": "-C context_lines",
+            "function_context": "-W",
             "ignore_case": "-i case_insensitive",
         },
         harmless="-n line_numbers recursive",

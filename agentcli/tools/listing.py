@@ -12,11 +12,13 @@ from agentcli.loop.tool import Call, Tool, tool
 from agentcli.session.output import Output
 from agentcli.text import count, lines_that_fit
 from agentcli.workspace import Place, Workspace
+from agentcli.workspace.files import Cursor
 from agentcli.workspace.ignore import Patterns
 
 LISTING_BYTES = 12_000
 OVERVIEW_BYTES = 900
 _OVERVIEW_ENTRIES = 1_000
+_DEAR_TO_READ = 12_000
 _MOST_GLOBS = 100
 _BESIDE_THE_SOURCE = re.compile(
     r"(?i)(?:^|/)(?:\.[^/]*|_*tests?_*|test_?data|testing|specs?|e2e|fixtures|docs?|documentation"
@@ -148,7 +150,20 @@ def overview(workspace: Workspace) -> str:
     """Never waits for a whole walk: of a large project, only the top is shown."""
     listing = workspace.tree.listing(workspace.tree.top, most=_OVERVIEW_ENTRIES)
     if listing.complete:
-        return fold(list(map(workspace.name, listing.files + listing.links)), OVERVIEW_BYTES)
+        tree = fold(list(map(workspace.name, listing.files + listing.links)), OVERVIEW_BYTES)
+        with workspace.cursor() as cursor:
+            return "\n".join(
+                line + _size(cursor, workspace.top + line) for line in tree.split("\n")
+            )
     names = workspace.tree.top_names()
     names.sort(key=lambda name: (not name.endswith("/"), _is_secondary(name)))
     return _first_that_fit([workspace.name(each) for each in names], OVERVIEW_BYTES)
+
+
+def _size(cursor: Cursor, path: str) -> str:
+    """Of a file that is dear to read whole, so that the model can choose to search it."""
+    try:
+        status = cursor.status(path)
+    except OSError:
+        return ""
+    return f" ({status.st_size // 1000:,} KB)" if status and status.st_size >= _DEAR_TO_READ else ""

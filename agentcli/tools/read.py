@@ -22,6 +22,7 @@ from agentcli.workspace import Place, Workspace
 LONGEST_SHOWN_LINE = 2000
 _CUT = "more characters on this line; search shows any part"
 _ENOUGH_TO_TELL_THE_KIND = 4096
+_LINES_BEFORE_AN_OUTLINE = 60
 _ON_NOTEBOOKS = "\n[A notebook's cells. Edit them as shown; a line `[new cell: code]` starts one.]"
 
 
@@ -34,8 +35,8 @@ def read_file_tool(workspace: Workspace) -> Tool:
         limit: int | None = None,
         encoding: str | None = None,
     ) -> Output:
-        """Read a file as `number|text` lines, or view an image or PDF. `offset` is the first
-        line, `limit` the number of lines."""
+        """Read a file as `number|text` lines (`limit` of them, from line `offset`), or view an
+        image or PDF."""
         if limit is not None and limit < 1:
             raise ToolError("`limit` must be at least 1. Leave it out to read to the end.")
         if offset is not None and offset < 0:
@@ -44,7 +45,8 @@ def read_file_tool(workspace: Workspace) -> Tool:
         if place.is_folder:
             listing = listing_of(workspace, place, None, call.room)
             return replace(listing, text=f"{place.name} is a folder. list_files:\n{listing.text}")
-        reading = Reading(workspace, place, call.room, offset or 1, limit, encoding)
+        is_a_glance = offset is None and limit is None
+        reading = Reading(workspace, place, call.room, offset or 1, limit, encoding, is_a_glance)
         earlier = call.seen.get(place.name, {})
         return unless_already_shown(reading.output(call.seen), place.name, earlier)
 
@@ -59,6 +61,8 @@ class Reading:
     offset: int = 1
     limit: int | None = None
     encoding: str | None = None
+    is_a_glance: bool = False
+    """Then of a source file that does not fit, the outline is worth more than the first part."""
 
     def output(self, seen: Mapping[str, Json]) -> Output:
         name = self.place.name
@@ -97,15 +101,18 @@ class Reading:
         is_first_look = self.offset == 1 and self.limit is None
         outline_room = self.room // 8 if is_first_look else 0
         lines, has_more = self._numbered(map(self._without_keys, chunks), self.room - outline_room)
+        rest = ""
+        if has_more and is_first_look and not large and not cells:
+            from agentcli.tools.outline import outline
+
+            start = lines[:_LINES_BEFORE_AN_OUTLINE] if self.is_a_glance else lines
+            if rest := outline(name, data, len(start) + 1, outline_room, mask):
+                lines = start
         following = self.offset + len(lines) if has_more else 0
         notes = encodings.note(encoding) + (_ON_NOTEBOOKS if cells and is_first_look else "")
         if has_more:
             notes += f"\n[There is more: continue with offset={following}.]"
-        if has_more and is_first_look and not large and not cells:
-            from agentcli.tools.outline import outline
-
-            notes += outline(name, data, following, outline_room, mask)
-        return _Text("\n".join(lines), len(lines), following, notes)
+        return _Text("\n".join(lines), len(lines), following, notes + rest)
 
     def _without_keys(self, chunk: bytes) -> bytes:
         """Before lines are picked, since a key is known by the lines around it."""

@@ -7,35 +7,40 @@ from collections.abc import Callable, Iterable, Iterator
 
 from agentcli.text import count, lines_that_fit, listed
 from agentcli.threads import stop_if_abandoned
+from agentcli.tools.search.context import NONE, OF_FEW_HITS, Context
 from agentcli.tools.search.scanning import MOST_COUNTED, Found, line_ends_in, text_of
 from agentcli.workspace import Workspace
 
 _LINE_WINDOW = 400
-_FEW_HITS, _CONTEXT_OF_FEW = 10, 2
+_FEW_HITS = 10
+_MOST_HITS_IN_FUNCTIONS = 100
 _SAMPLE_BYTES, _COUNTS_BYTES = 2000, 8000
 _MOST_FILES_IN_NOTE = 5
 
 
 def report(
-    workspace: Workspace, found: list[Found], context: int | None, room: int
+    workspace: Workspace, found: list[Found], context: Context | None, room: int
 ) -> tuple[str, str]:
     """The text for the model, and the summary for the screen."""
     total = sum(each.hits for each in found)
     summary = ("at least " if total >= MOST_COUNTED else "") + count(total, "hit")
     lines = _Lines(workspace)
     has_every_place = total == sum(len(each.places) for each in found)
-    around = context if context is not None else _CONTEXT_OF_FEW if total <= _FEW_HITS else 0
-    for attempt in dict.fromkeys((around, 0)) if has_every_place else ():
+    around = context if context is not None else OF_FEW_HITS if total <= _FEW_HITS else NONE
+    if total > _MOST_HITS_IN_FUNCTIONS:
+        around = Context(around.lines)
+    for attempt in dict.fromkeys((around, Context(around.lines), NONE)) if has_every_place else ():
         shown, is_all = lines_that_fit(lines.of(found, attempt), room)
         if is_all:
-            if context and not attempt:
-                shown.append(f"[{summary}. There was no room for context.]")
+            if context and attempt != context:
+                lacking = "whole functions" if attempt else "context"
+                shown.append(f"[{summary}. There was no room for {lacking}.]")
             return "\n".join(shown) + lines.note(), summary
     heading = f"[{summary} in {count(len(found), 'file')}: too many to show. The first:]"
     counts = _counts(workspace, found, min(_COUNTS_BYTES, room * 2 // 3))
     # Within one file there is no narrower path to ask for, so it gets all the room.
     sample_room = room - len(counts[0]) if len(found) == 1 else min(_SAMPLE_BYTES, room // 3)
-    sample, _ = lines_that_fit(lines.of(found, 0), sample_room)
+    sample, _ = lines_that_fit(lines.of(found, NONE), sample_room)
     advice = "[Hits by file. Narrow the pattern, `path` or `glob` to see more hits.]"
     return "\n".join([heading, *sample, advice, *counts]) + lines.note(), summary
 
@@ -56,21 +61,26 @@ class _Lines:
         self._workspace = workspace
         self._guessed: dict[str, str] = {}
 
-    def of(self, found: list[Found], around: int) -> Iterator[str]:
+    def of(self, found: list[Found], context: Context) -> Iterator[str]:
         last = None
         for each in found:
             name, columns = self._workspace.name(each.path), dict(each.places)
-            wanted = {n for hit in columns for n in range(max(hit - around, 1), hit + around + 1)}
-            with self._workspace.cursor() as cursor, cursor.open(each.path) as file:
-                encoding, chunks = text_of(each.path, file)
-                if encoding.guesses:
-                    self._guessed[name] = encoding.name
-                for number, line, masked in _picked(chunks, wanted, self._workspace.mask):
-                    if around and last not in (None, (name, number - 1)):
-                        yield "--"
-                    last = name, number
-                    text = self._window(line, masked, columns.get(number, 0))
-                    yield f"{name}:{number}:{text}" if number in columns else f"{number}-{text}"
+            lines = dict(self._read(each.path, context.needed(columns), columns))
+            for number in context.shown(columns, lines):
+                if context and last not in (None, (name, number - 1)):
+                    yield "--"
+                last, text = (name, number), lines[number]
+                yield f"{name}:{number}:{text}" if number in columns else f"{number}-{text}"
+
+    def _read(
+        self, path: str, numbers: set[int], columns: dict[int, int]
+    ) -> Iterator[tuple[int, str]]:
+        with self._workspace.cursor() as cursor, cursor.open(path) as file:
+            encoding, chunks = text_of(path, file)
+            if encoding.guesses:
+                self._guessed[self._workspace.name(path)] = encoding.name
+            for number, line, masked in _picked(chunks, numbers, self._workspace.mask):
+                yield number, self._window(line, masked, columns.get(number, 0))
 
     def _window(self, line: bytes, masked: str, column: int) -> str:
         """Cut from the masked line, since half a secret would no longer be recognised."""

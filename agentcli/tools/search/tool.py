@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from agentcli.errors import ToolError
 from agentcli.loop.tool import Call, Tool, tool, with_unlisted
 from agentcli.session.output import Output
@@ -22,11 +24,13 @@ def search_tool(workspace: Workspace) -> Tool:
         path: str = "",
         glob: str | None = None,
         context: int | None = None,
+        function_context: bool = False,
         ignore_case: bool = False,
         literal: bool = False,
     ) -> Output:
-        """Search file contents line by line with an RE2 regular expression (no look-around).
-        Gives `path:line:text`, with `context` lines around each hit."""
+        """Search files by line with an RE2 regex (no look-around). Gives `path:line:text`, with
+        `context` lines around each hit, or with `function_context` its whole function."""
+        from agentcli.tools.search.context import FUNCTIONS, Context
         from agentcli.tools.search.pattern import Pattern, escaped
         from agentcli.tools.search.report import report
         from agentcli.tools.search.scanning import scan
@@ -48,7 +52,9 @@ def search_tool(workspace: Workspace) -> Tool:
             hint = " `\\|` is a literal bar; `|` means or." if "\\|" in pattern else ""
             nothing = f"No matches in {count(len(paths), 'file')}.{hint}"
             return Output(nothing + ignored_note(ignored), "0 hits")
-        around = None if context is None else min(max(context, 0), MOST_CONTEXT)
+        around = None if context is None else Context(min(max(context, 0), MOST_CONTEXT))
+        if function_context:
+            around = replace(FUNCTIONS, lines=around.lines) if around else FUNCTIONS
         room = min(call.room, MOST_BYTES) - _ROOM_FOR_NOTES
         text, summary = report(workspace, found, around, room)
         return Output(text + ignored_note(ignored), summary)
