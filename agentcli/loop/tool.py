@@ -199,7 +199,7 @@ def _lean(schema: Any, *, is_schema: bool = True) -> Any:
         for key, value in schema.items()
         if key not in ("title", "additionalProperties") or isinstance(value, dict)
     }
-    if "default" in lean and lean["default"] in (None, False):
+    if "default" in lean and lean["default"] in (None, False, ""):
         del lean["default"]
         if lean.get("anyOf", [])[1:] == [{"type": "null"}]:
             lean |= lean.pop("anyOf")[0]

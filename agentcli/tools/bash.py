@@ -37,9 +37,9 @@ def bash_tool(resources: Resources) -> Tool:
         background: bool = False,
     ) -> Plan:
         """Run a command in a fresh shell in the root, without stdin. You get stdout and stderr,
-        less colours, progress and passing tests, so need no `| tail`. `timeout` is in seconds.
-        Set `access` only to drop its changes (read) or leave the sandbox (full). `background`
-        starts a job, such as a server; other processes end with the command."""
+        less noise and passing tests, so need no `| tail`. `timeout` is in seconds. Set `access`
+        only to drop its changes (read) or leave the sandbox (full). Only a `background` job, such
+        as a server, outlives the call."""
         if "\0" in command or len(command.encode()) > _LONGEST_COMMAND or timeout <= 0:
             raise ToolError("Give a positive timeout, and a command under 100 KB without NULs.")
         if background:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from itertools import groupby
+from itertools import groupby, pairwise
 
 _SHORTEST_RUN = 4
 _LONGEST_ROUTINE_LINE = 500
@@ -24,6 +24,8 @@ _PASSED = (
 _PROGRESS = (
     r"\[ *\d+(?:%|/\d+)\] (?:Building|Built target|Linking|Compiling|Generating) ",  # cmake, ninja
     r"-- (?:Detecting|Check for working|Looking for|Performing Test) |-- \w+ing done",
+    r"-- The \w+ compiler identification is |-- Build files have been written to: ",
+    r"Internal ctest changing into directory: |Test project /|Consolidate compiler generated ",
     r"g?make(?:\[\d+\])?: (?:Entering|Leaving) directory ",
     r"(?:CC|CXX|AR|LD|CCLD)(?: \[M\])? {2,}\S+$",
     r"(?:Compiling|Checking|Downloading|Downloaded|Fresh) \S+ v\d",  # cargo
@@ -33,6 +35,7 @@ _PROGRESS = (
     r"(?:Downloading|Downloaded) from \S+: http",  # maven
 )
 _ROUTINE = "|".join((*_PASSED, *_PROGRESS))
+_COPY = re.compile(r"\[[\d,]+ more lines, as ")
 
 
 def fold_repeats(text: str) -> str:
@@ -64,29 +67,40 @@ def fold_routine(text: str) -> str:
     return "\n".join(lines)
 
 
-def fold_copies(text: str) -> str:
+def fold_copies(text: str, earlier: str = "") -> str:
     """Folds what was printed before, such as the same stack under each failing test.
 
-    A copy's first line stays, and the rest is what followed that line where it first appeared.
+    A copy's first line stays, and the rest is what followed that line where it first appeared
+    here, or else where it last appeared in the `earlier` results.
     """
-    lines, shown = text.split("\n"), []
+    lines, before, shown = text.split("\n"), earlier.split("\n"), []
+    in_earlier = {
+        line: at for at, (line, then) in enumerate(pairwise(before)) if not _COPY.match(then)
+    }
     first_seen: dict[str, int] = {}
     at = 0
     while at < len(lines):
         shown.append(line := lines[at])
         original = first_seen.setdefault(line, at)
-        copy = _copied_after(lines, original, at) if line.strip() else []
+        copy, where = [], ""
+        if line.strip():
+            copy, where = _same_after(lines, original, at, lines, at), "the first time"
+            if line in in_earlier:
+                old = _same_after(before, in_earlier[line], len(before), lines, at)
+                copy, where = (
+                    (old, "in an earlier result") if len(old) > len(copy) else (copy, where)
+                )
         if len(copy) + 1 >= _SHORTEST_RUN and sum(map(len, copy)) >= _LEAST_SAVED_BY_REPEATS:
-            shown.append(f"[{len(copy):,} more lines, as the first time]")
+            shown.append(f"[{len(copy):,} more lines, as {where}]")
         else:
             shown += copy
         at += 1 + len(copy)
     return "\n".join(shown)
 
 
-def _copied_after(lines: list[str], original: int, at: int) -> list[str]:
-    """The lines after `at` that are the same as those after `original`."""
-    length, longest = 0, min(at - original, len(lines) - at) - 1
-    while length < longest and lines[original + 1 + length] == lines[at + 1 + length]:
+def _same_after(old: list[str], start: int, end: int, lines: list[str], at: int) -> list[str]:
+    """The lines after `at` that are the same as the old ones between `start` and `end`."""
+    length, longest = 0, min(end - start, len(lines) - at) - 1
+    while length < longest and old[start + 1 + length] == lines[at + 1 + length]:
         length += 1
     return lines[at + 1 : at + 1 + length]

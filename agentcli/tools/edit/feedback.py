@@ -7,7 +7,7 @@ import json
 import warnings
 from collections.abc import Callable
 
-from agentcli.text import clip, listed
+from agentcli.text import listed
 from agentcli.tools.edit.splicing import Edit
 from agentcli.workspace import diff
 
@@ -24,7 +24,8 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     ".ipynb": json.loads,
     ".toml": _parse_toml,
 }
-_ECHO_BYTES, _LONGEST_ECHOED_LINE = 4000, 300
+CONTEXT, _EDGE = 2, 2
+_ECHO_BYTES, _LONGEST_ECHOED_LINE = 3000, 300
 _LARGEST_PARSED = 1_000_000
 
 
@@ -42,20 +43,25 @@ def places(patch: str) -> str:
     return f"within lines {listed(ranges)}" if ranges else "it is now empty"
 
 
-def lines_around(text: str, patch: str, mask: Callable[[str], str]) -> str:
-    """Masked before it is cut, since half a secret would no longer be recognised."""
+def lines_around(text: str, patch: str, context: int, mask: Callable[[str], str]) -> str:
+    """Where each change starts and ends. The model knows what it wrote in between."""
     if "PRIVATE KEY" in text:  # a key is known by the lines around it
         text = mask(text)
-    lines, hunks, size = text.split("\n"), [], 0
-    for numbers in diff.changed_ranges(patch):
+    lines, wanted = text.removesuffix("\n").split("\n"), set[int]()
+    for added in diff.added_ranges(patch):
+        around = range(added.start - context, added.stop + context)
+        wanted.update(around[: context + _EDGE], around[-context - _EDGE :])
+    shown, size, last = [], 0, None
+    for number in sorted(each for each in wanted if 0 < each <= len(lines)):
         if size > _ECHO_BYTES:
-            hunks.append("[More changes follow.]")
+            shown.append("[More changes follow.]")
             break
-        masked = mask("\n".join(lines[max(numbers.start - 1, 0) : max(numbers.stop - 1, 0)]))
-        numbered = zip(numbers, masked.split("\n"), strict=False)
-        hunks.append("\n".join(f"{at}|{line[:_LONGEST_ECHOED_LINE]}" for at, line in numbered))
-        size += len(hunks[-1])
-    return clip("\n--\n".join(hunks), _ECHO_BYTES)
+        if context and last not in (None, number - 1):
+            shown.append("--")
+        # Masked before it is cut, since half a secret would no longer be recognised.
+        shown.append(f"{number}|{mask(lines[number - 1])[:_LONGEST_ECHOED_LINE]}")
+        size, last = size + len(shown[-1].encode()), number
+    return "\n".join(shown)
 
 
 def new_syntax_error(suffix: str, before: str, after: str) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from agentcli.errors import ToolError
 from agentcli.text import Decoded, Encoding, decode
-from agentcli.tools.edit import matching
+from agentcli.tools.edit import elision, matching
 from agentcli.tools.edit.matching import ENDING, Span
 from agentcli.tools.encodings import encode_new
 
@@ -60,6 +60,35 @@ def _changes(text: str, edit: Edit, mask: Callable[[str], str]) -> list[tuple[Sp
         old, new = map(matching.without_line_numbers, (edit.old, edit.new))
         if old.strip():
             edit, spans = replace(edit, old=old, new=new), matching.find(text, old)
+    if not spans and len(parts := elision.parts_of(edit.old)) > 1:
+        return _changes_with_gaps(text, parts, edit, mask)
+    _check_found(text, edit, spans, mask)
+    return [(span, _replacement(text, span, edit)) for span in spans]
+
+
+def _changes_with_gaps(
+    text: str, parts: list[str], edit: Edit, mask: Callable[[str], str]
+) -> list[tuple[Span, str]]:
+    """The gaps go, unless `new` has them too."""
+    new_parts = elision.parts_of(edit.new)
+    if edit.all or not parts[0].strip() or len(new_parts) not in (1, len(parts)):
+        raise ToolError(
+            "`[...]` goes between lines of `old`, and not with `all`. To keep what it stands for, "
+            "give `new` as many of them as `old` has."
+        )
+    starts = matching.find(text, parts[0])
+    _check_found(text, Edit(parts[0], ""), starts, mask)
+    spans = elision.spans_after(text, starts[0], parts[1:])
+    if len(new_parts) == 1:
+        start, end = spans[0][0], spans[-1][1]
+        spans, parts = [(start, end)], [text[start:end]]
+    return [
+        (span, _replacement(text, span, Edit(old, new)))
+        for span, old, new in zip(spans, parts, new_parts, strict=True)
+    ]
+
+
+def _check_found(text: str, edit: Edit, spans: list[Span], mask: Callable[[str], str]) -> None:
     if not spans:
         raise NotFound(f"`old` was not found. {matching.why_not_found(mask(text), edit.old)}")
     if not edit.all and (len(spans) > 1 or _overlaps_itself(text, spans[0])):
@@ -67,7 +96,6 @@ def _changes(text: str, edit: Edit, mask: Callable[[str], str]) -> list[tuple[Sp
         raise ToolError(
             f"`old` matches more than once (lines {lines}). Quote more around it, or set `all`."
         )
-    return [(span, _replacement(text, span, edit)) for span in spans]
 
 
 def _overlaps_itself(text: str, span: Span) -> bool:

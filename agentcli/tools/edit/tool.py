@@ -56,7 +56,8 @@ def edit_tools(resources: Resources) -> list[Tool]:
     @tool(effect=effect)
     def edit_file(call: Call, path: str, edits: list[Edit], encoding: str | None = None) -> Plan:
         """Replace text in a file: all edits apply, in order, or none. Each `old` must match
-        once, unless `all` is set. If a command changed a file since you read it, read it again."""
+        once, unless `all` is set. Keep it short: in `old`, a line `[...]` stands for all lines up
+        to the first that starts as the next one does."""
         place = workspace.writable(workspace.existing(path))
         data = place.read()
         old = _original(call, place, data, encoding)
@@ -156,7 +157,9 @@ def _report(
     if not edits:
         said = count(len(text.splitlines()), "line")
     elif warning or old.notebook or not feedback.is_as_quoted(old.text, edits, text):
-        said = "\n" + feedback.lines_around(text, patch, workspace.mask)
+        context = 0 if all(each.all for each in edits) else feedback.CONTEXT
+        lines = feedback.lines_around(text, patch, context, workspace.mask)
+        said = f"{diff.tally(patch)}\n{lines}"
     else:
         said = feedback.places(patch)
     return f"Wrote {name}: {said}{warning}{encodings.note(old.encoding)}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from agentcli.events import Emit, Notice
+from agentcli.events import Emit, Json, Notice
 
 
 @dataclass
@@ -18,6 +18,8 @@ class Report:
     was_declined: bool = False
     obstacles: list[str] = field(default_factory=list)
     """Those of the lines that say where the sandbox stood in its way."""
+    saw: dict[str, Json] = field(default_factory=dict)
+    """As `Output.saw`."""
 
     def nothing_landed(self, cause: str) -> None:
         self.has_failed = True

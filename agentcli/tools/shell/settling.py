@@ -13,6 +13,7 @@ from agentcli.sandbox.drafts.supply import Fate
 from agentcli.sandbox.sandbox import Run
 from agentcli.text import NotText, count, listed
 from agentcli.threads import to_its_end
+from agentcli.tools.shell import own_changes
 from agentcli.tools.shell.report import Report
 from agentcli.undo import patch
 from agentcli.undo.drafted import Drafted
@@ -68,7 +69,10 @@ class Settling:
     async def _land(self, review: Review) -> str | None:
         def land() -> None:
             if review.proposals:
+                workspace, paths = self.history.workspace, (each.path for each in review.proposals)
+                known = own_changes.still_as_read(workspace, paths, self.call.seen)
                 self.history.land(self.call.turn, review.proposals)
+                self.report.saw |= own_changes.states_now(workspace, known, self.call.seen)
             self.history.touch(review.touched)
 
         try:

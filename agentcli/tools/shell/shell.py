@@ -7,7 +7,7 @@ import os
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from agentcli.config.permissions import Permission
@@ -22,6 +22,7 @@ from agentcli.session.output import Output
 from agentcli.text import first_line, listed
 from agentcli.threads import to_its_end
 from agentcli.tools.shell import notes
+from agentcli.tools.shell.earlier import EarlierOutput
 from agentcli.tools.shell.report import Report
 from agentcli.tools.shell.shortening import Shortener
 from agentcli.workspace import ignore
@@ -43,6 +44,7 @@ class Shell:
     is_one_of_many: bool = False
     _told_of: set[str] = field(default_factory=set)
     _offered: set[str] = field(default_factory=set)
+    _earlier: EarlierOutput = field(default_factory=EarlierOutput)
 
     async def run(
         self,
@@ -61,9 +63,10 @@ class Shell:
             code, report = await self._run(command, call, insists=insists)
             has_no_sandbox = call.effect == "full" and self.sandbox.problem
             is_confined = call.mode != "full" and not has_no_sandbox
-            output = await to_its_end(
-                lambda: self._shortener.shorten(text, command.capture, is_confined=is_confined)
-            )
+            shorten = partial(self._shortener.shorten, is_confined=is_confined)
+            earlier = self._earlier.still_shown(call.seen)
+            output = await to_its_end(lambda: shorten(text, command.capture, earlier))
+        report.saw |= self._earlier.add(output, call.seen)
         return _output(command, output, code, report)
 
     @cached_property
@@ -271,5 +274,11 @@ def _output(command: Command, output: str, code: int | None, report: Report) -> 
         raise Denied(whole)
     last = first_line(text.rstrip().rpartition("\n")[2])
     summary = last if code == 0 and last else ending
-    is_error, obstacles = code != 0 or report.has_failed, tuple(report.obstacles)
-    return Output(whole, summary, is_error=is_error, refusal=report.refusal, obstacles=obstacles)
+    return Output(
+        whole,
+        summary,
+        is_error=code != 0 or report.has_failed,
+        saw=report.saw,
+        refusal=report.refusal,
+        obstacles=tuple(report.obstacles),
+    )

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from agentcli.sandbox.capture import Capture
 from agentcli.sandbox.output.excerpt import excerpt
+from agentcli.sandbox.output.failures import fold_failures, with_relative_places
 from agentcli.sandbox.output.folding import fold_copies, fold_repeats, fold_routine
 from agentcli.sandbox.sandbox import Sandbox
 from agentcli.storage import digest
@@ -32,8 +33,11 @@ class Shortener:
     _saved: deque[str] = field(default_factory=deque)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def shorten(self, command: str, capture: Capture, *, is_confined: bool) -> str:
-        """`is_confined` says whether the model's next command would run in the sandbox."""
+    def shorten(self, command: str, capture: Capture, earlier: str, *, is_confined: bool) -> str:
+        """`earlier` is what the model still has of other commands' output.
+
+        `is_confined` says whether its next command would run in the sandbox.
+        """
         whole = capture.whole()
         if whole is None:
             return capture.text
@@ -42,14 +46,31 @@ class Shortener:
         room = capture.room - _ROOM_FOR_THE_NOTE
         text = fold_repeats(whole)
         if len(text.encode()) > capture.room:
-            folded = fold_copies(fold_routine(text))
+            folded = self._folded(text, earlier)
         else:
-            folded = _folded_as_far_as_is_safe(command, text)
+            folded = self._folded_as_far_as_is_safe(command, text, earlier)
             if len(text) - len(folded) < _LEAST_WORTH_FOLDING:
                 return text
         if len(folded.encode()) > room:
             folded = excerpt(folded, room)
         return f"{self._save(whole, is_confined=is_confined)}\n{folded}"
+
+    def _folded(self, text: str, earlier: str) -> str:
+        text = with_relative_places(fold_routine(text), self.sandbox.workspace.top)
+        return fold_copies(fold_failures(text), earlier)
+
+    def _folded_as_far_as_is_safe(self, command: str, text: str, earlier: str) -> str:
+        """A wrong guess here loses nothing, since the whole is saved."""
+        if len(text) < _LEAST_WORTH_FOLDING or re.search(_SAVED_NAME, command):
+            return text
+        parts = [part for part in re.split(r"[;\n]|&&", command) if _words(part) - {"done", "fi"}]
+        if parts and _words(parts[-1]) & _VIEWERS:
+            return text
+        # Source code repeats itself too, and has to be seen as it is to be edited.
+        sources = (re.sub(r"\|\s*(?:head|tail)\b", "", part) for part in parts)
+        if any(_words(part) & {*_VIEWERS, "head", "tail"} for part in sources):
+            return fold_routine(text)
+        return self._folded(text, earlier)
 
     def _save(self, whole: str, *, is_confined: bool) -> str:
         """Gives the note that says where."""
@@ -80,14 +101,5 @@ class Shortener:
                 file.write(data)
 
 
-def _folded_as_far_as_is_safe(command: str, text: str) -> str:
-    """A wrong guess here loses nothing, since the whole is saved."""
-    if len(text) < _LEAST_WORTH_FOLDING or re.search(_SAVED_NAME, command):
-        return text
-    parts = [set(re.findall(r"[\w./-]+", part)) for part in re.split(r"[;\n]|&&", command)]
-    parts = [words for words in parts if words - {"done", "fi"}]
-    if parts and parts[-1] & _VIEWERS:
-        return text
-    # Source code repeats itself too, and has to be seen as it is to be edited.
-    may_show_source = any(words & {*_VIEWERS, "head", "tail"} for words in parts)
-    return fold_routine(text) if may_show_source else fold_copies(fold_routine(text))
+def _words(command: str) -> set[str]:
+    return set(re.findall(r"[\w./-]+", command))

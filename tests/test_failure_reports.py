@@ -1,0 +1,81 @@
+"""Reports of failures lose their bulk, and keep every name, message and place."""
+
+import subprocess
+import sys
+
+from support.api import bash
+
+FRAMES = "".join(f"      at step{n} (lib/deep/module.js:{n}:1)\n" for n in range(6))
+FOREIGN = "".join(f"      at run{n} (node_modules/runner/run.js:{n}:1)\n" for n in range(6))
+WARNINGS = "".join(f"src/a.c:{n}:1: warning: unused variable number_{n}\n" for n in range(40))
+
+
+def jest_failure(n):
+    return (
+        f"  ● adds {n}\n\n    Expected: {n}\n    Received: 0\n\n"
+        f"      8 |   const before_{n} = 1;\n    > 9 |   expect(add({n})).toBe({n});\n"
+        f"        |                  ^\n     10 |   const after_{n} = 1;\n\n"
+        f"{FRAMES}      at Object.<anonymous> (tests/a.test.js:{n}:5)\n{FOREIGN}\n"
+    )
+
+
+def build(project, text):
+    project.write({"data": text, "build.sh": "cat data"})
+    return bash("sh build.sh 2>&1 | tail -n 5000")
+
+
+def test_later_failures_keep_only_the_line_and_the_ends_of_the_stack(project):
+    report = "FAIL a.test.js\n" + "".join(map(jest_failure, range(10))) + "Tests: 10 failed"
+    (result,) = project.calls(build(project, report))
+    for n in range(10):
+        needed = (f"● adds {n}", f"Expected: {n}", f"expect(add({n}))", f"a.test.js:{n}:5")
+        assert all(each in result for each in needed)
+        assert (f"before_{n}" in result) == (n < 2)
+    assert FRAMES in result and "node_modules" not in result and result.endswith("10 failed")
+
+
+def test_pytest_quotes_only_the_source_near_a_fault(project):
+    steps = "".join(f"    step_{n} = {n}\n" for n in range(40))
+    tests = (
+        f"def test_{n}():\n{steps}    print('    said {n}')\n    assert {n} < 0\n" for n in range(4)
+    )
+    project.write({"test_a.py": "".join(tests)})
+    report = subprocess.run(
+        [sys.executable, "-m", "pytest", "-q"], cwd=project.root, capture_output=True, text=True
+    ).stdout
+    (result,) = project.calls(build(project, report))
+    for n in range(4):
+        needed = (f"E       assert {n} < 0", f"test_a.py:{43 * (n + 1)}:", f"\n    said {n}\n")
+        assert all(each in result for each in needed)
+    assert "step_39" in result and "step_20" not in result and len(result) < len(report) / 2
+
+
+def test_a_place_in_the_root_is_relative_but_a_value_is_not(project):
+    places = WARNINGS.replace("src/", f"{project.root}/src/")
+    (result,) = project.calls(build(project, f"{places}expected {project.root}/a.txt"))
+    assert result.endswith(f"{WARNINGS}expected {project.root}/a.txt")
+
+
+def test_a_build_that_is_run_again_shows_what_is_new(project, api):
+    def with_an_error(body):
+        return build(project, f"{WARNINGS}src/b.c:1:1: error: new")
+
+    again = bash("sh build.sh")
+    api.play(build(project, WARNINGS), with_an_error, again, bash("cat data"), "Done.")
+    project.ask()
+    first, second, third, viewed = api.results
+    assert first == WARNINGS.rstrip() and viewed.startswith(WARNINGS)
+    news = "number_0\n[39 more lines, as in an earlier result]\nsrc/b.c:1:1: error: new"
+    assert second.endswith(news) and third.endswith(news)
+
+
+def test_only_what_this_conversation_holds_counts_as_earlier(project, api, repl):
+    run = build(project, WARNINGS)
+    api.play(run, "One.", run, "Two.")
+    screen = repl()
+    screen.enter("Build")
+    screen.expect("One.")
+    screen.enter("/clear")
+    screen.enter("Build")
+    screen.expect("Two.")
+    assert api.results == [WARNINGS.rstrip()]

@@ -1,0 +1,95 @@
+"""An edit need not quote all that it replaces, nor follow a new read of the model's own work."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.api import bash, call, edit
+
+from agentcli.tools.edit.splicing import Edit, apply_edits
+
+SOURCE = "int a() {\n  if (x) {\n    y();\n  }\n  return 1;\n}\n\nint b() {\n  return 2;\n}\n"
+
+
+@pytest.mark.parametrize(
+    ("encoding", "ending"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")]
+)
+def test_a_gap_stands_for_the_lines_up_to_the_next_that_is_quoted(project, encoding, ending):
+    def saved(text):
+        return text.replace("\n", ending).encode(encoding)
+
+    project.write({"gone.c": saved(SOURCE), "kept.c": saved(SOURCE)})
+    gone, _ = project.calls(
+        edit("gone.c", "int a() {\n[...]\n}\n\n", ""),
+        edit("kept.c", "int a() {\n  [...]\n}\n", "long a() {\n  [...]\n} // a\n"),
+        mode="write",
+    )
+    assert project.read("gone.c") == saved("int b() {\n  return 2;\n}\n")
+    assert gone == "Wrote gone.c: +0 -7\n1|int b() {\n2|  return 2;"
+    kept = SOURCE.replace("int a", "long a").replace("}\n\n", "} // a\n\n")
+    assert project.read("kept.c") == saved(kept)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("() {\n[...]\n}", "", "more than once (lines 1, 8)"),
+        ("int c() {\n[...]\n}", "", "not found"),
+        ("int a() {\n[...]\nreturn 1;", "", "with its indentation"),
+        ("int b() {\n[...]\nint a", "", "No later line"),
+        ("int a() {\n[...]", "", "on each side"),
+        ("[...]\nint b", "", "between lines"),
+        ("int a() {\n[...]\n}", "x\n[...]\ny\n[...]\nz", "as many"),
+    ],
+)
+def test_a_gap_that_is_not_plain_changes_nothing(project, old, new, cause):
+    project.write({"a.c": SOURCE})
+    (result,) = project.calls(edit("a.c", old, new), mode="write")
+    assert result.failed and cause in result and project.read("a.c") == SOURCE.encode()
+
+
+def test_a_file_that_has_the_mark_itself_is_edited_to_the_letter(project):
+    project.write({"a.md": "one\n[...]\ntwo\n"})
+    project.calls(edit("a.md", "one\n[...]\ntwo", "1\n[...]\n[...]\n2"), mode="write")
+    assert project.read("a.md") == b"1\n[...]\n[...]\n2\n"
+
+
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.tuples(st.text("ab \té", max_size=4), st.sampled_from(["\n", "\r\n"]))))
+def test_a_kept_gap_keeps_its_bytes(lines):
+    gap = "".join(text + ending for text, ending in lines)
+    before = f"x\nSTART\n{gap}END\ny\n".encode()
+    kept = apply_edits(before, [Edit("START\n[...]\nEND", "FIRST\n[...]\nLAST")])
+    assert kept == f"x\nFIRST\n{gap}LAST\ny\n".encode()
+    assert apply_edits(before, [Edit("START\n[...]\nEND", "z")]) == b"x\nz\ny\n"
+
+
+def test_only_the_edges_of_a_long_change_are_echoed(project):
+    project.write({"a.c": SOURCE})
+    new = "int a() {\n" + "".join(f"  step{n}();\n" for n in range(50)) + "}"
+    (result,) = project.calls(edit("a.c", "int a() {\n[...]\n}", new), mode="write")
+    assert "3|  step1();\n--\n50|  step48();" in result and result.endswith("52|}\n53|")
+
+
+@pytest.mark.parametrize("options", [[], ["--draft"]])
+def test_the_models_own_command_does_not_force_a_new_read(project, api, options):
+    project.write({"a": "one\ntwo\n"})
+    api.play(
+        call("read_file", path="a"),
+        bash("sed -i s/one/1/ a"),
+        [call("write_file", path="a", content="lost"), edit("a", "two", "2"), bash("cat a")],
+        "Done.",
+    )
+    project.ask("--mode", "write", *options)
+    replaced, edited, content = api.results[-3:]
+    assert replaced.failed and not edited.failed and content == "1\n2"
+
+
+def test_a_command_does_not_hide_the_users_change(project, api):
+    def after_the_user_saved(body):
+        project.write({"a": "one\ntwo\nmine\n"})
+        return bash("sed -i s/one/1/ a")
+
+    project.write({"a": "one\ntwo\n"})
+    api.play(call("read_file", path="a"), after_the_user_saved, edit("a", "two", "2"), "Done.")
+    project.ask("--mode", "write")
+    assert "changed since" in api.results[-1]
