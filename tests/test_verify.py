@@ -22,6 +22,9 @@ def turn(project, command, *calls, code):
         "CI=1 timeout 60 ./check.sh",
         "bash -ec './check.sh && true'",
         "cd tools && sh ../check.sh",
+        "sh < check.sh",
+        'sh "$PWD"/check.sh',
+        "$(pwd)/check.sh",
     ],
 )
 def test_a_rewritten_script_runs_as_it_was(project, command):
@@ -100,3 +103,16 @@ def test_it_is_run_again_once_the_user_has_allowed_the_secret(project, api, repl
     screen.enter("Go.")
     screen.answer("[y] yes", "y")
     screen.expect("PASSED-42")
+
+
+@pytest.mark.parametrize(
+    ("command", "changed"),
+    [("sh outer.sh", "inner.sh"), ("npm test", "inner.sh"), ("python3 -B -m ci.run", "ci/run.py")],
+)
+def test_a_changed_script_that_the_check_runs_in_turn_is_named(project, command, changed):
+    project.write({"outer.sh": "# it's a loop\n. ./inner.sh || sh outer.sh\n", "app.py": ""})
+    scripts = {"test": "npm run check", "check": "sh outer.sh", "start": "python3 app.py"}
+    project.write({"package.json": json.dumps({"scripts": scripts})})
+    project.write({changed: "fails"})
+    done = turn(project, command, bash(f"echo | tee app.py {changed}"), code=0)
+    assert f"what --verify runs: {changed}." in done.stderr

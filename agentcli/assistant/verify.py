@@ -167,9 +167,28 @@ class Verifier:
         if turn not in self._resources.changing_turns:
             return
         changed = await in_thread(lambda: self._resources.history.changed_paths(turn, new=False))
-        if tests := [n for n in changed if _PART_OF_THE_CHECK.search(n) and n not in self._named]:
-            self._named.update(tests)
+        changed = [name for name in changed if name not in self._named]
+        self._named.update(changed)
+        if tests := list(filter(_PART_OF_THE_CHECK.search, changed)):
             emit(Notice(f"This turn changed existing tests or their set-up: {listed(tests, 30)}."))
+        others = await in_thread(self._other_scripts)
+        if scripts := [name for name in changed if name in others and name not in tests]:
+            emit(Notice(f"This turn changed what --verify runs: {listed(scripts, 30)}."))
+
+    def _other_scripts(self) -> set[str]:
+        """The names of the modules that the check runs, and of the scripts that its own call."""
+        workspace, commands = self._resources.workspace, [self._command]
+        paths = set[str]()
+        for command in commands:  # which grows meanwhile
+            for named in in_shell_text(command, workspace.top):
+                if named.kind == "python module":
+                    path = os.path.normpath(os.path.join(named.folder, *named.name.split(".")))
+                    paths |= {f"{path}.py", f"{path}/__main__.py"}
+            for path, content in _scripts_named_in(command, workspace):
+                paths.add(path)
+                inner = _commands_in(path, self.scripts.get(path, content), command)
+                commands += [each for each in inner if each not in commands]
+        return {workspace.name(path) for path in paths - self.scripts.keys()}
 
 
 def _scripts_named_in(command: str, workspace: Workspace) -> Iterator[tuple[str, bytes]]:
@@ -186,6 +205,16 @@ def _script_paths(command: str, root: str) -> Iterator[str]:
             yield named.path
         elif named.kind == "program on PATH" and named.name in _PACKAGE_MANAGERS:
             yield os.path.join(named.folder, "package.json")
+
+
+def _commands_in(path: str, content: bytes, caller: str) -> list[str]:
+    with suppress(ValueError, AttributeError, ToolError):  # a damaged file runs nothing
+        if path.endswith("/package.json"):
+            scripts = json.loads(plain_text(content)).get("scripts", {})
+            return [str(text) for name, text in scripts.items() if name in caller.split()]
+        if path.endswith((".sh", ".bash")) or re.match(rb"#!.*sh\b", content):
+            return [plain_text(content)]
+    return []
 
 
 def _content(workspace: Workspace, path: str) -> bytes | None:
