@@ -240,3 +240,24 @@ def test_a_command_cannot_aim_a_remote_elsewhere(project):
     (result,) = project.calls(command, mode="write")
     assert "may not change remote.origin.url" in result
     assert project.git("remote", "get-url", "origin") == b"https://example.com/a.git\n"
+
+
+def test_an_interactive_rebase_takes_the_steps_that_it_is_given(repository):
+    commits = "git commit -qm one --allow-empty; echo b > a.txt; git commit -qa --fixup HEAD"
+    squash = "git rebase -qi --autosquash HEAD~2; git log -1 --format=%s"
+    drop = "git -c sequence.editor='sed -i s/^pick/drop/' rebase -qi HEAD~; cat a.txt"
+    assert work(repository, f"{commits}; {squash}", drop) == ["one", "a"]
+
+
+def test_an_identity_in_variables_is_used(repository):
+    repository.env |= {"GIT_AUTHOR_NAME": "Bot", "GIT_COMMITTER_EMAIL": "bot@example.com"}
+    command = "git commit -qm x --allow-empty; git log -1 --format='%an %ce'"
+    assert work(repository, command) == ["Bot bot@example.com"]
+
+
+def test_the_users_hooks_for_all_repositories_run(repository):
+    hooks = {"pre-commit": "#!/bin/sh\necho VETO; cat ~/hooks/.env; false", ".env": "CANARY"}
+    write(repository.home / "hooks", hooks)
+    sh(repository, "chmod +x ~/hooks/pre-commit; git config --global core.hooksPath '~/hooks'")
+    (result,) = work(repository, "git commit -qm x --allow-empty")
+    assert result.failed and "VETO" in result and "CANARY" not in result

@@ -169,6 +169,16 @@ def test_skills_from_every_folder_and_through_links(project, api):
     assert "bad/SKILL.md is left out" in project.ask().stderr
 
 
+@pytest.mark.parametrize("link", [".claude", ".claude/skills", ".claude/skills/a"])
+def test_a_command_finds_a_linked_skill_at_its_usual_path(project, link):
+    files = {"SKILL.md": skill("A"), "run.sh": "echo RAN", ".env": "A_TOKEN=canary0123456789"}
+    write(project.home / ".claude/skills/a", files)
+    (project.home / link).rename(project.home / "dots")
+    (project.home / link).symlink_to(project.home / "dots")
+    (result,) = project.calls(call("bash", command="cd ~/.claude/skills/a; sh run.sh; rev .env"))
+    assert result.startswith("RAN") and "yranac" not in result
+
+
 @pytest.mark.parametrize(
     ("text", "expanded"),
     [

@@ -150,7 +150,7 @@ def folders_to_read(files: list[SkillFile]) -> list[Path]:
     """The user's own skills are made readable, since a skill may bring scripts and notes."""
     folders = set()
     for source in (each.source for each in files if not each.is_command):
-        folder = source.path.parent.resolve()
+        folder = source.path.parent
         # One folder for all that lie side by side: each costs a mount, and words in the prompt.
         has_neighbours = source.path.parents[1].name == "skills"
         is_linked = source.path.parent.is_symlink()

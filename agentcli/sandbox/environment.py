@@ -8,8 +8,8 @@ import re
 OUR_CREDENTIALS = re.compile(r"(ANTHROPIC|OPENAI)_\w+|AWS_BEARER_TOKEN_BEDROCK")
 UNATTENDED = {
     **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER"), "cat"),
-    **dict.fromkeys(("EDITOR", "VISUAL", "GIT_SEQUENCE_EDITOR"), "false"),
-    "GIT_EDITOR": "true",  # so that `git rebase --continue` keeps the message that it offers
+    **dict.fromkeys(("EDITOR", "VISUAL"), "false"),
+    "GIT_EDITOR": "true",  # so that a rebase keeps the message or the steps that it offers
     "GIT_TERMINAL_PROMPT": "0",
     "TERM": "dumb",
 }

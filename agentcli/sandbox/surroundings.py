@@ -23,7 +23,12 @@ from agentcli.sandbox.viewing import view_of
 from agentcli.storage import folders_on, read_regular, within
 from agentcli.workspace import Workspace
 from agentcli.workspace.files import Cursor, is_folder, parent_of
-from agentcli.workspace.git.personal import OUR_EXCLUDES, SANDBOX_OVERRIDES, personal_settings
+from agentcli.workspace.git.personal import (
+    OUR_EXCLUDES,
+    SANDBOX_OVERRIDES,
+    personal_hooks,
+    personal_settings,
+)
 from agentcli.workspace.git.repository import Repository
 from agentcli.workspace.survey import Survey
 
@@ -91,8 +96,9 @@ class Surroundings:
         tops = [each.rstrip("/") or "/" for each in (top, *view.read_only, *view.tops[1:])]
         if not self._reach or self._reach[0] != (venvs, tops, online):
             off_limits = [*own_folders(), self.scratch]
+            hooks = personal_hooks(Repository.around(self._workspace.root))
             found = reach.survey_reach(
-                self._home, tops, off_limits, venvs, os.environ, online=online
+                self._home, tops, off_limits, venvs, os.environ, online=online, scripts=hooks
             )
             self._reach = (venvs, tops, online), found
         found = self._reach[1]
@@ -151,8 +157,33 @@ class Surroundings:
         with Cursor() as cursor:
             for name, data in wanted.items():
                 if self._home_files.get(name) != data:
-                    _put(cursor, f"{self.scratch}/home/", name, data)
+                    with cursor.create(self._clear_place(cursor, name)) as file:
+                        file.write(data)
+            self._link_added_folders(cursor, policy.reach)
         self._home_files = wanted
+
+    def _link_added_folders(self, cursor: Cursor, found: reach.Reach) -> None:
+        """A skill names its scripts as in `~/.claude/skills/x/run`, though that may be a link."""
+        mounts = [*found.readable, *found.private, *(each.path for each in found.layered)]
+        given = self._workspace.added_as
+        for path, real in given.items():
+            name = os.path.relpath(path, Path.home())
+            is_in_another = any(within(path, other) for other in given if other != path)
+            is_taken = any(within(each, f"{self._home}/{name}") for each in mounts)
+            is_in_home = name.split("/")[0] not in (".", "..")
+            is_linked = real != f"{self._home}/{name}"
+            if is_in_home and is_linked and not (is_in_another or is_taken):
+                cursor.make_link(self._clear_place(cursor, name), real)
+
+    def _clear_place(self, cursor: Cursor, name: str) -> str:
+        """Gives its path in the private home. A command may have left anything in the way."""
+        home = f"{self.scratch}/home/"
+        for folder in folders_on(home + name, home):
+            if not is_folder(cursor.status(folder)):
+                cursor.remove_all(folder)
+                cursor.make_folder(folder)
+        cursor.remove_all(home + name)
+        return home + name
 
     def _read_excludes(self, file: Path) -> bytes:
         """A repository may name any file, so one outside the root has to be named like its kind."""
@@ -189,17 +220,6 @@ def _secrets_among(found: reach.Reach, survey: Survey, tops: list[str]) -> list[
         and os.path.isfile(path)
         and not os.access(path, os.X_OK)
     ]
-
-
-def _put(cursor: Cursor, home: str, name: str, data: bytes) -> None:
-    """A command may have left anything in the way."""
-    for folder in folders_on(home + name, home):
-        if not is_folder(cursor.status(folder)):
-            cursor.remove_all(folder)
-            cursor.make_folder(folder)
-    cursor.remove_all(home + name)
-    with cursor.create(home + name) as file:
-        file.write(data)
 
 
 def _as_git_variables(settings: dict[str, str]) -> dict[str, str]:

@@ -79,6 +79,8 @@ class Workspace:
         )
         """What the file tools refuse to change even with `full` access."""
         self.added: list[Path] = []
+        self.added_as: dict[str, str] = {}
+        """The real path of each added folder, by the path that it was given as."""
         self.has_masked = False
         """Whether the model has been shown a mask, which it might then write into a file."""
         self._added_trees: dict[str, Tree] = {}
@@ -88,7 +90,9 @@ class Workspace:
 
     def add_folder(self, folder: Path) -> None:
         top = os.path.join(existing_folder(folder), "")
-        self.added.append(Path(top))
+        if Path(top) not in self.added:
+            self.added.append(Path(top))
+        self.added_as = self.added_as | {os.path.abspath(folder): str(Path(top))}
         if not within(top, self.top) and top not in self._added_trees:
             self.access.tops.append(top)
             self._added_trees[top] = Tree(top, self.access)

@@ -26,18 +26,20 @@ def survey_reach(
     environ: Mapping[str, str],
     *,
     online: bool = False,
+    scripts: Sequence[str] = (),
     base: str = "",
 ) -> Reach:
     """`tops` is the root and then the added folders, and `venvs` are those within the root.
 
     `off_limits` is never shown. `online` says whether a command may reach any host.
-    The system's own folders are looked for under `base`.
+    `scripts` are shown like folders on PATH. The system's own folders are looked for under `base`.
     """
     bounds = Bounds(home, tops, off_limits, environ)
     places = Places(bounds)
     settings = ToolSettings(bounds, places)
     caches = Caches(bounds, places, settings)
     installed = installations(bounds)
+    installed.scripts.update(scripts)
     shell = find_bash(bounds)
     own, records = _own_environments(bounds, places, settings, caches)
     hidden, shown_again = system.exceptions(bounds, base)

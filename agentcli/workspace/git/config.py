@@ -33,9 +33,13 @@ def personal_files() -> list[Path]:
 def acted_on_everywhere() -> list[Path]:
     """The user's settings, what they include, and their hooks, if those have a fixed place."""
     found = Config(personal_files(), None)
-    hooks = (each.value for each in found.settings + found.dormant if each.key == "core.hookspath")
-    named = (Path(os.path.expanduser(each)) for each in hooks if each)
-    return [each for each in (*personal_files(), *found.included, *named) if each.is_absolute()]
+    paths = (*personal_files(), *found.included, *hook_folders_in(found.settings + found.dormant))
+    return [each for each in paths if each.is_absolute()]
+
+
+def hook_folders_in(settings: Iterable[Setting]) -> list[Path]:
+    hooks = (each.value for each in settings if each.key == "core.hookspath")
+    return [Path(os.path.expanduser(each)) for each in hooks if each]
 
 
 def personal_file(settings: Iterable[Setting], key: str, default_name: str) -> Path:
