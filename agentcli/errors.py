@@ -109,6 +109,13 @@ class HistoryRejected(ApiError):
         self.part = part
 
 
+class RequestTooLarge(HistoryRejected):
+    """It has more bytes than the host takes. Images and PDFs are the likely cause."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, "media")
+
+
 class PromptTooLong(LimitError):
     """`window` is the size of the context window, if the API named it."""
 

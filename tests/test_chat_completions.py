@@ -165,13 +165,14 @@ A, B = '{"command": "echo a"}', '{"command": "echo b"}'
         [piece("bash", A, index=0, id="x"), piece("bash", B, index=0, id="y")],
         [piece("bash", A, index=0, id="x"), piece("bash", B, index=1, id="x")],
         [piece("bash", A[:5], id="x"), piece(None, A[5:]), piece("bash", B, id="y")],
+        [piece("bash", "{}", id="x"), piece(None, A), piece("bash", B, id="y")],
         [piece("bash", json.loads(A), index=0), piece("bash", json.loads(B), index=1)],
         [
             *(piece("bash", A[:5], index=0, id="x"), piece("bash", B[:5], index=1, id="y")),
             *(piece("bash", A[5:], index=0, id="x"), piece("", B[5:], index=1, id="z")),
         ],
     ],
-    ids=["no index", "one index", "one id", "split", "objects", "interleaved"],
+    ids=["no index", "one index", "one id", "split", "empty first", "objects", "interleaved"],
 )
 def test_calls_are_told_apart_however_a_host_numbers_them(project, chat, pieces):
     calls = stream(*pieces, chunk("stop"), "[DONE]")

@@ -41,6 +41,7 @@ def frames(events, name=True):
     [
         Raw(frames(EVENTS) + "event: data\ndata: [DONE]\n\n"),
         Raw(frames(EVENTS, name=False)),
+        Raw("data: keep-alive\n\n" + frames(EVENTS)),
         Raw(frames(EVENTS[:-1])),
         Raw(frames(EVENTS[:-1]).rstrip()),
         Raw(frames(EVENTS[:-1]), breaks="cut"),
@@ -107,6 +108,10 @@ OVERFLOWS = {
     "Requested token count exceeds the model's maximum context length of 8,000 tokens.": 8000,
     "request (9000 tokens) exceeds the available context size (8000 tokens)": 8000,
     "Context size has been exceeded.": None,
+    "Input tokens exceed the configured limit of 8000 tokens.": 8000,
+    "prompt token count of 9000 exceeds the limit of 8000": 8000,
+    "Range of input length should be [1, 8000]": 8000,
+    "`inputs` tokens + `max_new_tokens` must be <= 8000. Given: 9000 `inputs` tokens": 8000,
     "Your input exceeds the context window of this model.": None,
     "The input token count (9000) exceeds the maximum number of tokens allowed (8000).": 8000,
     "input length and `max_tokens` exceed context limit: 7000 + 2000 > 8000, decrease it": 8000,
@@ -127,8 +132,15 @@ def test_a_rate_limit_on_tokens_is_no_overflow():
     assert isinstance(classify_body(429, words), TransientError)
 
 
-def test_an_overflow_with_no_figure_leads_to_a_compaction(project, api):
-    api.play(LIST, Raw('{"message": "Input is too long for requested model."}', 400), "Done.")
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        Raw('{"message": "Input is too long for requested model."}', 400),
+        Raw("<h1>Request Entity Too Large</h1>", 413),
+    ],
+)
+def test_an_overflow_with_no_figure_leads_to_a_compaction(project, api, refusal):
+    api.play(LIST, refusal, "Done.")
     assert project.ask().stdout == "Done.\n" and "<summary>" in api.last
 
 
@@ -338,6 +350,7 @@ def test_a_chat_url_may_hold_the_whole_path(project, chat):
         ("claude-opus-5-20260801", 64_000, 5),
         ("claude-opus-5-7", 64_000, 5),
         ("claude-epic-6", 64_000, 5),
+        ("databricks-claude-opus-5-5", 64_000, 5),
         ("claude-opus-4-20250514", 16_000, 0),
         ("claude-3-5-haiku-latest", 16_000, 0),
         ("qwen-claude-opus-4.6-distilled", 16_000, 0),

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from agentcli.errors import HistoryRejected, PromptTooLong
+from agentcli.errors import HistoryRejected, PromptTooLong, RequestTooLarge
 from agentcli.events import Emit, Event, Json, Notice, Retry, Step, Usage
 from agentcli.loop.turn import Turn
 from agentcli.model import Model, Reply, Request
@@ -103,7 +103,12 @@ class Steps:
         size = history.size()
         room = window - min(size, compaction.prompt_limit(window))
         request = Request(history.system or "", history.tools, messages, room, schema, size)
-        return await reply_with_retries(model, request, emit, self._check_budget)
+        try:
+            return await reply_with_retries(model, request, emit, self._check_budget)
+        except RequestTooLarge as error:
+            if history.has_media or len(history.messages) == 1:
+                raise
+            raise PromptTooLong(str(error), None) from error
 
     def _check_budget(self) -> None:
         if self.turn.budget:

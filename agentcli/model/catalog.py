@@ -11,8 +11,10 @@ ALIASES = {"opus": "claude-opus-5-5", "sonnet": "claude-sonnet-5-5", "haiku": "c
 DEFAULT_MODEL = ALIASES["opus"]
 _EVERY_EFFORT = ("low", "medium", "high", "xhigh", "max")
 # Hosts put a vendor, a region or an ARN before the id, and a date or a revision after it.
-_CLAUDE = r"(?:^|[./:])claude-(?:{line}-{version}|{version}-{line})(?=$|[-@:\[])".format(
-    line=r"([a-z]+)", version=r"(\d{1,2})(?:[.-](\d{1,2}))?"
+_CLAUDE = (
+    r"(?:^|[./:]|^databricks-)claude-(?:{line}-{version}|{version}-{line})(?=$|[-@:\[])".format(
+        line=r"([a-z]+)", version=r"(\d{1,2})(?:[.-](\d{1,2}))?"
+    )
 )
 _OPENAIS_OWN = r"(?:openai/)?(?:gpt-|o)\d"
 _WEB_TOOLS = (

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import json
 import os
+import re
 import threading
 from collections import Counter, defaultdict
 from collections.abc import AsyncGenerator, AsyncIterator
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 END: Json = {"type": "message_stop"}
 """The last event of a stream, in either API."""
+_SIGN_OF_LIFE = re.compile(r"(?i)\W?\s*(keep.?alive|heartbeat|ping)\W*|\s*")
 
 
 class Connection:
@@ -124,7 +126,7 @@ def _event(name: str, data: str) -> Json | None:
     """Raises the error that a frame reports, if it does."""
     if name == "error":
         raise classify_body(200, data)
-    if name == "ping" or not data.strip():
+    if name == "ping" or _SIGN_OF_LIFE.fullmatch(data):
         return None
     if data.strip() == "[DONE]":
         return END

@@ -16,6 +16,7 @@ from agentcli.errors import (
     Parameter,
     ParameterRejected,
     PromptTooLong,
+    RequestTooLarge,
     SchemaRejected,
     TransientError,
 )
@@ -30,14 +31,16 @@ _TOO_LONG = (
     r"(exceed\w*|(greater|longer|larger) than).{0,40}context.(length|window|size|limit)",
     r"maximum (context|prompt|model|allowed input) length",  # OpenRouter, vLLM, DeepSeek
     r"context (length (of|is) only|(the )?overflows|window exceeds)|>= n_ctx",  # LM Studio
-    r"input token count.{0,30} exceeds|exceeded model token limit",  # Gemini, Moonshot
+    r"exceeded model token limit",  # Moonshot
+    r"(input|prompt) token(s| count).{0,30} exceeds?\b|range of input length",  # Gemini, Alibaba
+    r"`inputs` (tokens \+ `max_new_tokens` must be|must have less than)",  # Hugging Face's TGI
     r"reduce the length of the (messages|prompt)|too many (input tokens|total text bytes)",
 )
 _WINDOW = (
     r"\d > (\d+)(?: maximum|, decrease)|tokens > (\d+)",
     r"n_ctx\W{1,6}(\d+)|max input tokens=(\d+)",
     r"(?:context|prompt|model|input) (?:length|size|window) (?:is |of )?(?:only )?\(?(\d+)",
-    r"(?:configured limit of |tokens allowed \(?|token limit: )(\d+)",
+    r"(?:limit of |tokens allowed \(?|token limit: |should be \[1, |` must be <= )(\d+)",
 )
 _PROMPT_ALONE = (
     r"(\d+) (?:of text input|in the messages|in your prompt)|(\d+) \+ \d+ > \d",
@@ -137,7 +140,9 @@ def classify_body(status: int, body: str, headers: Mapping[str, str] | None = No
         if window and prompt and prompt < window // 2:  # nothing has to be given up
             return ParameterRejected(f"The reply would not fit ({message}).", "output limit")
         return PromptTooLong(message, window)
-    if status == 413 or says(_NO_VISION):
+    if status == 413:
+        return RequestTooLarge(message)
+    if says(_NO_VISION):
         return HistoryRejected(message, "media")
     is_passing = status in (408, 429) or status >= 500
     if is_passing and headers.get("x-should-retry") != "false" and not says(_OUT_OF_MONEY):

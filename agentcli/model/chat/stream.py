@@ -105,6 +105,8 @@ class ChatFold(BaseFold):
         call.id, call.name = call.id or call_id, call.name or name
         if piece.get("extra_content"):
             call.extras["extra_content"] = piece["extra_content"]
+        if arguments.startswith("{") and call.fragments == ["{}"]:  # it only held their place
+            call.fragments.clear()
         if arguments:
             call.fragments.append(arguments)
             self._show_progress(call.name, call.fragments)
