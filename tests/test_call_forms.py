@@ -49,6 +49,9 @@ def test_other_assistants_calls_are_run(project):
         ("grep", {"query": "two(", "literal": "true", "-C": 0}, "a.py:2:two("),
         ("search", {"pattern": "(?i)two", "exclude": ["*.py"]}, "sub/b.js:1:TWO"),
         ("bash", {"command": "echo 1", "description": "Say one", "timeout": "5"}, "1"),
+        ("bash", {"commands": ["echo 1", "echo 2"], "timeout": "1m"}, "1\n2"),
+        ("read_file", {"paths": ["a.py"], "offset": 2}, "2|two(\n3|three"),
+        ("search", {"pattern": r"\<three\>|\u00e9", "context": 0}, "a.py:3:three"),
         ("shell", {"command": ["bash", "-lc", "ls"], "workdir": "sub"}, "b.js"),
         ("Write", {"file_path": "c.json", "content": {"a": 1}}, "Wrote c.json: 3 lines"),
     ]
@@ -146,6 +149,7 @@ DRAFT_7 = {"$schema": "http://json-schema.org/draft-07/schema#"}
 TUPLE = {"a": {"items": [{"type": "string"}]}, "b": {"$ref": "#/properties/a/items/0"}}
 INNER = {"$id": "https://example.com/a", "$defs": {"b": {"type": "string"}}, "$ref": "#/$defs/b"}
 LETTERS = {"patternProperties": {r"^\p{L}+$": {"pattern": r"^\p{Lu}"}}}
+JAVASCRIPT = r"^(?<any>[^])\u{1F600}\k<any>$"
 NESTED = {"properties": {"n": {"multipleOf": 0.01}, "next": {"$ref": "#"}}}
 
 
@@ -156,6 +160,8 @@ NESTED = {"properties": {"n": {"multipleOf": 0.01}, "next": {"$ref": "#"}}}
         (LETTERS | {"additionalProperties": False}, {"1": "É"}, {"größe": "É"}),
         (LETTERS | {"unevaluatedProperties": False}, {"größe": "é"}, {"größe": "É"}),
         (DRAFT_7 | {"properties": TUPLE}, {"b": 1}, {"b": "x"}),
+        ({"properties": {"a": {"pattern": JAVASCRIPT}}}, {"a": "ab"}, {"a": "\n😀\n"}),
+        ({"patternProperties": {JAVASCRIPT: {"type": "null"}}}, {"a😀a": 1}, {"a😀b": 1}),
         ({"properties": {"a": INNER}}, {"a": 1}, {"a": "x"}),
         ({"properties": {"a": {"const": {"$ref": "x"}}}}, {"a": 1}, {"a": {"$ref": "x"}}),
     ],

@@ -201,7 +201,7 @@ def test_a_bad_part_of_a_result_spoils_no_other(project):
     configure(project, s=plain())
     mixed, structured, task = project.calls(
         call("mcp__s__echo", result={"content": parts}),
-        call("mcp__s__echo", result={"content": [], "structuredContent": {"a": 1}}),
+        call("mcp__s__echo", result={"structuredContent": {"a": 1}}),
         call("mcp__s__task"),
     )
     expected = ["kept", "damaged", "base64", "3x2", "audio/wav", "video", "x://link", "Köln", "256"]

@@ -221,3 +221,27 @@ def test_a_signal_is_heard_while_the_reader_stalls(project, api, form):
     until(lambda: b"xxx" in process.stdout.read(4096))
     process.terminate()
     assert process.wait(30) == 143
+
+
+def test_a_batch_reads_names_as_git_prints_them(project, api):
+    project.write({"café ü.py": "INSIDE"})
+    api.play("Done.")
+    line = r'"caf\303\251 \303\274.py"'
+    assert (
+        json.loads(project.run("batch", "Review @{}", stdin=line.encode()).stdout)["item"] == line
+    )
+    assert "INSIDE" in api.last
+
+
+def test_a_batch_sends_no_unknown_command(project, api):
+    done = project.run("batch", "/fix-issue {}", stdin=b"1\n2\n", code=2)
+    assert "no command /fix-issue" in done.stderr and not api.requests
+
+
+def test_an_attached_notebook_is_sent_as_its_cells(project, api):
+    plot = {"output_type": "display_data", "data": {"image/png": "QUJD" * 1000}}
+    cell = {"cell_type": "code", "source": ["plot(sales)"], "outputs": [plot]}
+    project.write({"n.ipynb": json.dumps({"cells": [cell]})})
+    api.play("Done.")
+    project.ask("-f", "n.ipynb")
+    assert "plot(sales)" in api.last and "QUJD" not in api.last

@@ -19,6 +19,7 @@ from agentcli.session.tokens import BYTES_PER_TOKEN
 from agentcli.storage import read_regular
 from agentcli.text import NotText, clip, count, is_binary, plain_text
 from agentcli.tools import listing, media
+from agentcli.tools.notebook import Notebook
 from agentcli.tools.read import Reading
 from agentcli.workspace import Workspace
 from agentcli.workspace.access import Judge
@@ -45,6 +46,8 @@ def most_bytes(spec: Spec) -> int:
 
 
 def fitting_text(name: str, data: bytes, spec: Spec) -> str:
+    if cells := Notebook.parse(name, data):
+        data = cells.view().encode(errors="replace")
     try:
         text = plain_text(data)
     except NotText:
@@ -218,7 +221,8 @@ def _from_outside(workspace: Workspace, path: str, room: int) -> Output:
         viewed = media.view(path, data)
         return replace(viewed, summary=f"{name} · {viewed.summary}")
     try:
-        whole = workspace.mask(plain_text(data))
+        cells = Notebook.parse(name, data)
+        whole = workspace.mask(cells.view() if cells else plain_text(data))
     except NotText:
         raise ToolError("Only text, images and PDFs can be sent.") from None
     text = clip(whole, room, "The user can make its folder readable with /add-dir.")

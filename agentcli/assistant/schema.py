@@ -26,6 +26,9 @@ from agentcli.storage import read_json_file
 from agentcli.text import first_line, parse_json
 
 _SET_OR_ESCAPE = re.compile(r"\[(?:\\.|[^\]\\])+\]|\\[pP]\{[^}]*\}|\\.")
+_JAVASCRIPTS = re.compile(
+    r"\[\^\]|\\u\{(?P<code>[0-9a-fA-F]+)\}|\\k<(?P<name>\w+)>|\(\?<(?=\w)|\\."
+)
 _FENCED = re.compile(r"\s*```\w*\n(.*)\n```\s*", re.DOTALL)
 
 
@@ -97,10 +100,23 @@ def _look_up_references(part: Any, draft: Any, resolver: Any) -> None:
 Faults = Iterator[ValidationError]
 
 
+def _for_python(pattern: str) -> str:
+    """A schema's patterns are JavaScript's, which spells a few things differently."""
+
+    def respelled(piece: re.Match[str]) -> str:
+        if piece["code"]:
+            return f"\\U{piece['code']:0>8}"
+        if piece["name"]:
+            return f"(?P={piece['name']})"
+        return {"[^]": r"[\s\S]", "(?<": "(?P<"}.get(piece[0], piece[0])
+
+    return _JAVASCRIPTS.sub(respelled, pattern)
+
+
 def _pattern_checker() -> FormatChecker:
     checker = FormatChecker(formats=())
     is_pattern = checker.checks("regex", raises=regex.error)
-    is_pattern(lambda value: not isinstance(value, str) or bool(regex.compile(value)))
+    is_pattern(lambda value: not isinstance(value, str) or bool(regex.compile(_for_python(value))))
     return checker
 
 
@@ -110,7 +126,7 @@ def _multiple_of(validator: Any, step: float, value: Any, schema: Json) -> Fault
 
 
 def _pattern(validator: Any, pattern: str, value: Any, schema: Json) -> Faults:
-    if isinstance(value, str) and not regex.search(pattern, value):
+    if isinstance(value, str) and not regex.search(_for_python(pattern), value):
         yield ValidationError(f"{value!r} does not match {pattern!r}")
 
 
@@ -138,7 +154,7 @@ def _spelled_out(pattern: str) -> str:
         runs = regex.findall(f"{piece[0]}+", everything)
         return f"[{''.join(f'{re.escape(run[0])}-{re.escape(run[-1])}' for run in runs)}]"
 
-    return re.compile(_SET_OR_ESCAPE.sub(as_ranges, pattern)).pattern
+    return re.compile(_SET_OR_ESCAPE.sub(as_ranges, _for_python(pattern))).pattern
 
 
 def _is_open(part: Json) -> bool:

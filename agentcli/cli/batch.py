@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from agentcli import events
-from agentcli.assistant import Project, attachments
+from agentcli.assistant import Project, attachments, unknown_command
 from agentcli.cli.batch_results import Results
 from agentcli.cli.exits import run_until_signalled
 from agentcli.cli.opening import Options, configuration_of
@@ -32,6 +32,8 @@ def batch(prompt: str, output: Path | None, options: Options, *, queue: bool, ca
     configuration = configuration_of({**options, "mode": options["mode"] or "read"})
     progress = Tally(quiet=configuration.settings.quiet)
     project = Project(configuration, schema=options["schema"], warn=progress.warn)
+    if not prompt.startswith("/{}") and (complaint := unknown_command(project, prompt)):
+        raise UsageError(complaint)
     attached, prompt = attachments.from_files(options["file"], project.model.spec), scrub(prompt)
     with closing(Results(output, prompt, progress)) as results:
         tasks = project.batch(prompt, results, partial(_show, project, progress), attached)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -17,6 +18,7 @@ _UNLISTED = {"encoding", "literal"}
 _EDITORS = ("str_replace_editor", "str_replace_based_edit_tool")
 _PATH = "file_path file filename target_file absolute_path relative_path notebook_path"
 _FOLDER = "directory dir folder dir_path target_directory relative_workspace_path"
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60}
 _EXTENSIONS = {"python": "py", "rust": "rs", "ruby": "rb", "markdown": "md", "c": "{c,h}"}
 _EXTENSIONS |= dict.fromkeys(("js", "javascript"), "{js,jsx,mjs,cjs}")
 _EXTENSIONS |= dict.fromkeys(("ts", "typescript"), "{ts,tsx,mts,cts}")
@@ -51,6 +53,7 @@ def with_dialects(tool: Tool) -> Tool:
         arguments = fit(unwrapped(given, schema), schema, synonyms)
         if name.endswith(_EDITORS):
             arguments.pop("command", None)  # it chose the tool
+        _one_path_of_a_list(arguments)
         dialect.translate(name, arguments)
         arguments = {key: each for key, each in arguments.items() if folded(key) not in harmless}
         arguments = tool.understand(name, fit(arguments, schema, synonyms)).arguments
@@ -79,6 +82,12 @@ def _take(arguments: Json, names: str, kind: type | None = None) -> Any:
 def _put(arguments: Json, name: str, value: Any) -> None:
     if arguments.setdefault(name, value) != value:
         raise ToolError(f"The arguments give `{name}` in two ways that differ. Give it once.")
+
+
+def _one_path_of_a_list(arguments: Json) -> None:
+    for key in ("path", "paths", "files", "file_paths"):
+        if isinstance(paths := arguments.get(key), list) and len(paths) == 1:
+            _put(arguments, "path", arguments.pop(key)[0])
 
 
 def _reading(name: str, arguments: Json) -> None:
@@ -155,10 +164,14 @@ def _writing(name: str, arguments: Json) -> None:
 def _running(name: str, arguments: Json) -> None:
     if isinstance(words := arguments.get("command"), list):
         arguments["command"] = _command_from([str(each) for each in words])
+    if lines := _take(arguments, "commands", list):
+        _put(arguments, "command", " &&\n".join(f"{{ {each}\n}}" for each in lines))
     folder = _take(arguments, "workdir cwd working_directory directory dir_path", str)
     if folder not in (None, "", ".") and isinstance(arguments.get("command"), str):
         arguments["command"] = f"cd -- {shlex.quote(folder)} || exit\n{arguments['command']}"
     timeout = arguments.get("timeout")
+    if isinstance(timeout, str) and (given := re.fullmatch(r"(\d{1,9}) ?(ms|s|m|min)", timeout)):
+        arguments["timeout"] = int(given[1]) * _SECONDS[given[2]]
     # The tools of these names count milliseconds.
     if name in ("Bash", "shell") and isinstance(timeout, int | float) and timeout >= 1000:
         arguments["timeout"] = timeout / 1000

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -105,6 +106,7 @@ class Items:
         shared = self.shared.apart(draft, is_one_of_many=True)
         conversation = Conversation(shared, model, None, save=False)
         template = self.prompt if "{}" in self.prompt else self.prompt + "\n\n{}"
+        item = _without_gits_quotes(item)
         mentions = [each.replace("{}", item) for each in attachments.mentions_in(self.prompt)]
         prompt = template.replace("{}", item)
         try:
@@ -170,3 +172,11 @@ class Items:
         self.outlet.add(item, result)
         if result.status == "auth":
             raise AuthError(result.error)
+
+
+def _without_gits_quotes(item: str) -> str:
+    r"""`git ls-files` prints café.py as "caf\303\251.py", which names no file."""
+    if item.isascii() and re.fullmatch(r'"(?:[^"\\]*\\[23][0-7]{2})+[^"\\]*"', item):
+        name = item[1:-1].encode().decode("unicode_escape").encode("latin-1")
+        return name.decode(errors="replace")
+    return item

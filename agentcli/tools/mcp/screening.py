@@ -39,7 +39,9 @@ class Screening:
         if message.method in _LISTINGS:
             key, shape = _LISTINGS[message.method]
             result[key] = [each for each in result.get(key) or () if self._is_sound(each, shape)]
-        elif message.method == "tools/call" and isinstance(result.get("content"), list):
+        elif message.method == "tools/call" and "structuredContent" in result:
+            result["content"] = result.get("content") or []
+        if message.method == "tools/call" and isinstance(result.get("content"), list):
             result["content"] = [_block_or_note(each) for each in result["content"]]
         return result
 

@@ -30,6 +30,7 @@ _TOKEN = re.compile(
     re.ASCII,
 )
 _QUOTED = re.compile(r"\\Q(.*?)(?:\\E|$)|\\.")
+_OTHER_TOOLS = re.compile(r"\\Q.*?(?:\\E|$)|\\<(?P<word>\w+)\\>|\\u(?P<code>[0-9a-fA-F]{4})|\\.")
 _UNICODE_SETS = {
     r"\w": r"\pL\pM\pN\p{Pc}",
     r"\W": r"\pS\pZ\pC\p{Pd}\p{Ps}\p{Pe}\p{Pi}\p{Pf}\p{Po}",
@@ -46,6 +47,7 @@ class Pattern:
         self.source, self.ignore_case = source, ignore_case
         if "\\n" in source.replace("\\\\", "").replace("^\\n", "") or "\n" in source:
             raise ToolError("A pattern cannot span lines. Search for one line, with `context`.")
+        source = _OTHER_TOOLS.sub(_for_re2, source)
         self._for_ascii = self._compile(source)
         unquoted = _QUOTED.sub(lambda m: m[0] if m[1] is None else escaped(m[1]), source)
         self._tokens = [(str(each.lastgroup), each[0]) for each in _TOKEN.finditer(unquoted)]
@@ -151,6 +153,13 @@ class Pattern:
                 f"Not a valid RE2 pattern ({reason}). RE2 has no look-around or back-references. "
                 f"To find this very text, search for: {escaped(self.source)}"
             ) from None
+
+
+def _for_re2(piece: re.Match[str]) -> str:
+    r"""To grep, `\<div\>` is a whole word, and to others a tag. The word is found in both."""
+    if piece["word"]:
+        return rf"\b{piece['word']}\b"
+    return rf"\x{{{piece['code']}}}" if piece["code"] else piece[0]
 
 
 def _end_of_line(chunk: bytes, at: int) -> int:
