@@ -13,6 +13,7 @@ from benchmarks import (
     first_key,
     interfaces,
     large_tree,
+    large_tree_changes,
     many_tasks,
     set_up,
     surveys,
@@ -30,13 +31,11 @@ MEASUREMENTS = [
     *surveys.ALL,
     *committed_secrets.ALL,
 ]
-ON_A_TREE = [*large_tree.ALL, *many_tasks.ON_A_TREE, *surveys.ON_A_TREE]
+ON_A_TREE = [*large_tree.ALL, *large_tree_changes.ALL, *many_tasks.ON_A_TREE, *surveys.ON_A_TREE]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("names", nargs="*")
-parser.add_argument(
-    "--tree", type=Path, help="a large source tree, in which one file is made and undone"
-)
+parser.add_argument("--tree", type=Path, help="a large source tree, which is left as it is")
 options = parser.parse_args()
 for measure in [*MEASUREMENTS, *(ON_A_TREE if options.tree else ())]:
     if measure.__name__ in options.names or not options.names:

@@ -16,7 +16,7 @@ from benchmarks import fresh_project
 from benchmarks.features import SOURCE
 from benchmarks.measuring import gaps
 
-LIBRARY = '''
+AGENT_PROGRAM = '''
 import asyncio
 from agentcli import Agent, tool
 
@@ -27,6 +27,16 @@ def read_file(path: str) -> str:
 
 asyncio.run(Agent([read_file], max_steps=999).run("Go"))
 '''
+PROJECT_PROGRAM = """
+import asyncio
+from agentcli import Project
+
+async def main():
+    async with Project(max_turns=999) as project:
+        assert (await project.ask("Go")).status == "ok"
+
+asyncio.run(main())
+"""
 LIMIT = ("--max-turns", "999")
 
 
@@ -53,14 +63,19 @@ def _acp(project):
     asyncio.run(work())
 
 
+def _python(program):
+    return lambda project: subprocess.run(
+        [sys.executable, "-c", program], cwd=project.root, env=project.env, check=True
+    )
+
+
 FRONT_ENDS = {
     "ask": lambda project: project.ask(*LIMIT),
     "REPL": _repl,
     "batch": lambda project: project.run("batch", "{}", *LIMIT, stdin="Go"),
     "ACP": _acp,
-    "library": lambda project: subprocess.run(
-        [sys.executable, "-c", LIBRARY], cwd=project.root, env=project.env, check=True
-    ),
+    "library's Project": _python(PROJECT_PROGRAM),
+    "library's Agent": _python(AGENT_PROGRAM),
 }
 
 

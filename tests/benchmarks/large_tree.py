@@ -12,13 +12,13 @@ from benchmarks import fresh_project
 from benchmarks.interfaces import FRONT_ENDS, until_shown
 from benchmarks.measuring import gaps, milliseconds, until_request
 
-IN_A_ROOT = {name: drive for name, drive in FRONT_ENDS.items() if name != "library"}
+IN_A_ROOT = {name: drive for name, drive in FRONT_ENDS.items() if name != "library's Agent"}
 
 
 def tree_start(root):
     with fresh_project() as small, fresh_project(root=root) as large:
         for name, drive in IN_A_ROOT.items():
-            ratios = [until_request(large, drive) / until_request(small, drive) for _ in range(15)]
+            ratios = [until_request(large, drive) / until_request(small, drive) for _ in range(7)]
             yield f"tree, {name}: first request, against an empty folder", median(ratios) * 100, "%"
 
 
@@ -32,10 +32,11 @@ def tree_tools(root):
     for name, drive in IN_A_ROOT.items():
         for label, each in calls.items():
             with fresh_project(root=root) as project:
-                project.api.play(*[each] * 4, "Done.")
+                project.api.play(*[each] * 5, "Done.")
                 drive(project)
-                first, *rest = gaps(project.api)
+                first, second, *rest = gaps(project.api)
                 yield f"tree, {name}: first {label}", first, "ms"
+                yield f"tree, {name}: second {label}", second, "ms"  # it sets up the watches
                 yield f"tree, {name}: later {label}", median(rest), "ms"
 
 
@@ -49,16 +50,6 @@ def tree_search(root):
             yield f"tree: search {pattern}", median(searches), "ms"
             ripgrep = milliseconds(lambda p=pattern: subprocess.run(["rg", p, root]), 3)
             yield f"tree: ripgrep {pattern}", ripgrep, "ms"
-
-
-def tree_commands(root):
-    with fresh_project(root=root) as project:
-        project.api.play(*[bash("echo x >> benchmark-scratch")] * 6, "Done.")
-        project.ask("--mode", "write")
-        first, *rest = gaps(project.api)
-        yield "tree: first write command", first, "ms"
-        yield "tree: later write command", median(rest), "ms"
-        project.run("undo")
 
 
 def tree_completion(root):
@@ -78,4 +69,4 @@ def tree_completion(root):
         screen.close()
 
 
-ALL = [tree_start, tree_tools, tree_search, tree_commands, tree_completion]
+ALL = [tree_start, tree_tools, tree_search, tree_completion]
