@@ -400,3 +400,16 @@ def test_only_a_persons_conversation_has_the_long_cache(project, api, terminal):
     project.ask()
     terminal("chat", "Go.").expect("Done.")
     assert ['"ttl"' in json.dumps(each) for each in api.requests] == [False, True]
+
+
+@pytest.mark.parametrize("server", ["api", "chat"])
+@pytest.mark.parametrize(("window", "answer"), [(4096, "Whole."), (32768, "Cut."), (None, "Cut.")])
+def test_a_prompt_that_ollama_has_cut_is_compacted(project, request, server, window, answer):
+    def ollama(body):
+        return "Whole." if "<summary>" in json.dumps(body) else "Cut."
+
+    api = request.getfixturevalue(server)
+    api.loaded_in_ollama = window and [{"name": "small:latest", "context_length": window}]
+    project.write({"long.txt": "some words of a line\n" * 1000})
+    api.play(call("read_file", path="long.txt"), ollama)
+    assert project.ask("-m", "small").stdout == f"{answer}\n"

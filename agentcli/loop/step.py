@@ -9,7 +9,7 @@ from functools import partial
 from agentcli.errors import HistoryRejected, PromptTooLong, RequestTooLarge
 from agentcli.events import Emit, Event, Json, Notice, Retry, Step, Usage
 from agentcli.loop.turn import Turn
-from agentcli.model import Model, Reply, Request
+from agentcli.model import Model, Reply, Request, abilities
 from agentcli.model.calls import ready_to_run
 from agentcli.model.retries import reply_with_retries
 from agentcli.session import compaction
@@ -19,6 +19,7 @@ MOST_OVERFLOWS = 4
 MOST_CRAMPED_STEPS, _CRAMPED = 3, 0.15
 """Compacting at every step for so little room is a loop, not progress."""
 SMALLEST_GUESS = 8_000
+_FITS_ANY_WINDOW = 2_000
 _RECOVERIES = {
     "thinking": "The API rejected its earlier thinking, which has been dropped.",
     "media": "The API rejected an image or a PDF, so those have been dropped.",
@@ -51,6 +52,7 @@ class Steps:
                 reply = await self._ask(session.history.messages, turn.emit, self.answer_schema)
                 if reply.stop_reason == "model_context_window_exceeded":
                     raise PromptTooLong("the reply did not fit", None if overflows else self.window)
+                await self._notice_a_silent_cut()
             except PromptTooLong as error:
                 if (overflows := overflows + 1) == MOST_OVERFLOWS:
                     raise too_big(session.history) from error
@@ -83,6 +85,14 @@ class Steps:
         ask = partial(self._ask, emit=unseen)
         left = await compaction.compact(turn.session, self.window, ask, turn.emit, correction)
         self._cramped_steps = self._cramped_steps + 1 if left < _CRAMPED else 0
+
+    async def _notice_a_silent_cut(self) -> None:
+        """A reply to a part of the prompt is no reply."""
+        size = self.turn.session.history.size()
+        if size > _FITS_ANY_WINDOW and (served := await abilities.served_window(self.model())):
+            if size > served:
+                raise PromptTooLong("the server cut the prompt", served)
+            self._real_window = min(served, self.window)
 
     def _is_compaction_due(self) -> bool:
         history = self.turn.session.history

@@ -31,3 +31,8 @@ def helper_for(model: Model, name: str | None = None) -> Model:
         return model
     helper: Model = make_helper(name)
     return helper
+
+
+async def served_window(model: Model) -> int | None:
+    ask = getattr(model, "served_window", None)
+    return await ask() if ask else None

@@ -36,6 +36,8 @@ class Connection:
         self.pace = Pace()
         self.refusals: dict[tuple[str, str | None], Counter[Parameter]] = defaultdict(Counter)
         """By model and effort, how many forms of each parameter the host has turned down."""
+        self.served_windows: dict[str, int | None] = {}
+        """By model, what the server has answered when asked."""
         self._options = client_options
         self._client: Any = None
         self._loop: asyncio.AbstractEventLoop | None = None

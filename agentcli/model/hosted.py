@@ -14,6 +14,7 @@ from typing import ClassVar, Self, TypeVar
 
 from agentcli.errors import AgentError, HistoryRejected, Parameter, ParameterRejected
 from agentcli.events import Emit, Json, Notice, Usage
+from agentcli.model import ollama
 from agentcli.model.catalog import DEFAULT_MODEL, Spec, spec_of
 from agentcli.model.connection import Connection
 from agentcli.model.folding import BaseFold
@@ -79,6 +80,15 @@ class HostedModel(ABC):
         if not name and self.connection.is_custom:
             return helper
         return replace(helper, name=name or "haiku", effort=None)
+
+    async def served_window(self) -> int | None:
+        """The window of a local server that would cut a longer prompt, unless the user gave it."""
+        if self.context_window or self.spec.known or not self.endpoint.startswith("http:"):
+            return None
+        windows = self.connection.served_windows
+        if self.spec.id not in windows:
+            windows[self.spec.id] = await ollama.served_window(self.connection, self.spec.id)
+        return windows[self.spec.id]
 
     def cache_marker(self, refusals: Refusals) -> Json:
         """What to add to a block to have the prompt cached up to it."""

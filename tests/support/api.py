@@ -121,6 +121,7 @@ class Api:
         self.headers = {}
         """Those of the newest request."""
         self.is_strict = True
+        self.loaded_in_ollama = None
         self.times = []
         """For each request, when it arrived and when the one before it was answered."""
         self.answered = 0
@@ -248,7 +249,12 @@ class _Handler(BaseHTTPRequestHandler):
         return self._finish(line)
 
     def do_GET(self):
-        self._serve_batches(None)
+        if self.path != "/api/ps":
+            return self._serve_batches(None)
+        loaded = self.server.api.loaded_in_ollama
+        self._begin(200 if loaded else 404, {"content-type": "application/json"})
+        self._send(json.dumps({"models": loaded}).encode())
+        return self._send(b"")
 
     def _serve_batches(self, body):
         status, answer = self.server.api.batches.serve(self.path, body)
