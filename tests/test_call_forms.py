@@ -170,3 +170,11 @@ def test_an_answer_is_checked_as_its_schema_means(project, api, schema, wrong, r
     project.write({"s.json": json.dumps(schema | {"type": "object"})})
     api.play(json.dumps(wrong), json.dumps(right))
     assert json.loads(project.ask("--schema", "s.json").stdout) == right
+
+
+def test_a_path_in_a_shells_or_a_urls_form_makes_no_odd_folder(project):
+    paths = ["$HOME/a", "${TMPDIR}/a", "$PWD/b", f"file://{project.root}/c%20d", "$userId/e"]
+    writes = (call("write_file", path=each, content="") for each in paths)
+    results = project.calls(*writes, mode="write")
+    assert all("outside" in each for each in results[:2])
+    assert sorted(each.name for each in project.root.iterdir()) == ["$userId", "b", "c d"]

@@ -8,6 +8,7 @@ from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
+from urllib.parse import unquote
 
 from agentcli.errors import Denied, ToolError
 from agentcli.storage import existing_folder, resolved, within
@@ -22,6 +23,8 @@ from agentcli.workspace.masks import GitPaths, Masks
 from agentcli.workspace.rules import Rules
 from agentcli.workspace.secrets.masking import Mask
 from agentcli.workspace.survey import way_to
+
+_AS_IN_A_SHELL = {"$HOME": "~", "$PWD": ".", "$TMPDIR": "/tmp"}
 
 
 @dataclass(frozen=True)
@@ -145,9 +148,13 @@ class Workspace:
         return any(self.access.top_of(link) and judge.bars_link(link) for link in links)
 
     def _absolute(self, given: str) -> str:
-        """`~` is the home folder, as in a shell, unless the root has an entry of that name."""
-        if given.startswith("~") and not os.path.lexists(self.top + given.partition("/")[0]):
-            given = os.path.expanduser(given)
+        """`~` and `$HOME` are as in a shell, unless the root has an entry of that name."""
+        first, slash, rest = given.partition("/")
+        if first.startswith(("~", "$", "file:")) and not os.path.lexists(self.top + first):
+            if given.startswith("file:///"):
+                return unquote(given.removeprefix("file://"))
+            variable = first.replace("{", "").replace("}", "")
+            given = os.path.expanduser(_AS_IN_A_SHELL.get(variable, first) + slash + rest)
         return os.path.join(self.top, given)
 
     def existing(self, given: str) -> Place:
