@@ -55,7 +55,7 @@ def settled(root):
 
 
 def findings(workspace):
-    surveys = [workspace.access.survey(whole=whole) for whole in (True, False)]
+    surveys = [workspace.access.survey(whole=whole) for whole in (False, True)]
     return [(each.hidden, {p: f.names for p, f in each.folders.items()}) for each in surveys]
 
 
@@ -93,6 +93,7 @@ def write_a_key_and_keep_it_open(root):
 CHANGES = {
     "a new secret": lambda root: write(root, {"a/b/c/.env": "A=1"}),
     "in a new folder": lambda root: write(root, {"a/b/new/deep/.env": "A=1"}),
+    "in a package": lambda root: write(root, {"a/node_modules/p/.env": "A=1"}),
     "a rename": lambda root: (root / "a/b/c/code.py").rename(root / "a/b/c/id_rsa"),
     "a new line in a list": lambda root: (root / "a/b/.agentignore").write_text("code.py"),
     "the same behind a link": lambda root: (root.parent / "listed").write_text("code.py"),
@@ -116,7 +117,7 @@ def test_a_secret_that_comes_between_calls_is_found(root, change):
     if change in ("a key in an open file", "a folder in use"):
         os.close(held)
     assert after == findings(Workspace(root))
-    assert after[0][0] != before[0][0]
+    assert after[1][0] != before[1][0]
 
 
 def test_only_what_has_changed_is_looked_at(root, looked_at):

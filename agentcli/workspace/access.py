@@ -129,6 +129,8 @@ class Access:
         if last:  # a run that looks only once would gain nothing
             unwatched = self._watcher.watch(paths, unwatched)
         self._looks[whole] = _Look(survey, basis, unwatched)
+        if last and survey is not last.survey and not survey.leaves_out_folders:
+            self._looks[True] = self._looks[whole]  # so the next command need not walk again
         return survey
 
     def _are_unchanged(self, folders: list[Folder], cursor: Cursor) -> bool:
@@ -154,6 +156,9 @@ class Access:
                     continue
                 elif whole or name not in DEPENDENCIES:
                     waiting.append((path + name, folder.scope))
+                else:
+                    found.leaves_out_folders = True
+        found.leaves_out_folders |= bool(waiting)
         return found
 
     def _look_into_hidden(self, top: str, outer: Scope, found: Survey, cursor: Cursor) -> None:

@@ -28,6 +28,8 @@ class Survey:
     """Those that are in sight."""
     secret_folders: dict[str, Folder]
     """Those in hidden folders, as far as they were looked into."""
+    leaves_out_folders: bool = False
+    """Whether the walk passed by dependency folders, or ran out of room."""
     hidden: dict[str, str] = field(default_factory=dict)
     """Each outermost hidden path, and the path whose name makes it so: its own, or a link's."""
     aliases: set[str] = field(default_factory=set)
