@@ -94,12 +94,15 @@ def read_json_file(path: Path) -> Any:
         raise UsageError(f"{path}:{error.lineno}: not valid JSON: {error.msg}.") from error
 
 
-def write_private(path: str | Path, data: bytes) -> None:
-    """Replaces a file of our own, whole or not at all."""
+def write_private(path: str | Path, data: bytes, *, sync: bool = True) -> None:
+    """Replaces a file of our own, whole or not at all. Without `sync`, a crash may empty it."""
     unfinished = Path(f"{path}.{os.urandom(6).hex()}.tmp")
     try:
         with open(os.open(unfinished, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
             file.write(data)
+            file.flush()
+            if sync:
+                os.fsync(file.fileno())
         unfinished.replace(path)
     except BaseException:
         unfinished.unlink(missing_ok=True)

@@ -62,6 +62,10 @@ class Results:
         if self._file:
             self._file.write(line.encode())
             self._file.flush()
+            if result.changed and os.path.isfile(self._file.fileno()):
+                os.fsync(
+                    self._file.fileno()
+                )  # or after a crash a rerun would make the change twice
         else:
             write_out(line)
         if is_of_an_earlier_run:

@@ -41,7 +41,7 @@ class Command(NamedTuple):
 
 def leave_marker(project_folder: Path, turn: str, branch: str | None) -> Path:
     marker = make_private(project_folder / MARKERS) / f"{time.time_ns()}.json"
-    write_private(marker, json.dumps({"turn": turn, "branch": branch}).encode())
+    write_private(marker, json.dumps({"turn": turn, "branch": branch}).encode(), sync=False)
     return marker
 
 

@@ -13,6 +13,7 @@ from typing import BinaryIO
 from agentcli.storage import digest, make_private, read_regular
 from agentcli.threads import stop_if_abandoned
 from agentcli.undo.state import State
+from agentcli.undo.syncing import sync
 from agentcli.workspace.files import Cursor, Status
 
 _PIECE = 120_000
@@ -59,10 +60,15 @@ class Contents:
         flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
         with open(os.open(unfinished, flags, 0o600), "wb") as file:
             key = _copy_and_hash(source, file)
-        if not os.access(self.folder + key, os.F_OK):
+        if os.access(self.folder + key, os.F_OK):
+            sync([unfinished])  # it takes the place of a copy that an older turn needs
+        else:
             self._unrecorded.append(key)
         os.rename(unfinished, self.folder + key)
         return key
+
+    def sync_new_copies(self) -> None:
+        sync(self.folder + key for key in self._unrecorded)
 
     def note_recorded(self) -> None:
         self._unrecorded.clear()

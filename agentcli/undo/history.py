@@ -172,6 +172,7 @@ class UndoHistory:
     ) -> list[Record]:
         with store.db:
             records = (walk := Comparison(self.workspace, store, command)).run(progress)
+            store.contents.sync_new_copies()
             if command:
                 store.record(command.turn, records, (command.branch, self.branch()))
         store.contents.note_recorded()

@@ -3,6 +3,9 @@
 The plan is saved first. Then each old file gets a second name in the store, so that going back
 needs no disk space, and another process can do it after a kill. The landing counts from the
 moment at which its record is committed.
+
+A loss of power keeps only what was synced. So the plan and both versions of each file are synced
+before the first change, and the changes before the record.
 """
 
 from __future__ import annotations
@@ -23,6 +26,7 @@ from agentcli.undo.plan import Move, Plan
 from agentcli.undo.rollback import SET_ASIDE, Rollback
 from agentcli.undo.state import State
 from agentcli.undo.store import Store
+from agentcli.undo.syncing import sync
 from agentcli.workspace.files import parent_of
 
 _SOMEONE_CAME_BETWEEN = (errno.EEXIST, errno.ENOTEMPTY, errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
@@ -112,6 +116,11 @@ class Landing:
         for number, move in enumerate(moves):
             with _blaming(move):
                 self._secure(move, self._plan.holding_path(number))
+        for move in moves:  # only now, since one's new file may be another's old one
+            if move.before.has_content and move.after.has_content:
+                with _blaming(move):
+                    self._stand_by(move)
+        sync(self._needed_after_a_crash())
         for move in reversed(moves):
             with _blaming(move):
                 self._take_out(move)
@@ -121,12 +130,31 @@ class Landing:
         for move in reversed(moves):
             if move.after.kind == "folder":
                 self._placing.set_folder_mode(move.path, move.after.mode)
+        sync(move.path for move in moves if move.is_precious)
+
+    def _needed_after_a_crash(self) -> Iterator[str]:
+        yield from (self._plan.folder[:-1], str(self._plan.file))
+        for number, move in enumerate(self._plan.moves):
+            if not move.is_precious:
+                continue
+            states = (move.before, move.after)
+            yield from (self._store.contents.path_of(each) for each in states if each.is_hashed)
+            if move.before.has_content:
+                yield self._plan.holding_path(number)
+            if move.after.has_content:
+                yield self._plan.neighbour(move.path) if move.before.has_content else move.source
 
     def _secure(self, move: Move, holding_path: str) -> None:
         if move.before.has_content:
             self._placing.keep(move.path, holding_path, unfinished=self.staging_path())
         elif move.before.kind == "folder" and move.before.mode & 0o700 != 0o700:
             self._placing.set_folder_mode(move.path, move.before.mode | 0o700)
+
+    def _stand_by(self, move: Move) -> None:
+        neighbour = self._plan.neighbour(move.path)
+        self._placing.stand_by(move.source, move.path, neighbour, move.after)
+        if move.after.is_hashed and move.after.mode == move.before.mode:
+            self._placing.pass_on_attributes(move.path, neighbour)
 
     def _take_out(self, move: Move) -> None:
         if move.before.kind == "folder" and move.after.kind != "folder":
@@ -141,9 +169,6 @@ class Landing:
             self._live.make_folder(path)
             self._placing.give_owner(path, after)
         elif after.has_content and move.before.has_content:
-            self._placing.stand_by(move.source, path, neighbour, after)
-            if after.is_hashed and after.mode == move.before.mode:
-                self._placing.pass_on_attributes(path, neighbour)
             self._check_unchanged(move)
             self._placing.swap_in(neighbour, path)
         elif after.has_content:

@@ -36,6 +36,7 @@ def _make_tables(store: Store, version: int) -> None:
             db.execute(statement)
         if version == 1:
             _from_version_1(store)
+            store.contents.sync_new_copies()
     store.contents.note_recorded()
 
 

@@ -22,8 +22,8 @@ class Placing:
         self.live, self.outside = Cursor(), Cursor()
         """For the user's files, and for those in the store and in drafts."""
         self._ourselves = os.geteuid(), os.getegid()
-        self._copied: dict[tuple[int, int], str] = {}
-        """Where each file that had to be copied went, so that its other names link to that."""
+        self._copied: dict[tuple[int, int], tuple[str, str]] = {}
+        """Where each file that had to be copied waits and goes, for its other names to link to."""
 
     def __enter__(self) -> Self:
         return self
@@ -61,8 +61,9 @@ class Placing:
     def _copy_in(self, source: str, path: str, neighbour: str, state: State) -> None:
         folder, name = self.outside.at(source)
         status = os.lstat(name, dir_fd=folder)
-        twin = self._copied.setdefault((status.st_dev, status.st_ino), path)
-        is_there = twin != path and self.holds(twin, state)
+        waiting, placed = self._copied.setdefault((status.st_dev, status.st_ino), (neighbour, path))
+        twin = waiting if self.live.status(waiting) else placed
+        is_there = placed != path and self.holds(twin, state)
         if not (is_there and _linked(self.outside, twin, self.live, neighbour)):
             files.copy(self.outside, source, self.live, neighbour)
 

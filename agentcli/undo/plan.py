@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from agentcli.storage import write_private
+from agentcli.storage import digest, write_private
 from agentcli.undo.leftovers import WORK_FOLDER
 from agentcli.undo.state import State
 from agentcli.undo.store import Store
@@ -21,6 +21,8 @@ class Move(NamedTuple):
     after: State
     source: str = ""
     """Where the new file or link lies. It is used up."""
+    is_precious: bool = True
+    """False for a build product, which is left to reach the disk in its own time."""
 
 
 class Plan:
@@ -37,7 +39,7 @@ class Plan:
         top, kept = self.store.top, self.store.contents.folder
         rows = [
             (path.removeprefix(top), str(before), str(after), source.startswith(kept))
-            for path, before, after, source in self.moves
+            for path, before, after, source, _ in self.moves
         ]
         write_private(self.file, json.dumps({"id": self.id, "moves": rows}).encode())
 
@@ -59,4 +61,4 @@ class Plan:
 
     def neighbour(self, path: str) -> str:
         """Where a file waits beside its place, from where a rename is sure to work."""
-        return f"{parent_of(path)}.agent-{self.id}.tmp"
+        return f"{parent_of(path)}.agent-{self.id}-{digest(os.fsencode(path))[:16]}.tmp"

@@ -44,7 +44,7 @@ def moves_for(proposals: Sequence[Proposal], landing: Landing, contents: Content
                 source = staged.get(id(each.data)) or _stage(each, landing.staging_path(), drafted)
                 staged[id(each.data)] = source
             after = _state_after(each, source, drafted, contents) if source else each.new
-            moves.append(Move(each.path, before, after, source))
+            moves.append(Move(each.path, before, after, source, each.product.is_precious))
         return list(_with_owners(moves, live))
 
 
@@ -73,7 +73,7 @@ def _state_after(proposal: Proposal, source: str, drafted: Cursor, contents: Con
 def _kept(
     proposal: Proposal, cursor: Cursor, path: str, status: Status, contents: Contents
 ) -> State:
-    is_worth_a_copy = proposal.is_undoable and proposal.product.role in ("source", "git")
+    is_worth_a_copy = proposal.is_undoable and proposal.product.is_precious
     if is_worth_a_copy and status.st_size <= LARGEST_COPIED:
         try:
             return contents.keep_copy(cursor, path, status)

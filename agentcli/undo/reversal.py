@@ -60,7 +60,10 @@ class Reversal:
         return any(c.is_of_a_file and c.product.role != "cache" for c in self.restored)
 
     def moves(self) -> list[Move]:
-        moves = [Move(s.change.path, s.now, s.wanted, s.source) for s in self._pending()]
+        moves = [
+            Move(s.change.path, s.now, s.wanted, s.source, s.change.product.is_precious)
+            for s in self._pending()
+        ]
         needed = {folder for move in moves for folder in self._folders_above(move.path)}
         extra = self._extra_moves.values()
         return moves + [move for move in extra if move.after == ABSENT or move.path in needed]
@@ -137,7 +140,7 @@ class Reversal:
         step.source = self._landing.staging_path()
         if not self._contents.copy_out(step.wanted, self._staging, step.source):
             return False
-        is_source = step.change.product.role in ("source", "git")
+        is_source = step.change.product.is_precious
         if step.wanted.mtime and (step.wanted.size > LARGEST_COPIED or not is_source):
             self._staging.set_time(step.source, step.wanted.mtime)  # other turns know it by that
         status = os.lstat(step.source)

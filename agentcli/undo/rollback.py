@@ -14,6 +14,8 @@ from pathlib import Path
 from agentcli.storage import make_private
 from agentcli.undo.placing import Placing
 from agentcli.undo.plan import Move, Plan
+from agentcli.undo.state import State
+from agentcli.undo.syncing import sync
 from agentcli.workspace.files import is_folder
 
 SET_ASIDE = "set-aside"
@@ -34,6 +36,11 @@ class Rollback:
             if move.before.kind == "folder":
                 with suppress(OSError):
                     self._placing.set_folder_mode(move.path, move.before.mode)
+        sync(move.path for move in moves)  # until then, the second names may be all that lasts
+        for number, move in enumerate(moves):
+            if move.before.has_content:
+                with suppress(OSError):  # it goes with the landing's folder, or as an unused copy
+                    self._placing.outside.remove(self._plan.holding_path(number))
         self._plan.file.unlink()
 
     def _open_folders(self) -> None:
@@ -69,7 +76,7 @@ class Rollback:
             is_there = is_folder(self._live.status(move.path))
             if is_there and not list(self._live.entries(move.path + "/")):  # or it is the user's
                 self._live.remove_folder(move.path)
-        elif not move.before.has_content and self._is_our_new_file(move):
+        elif not move.before.has_content and self._is_what_we_added(move):
             self._live.remove(move.path)
 
     def _put_back(self, number: int) -> bool:
@@ -79,13 +86,17 @@ class Rollback:
             return True
         now = self._live.status(move.path)
         if now and os.path.samestat(now, old):
-            pass
-        elif now is None or self._is_our_new_file(move):
+            return True
+        if now is None or self._is_our_new_file(move):
             self._replace(move, held)
-        elif not self._placing.holds(move.path, move.before):
-            return False
-        self._placing.outside.remove(held)
-        return True
+            return True
+        return self._placing.holds(move.path, move.before)
+
+    def _is_what_we_added(self, move: Move) -> bool:
+        """A loss of power may have cut it short, which leaves its time as it was."""
+        now, new = State.of(self._live.status(move.path)), move.after
+        is_alike = (now.kind, now.mtime) == (new.kind, new.mtime)
+        return new.has_content and is_alike and now.size <= new.size
 
     def _is_our_new_file(self, move: Move) -> bool:
         return move.after.has_content and self._placing.holds(move.path, move.after)

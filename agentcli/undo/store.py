@@ -53,6 +53,7 @@ class Store:
     def __init__(self, project_folder: Path, top: str) -> None:
         self.folder, self.top, self.contents = project_folder, top, Contents(project_folder)
         self.db = sqlite3.connect(private_file(project_folder / DATABASE), timeout=30)
+        self.db.execute("PRAGMA synchronous = EXTRA")  # or a crash could still take a commit back
 
     @property
     def version(self) -> int:

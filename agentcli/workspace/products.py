@@ -44,6 +44,11 @@ class Product(NamedTuple):
         """Whether it can be made again from the sources alone."""
         return self.role in ("cache", "intermediate", "build")
 
+    @property
+    def is_precious(self) -> bool:
+        """Whether no tool can make it again."""
+        return self.role in ("source", "git")
+
 
 SOURCE = Product("source")
 

@@ -44,8 +44,10 @@ class Queued(NamedTuple):
 class Ledger:
     def __init__(self, path: Path) -> None:
         self._path, self._db = path, sqlite3.connect(private_file(path), isolation_level=None)
-        self._db.execute("PRAGMA synchronous = OFF")  # a kill loses nothing by this
-        self._db.execute("PRAGMA journal_mode = TRUNCATE")
+        # A loss of power then takes back the newest steps at most, and no step waits for the disk.
+        self._db.execute("PRAGMA locking_mode = EXCLUSIVE")  # so that it works on NFS too
+        self._db.execute("PRAGMA journal_mode = WAL")
+        self._db.execute("PRAGMA synchronous = NORMAL")
         if (version := self._one("PRAGMA user_version")) == 0:
             self._db.executescript(_TABLES)
         elif version != VERSION:
@@ -58,7 +60,6 @@ class Ledger:
         self._db.close()
         if is_empty:
             self._path.unlink()
-            Path(f"{self._path}-journal").unlink(missing_ok=True)
 
     def _one(self, query: str, *values: object) -> Any:
         row = self._db.execute(query, values).fetchone()
@@ -136,6 +137,7 @@ class Ledger:
         )
         self._db.execute("INSERT INTO submission VALUES (?)", (newest_batch,))
         self._db.execute("COMMIT")
+        self._db.execute("PRAGMA wal_checkpoint")  # on the disk before anything is paid for
 
     def open_submission(self) -> tuple[str, int] | None:
         """The batch that was the newest before it, and how many requests it has."""

@@ -189,7 +189,7 @@ class Copy:
         self._changes, self._is_verified = None, True
 
     def _save(self) -> None:
-        write_private(self._folder / "entries", marshal.dumps(self._entries))
+        write_private(self._folder / "entries", marshal.dumps(self._entries), sync=False)
 
     def close(self) -> None:
         """Only the first is kept: the others served commands that ran at the same time."""

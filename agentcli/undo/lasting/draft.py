@@ -1,7 +1,7 @@
 """One lasting draft on disk: an append-only log, and the files that its lines name.
 
-A file is in place before its line is written, and a torn line does not count. So a kill or a full
-disk leaves the draft as it was before the change.
+A file is synced before its line is written, and a torn line does not count. So a kill, a full
+disk or a loss of power leaves the draft as it was before the change.
 """
 
 from __future__ import annotations
@@ -23,6 +23,7 @@ from agentcli.undo.landing import Conflict
 from agentcli.undo.lasting.records import TORN, records_in
 from agentcli.undo.proposal import LARGEST_COPIED, Proposal
 from agentcli.undo.state import State
+from agentcli.undo.syncing import sync
 from agentcli.workspace import files
 from agentcli.workspace.files import Cursor, Status
 from agentcli.workspace.products import Product
@@ -233,18 +234,23 @@ class LastingDraft:
                 return key
 
             try:
-                changes = []
+                changes, precious = [], []
                 for each in proposals:
                     before = self._keep_base(each, shown, kept, new_key)
                     after = self._keep(each, sources, kept, new_key)
                     name = each.path.removeprefix(self._top)
                     product = each.product.path.removeprefix(self._top)
                     changes.append((name, str(before), str(after), each.product.role, product))
+                    if each.product.is_precious:
+                        precious += [self.path_of(state) for state in (before, after) if state.key]
+                sync(precious)
                 self.append({"type": "landing", "turn": turn, "changes": changes})
             except (OSError, Conflict):  # or a failure would leave the disk full
                 for key in new_files:
                     kept.remove_all(f"{self.folder}/files/{key}")
                 raise
+        if any(each.product.is_precious for each in proposals):
+            sync([str(self.folder), str(self.folder / LOG)])
 
     def _keep_base(
         self, proposal: Proposal, shown: Cursor, kept: Cursor, new_key: Callable[[], str]
@@ -292,4 +298,4 @@ def _is_unchanged(old: Status | None, now: Status | None) -> bool:
 
 def _merges(proposal: Proposal, before: State) -> bool:
     """Whether its content is worth keeping, to merge with and to show a diff against."""
-    return proposal.product.role in ("source", "git") and before.size <= LARGEST_COPIED
+    return proposal.product.is_precious and before.size <= LARGEST_COPIED
