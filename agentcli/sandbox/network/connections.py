@@ -1,4 +1,4 @@
-"""Accepting connections, making them, and passing bytes between two."""
+"""Accepting connections, and making them."""
 
 from __future__ import annotations
 
@@ -6,37 +6,13 @@ import asyncio
 import errno
 import socket
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import closing, suppress
-from dataclasses import dataclass
 from functools import partial
 
-from agentcli.threads import task_group
+from agentcli.sandbox.network.streams import Stream, relay
 
 LOOPBACKS = ("127.0.0.1", "::1")
-BLOCK = 1 << 18
 # Each takes two descriptors, of the 1,024 that a process usually has. More wait their turn.
 MOST_CONNECTIONS = 256
-
-
-@dataclass(frozen=True)
-class Stream:
-    reader: asyncio.StreamReader
-    writer: asyncio.StreamWriter
-
-    @classmethod
-    async def over(cls, connected: socket.socket) -> Stream:
-        connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        reader, writer = await asyncio.open_connection(sock=connected, limit=BLOCK)
-        writer.transport.set_write_buffer_limits(0)  # so that closing after `send` loses nothing
-        return cls(reader, writer)
-
-    async def send(self, data: bytes) -> None:
-        self.writer.write(data)
-        await self.writer.drain()
-
-    def close(self) -> None:
-        with suppress(AttributeError):  # early Python 3.11, for TLS that has closed already
-            self.writer.transport.abort()
 
 
 Serve = Callable[[Stream], Awaitable[None]]
@@ -57,7 +33,7 @@ async def connect(addresses: Sequence[str], port: int) -> Stream:
     from aiohappyeyeballs import start_connection
 
     choices = [(family_of(each), socket.SOCK_STREAM, 0, "", (each, port)) for each in addresses]
-    return await Stream.over(await start_connection(choices, happy_eyeballs_delay=0.25))
+    return Stream(await start_connection(choices, happy_eyeballs_delay=0.25))
 
 
 async def forward(new_socket: NewSocket, port: int, client: Stream) -> None:
@@ -69,27 +45,9 @@ async def forward(new_socket: NewSocket, port: int, client: Stream) -> None:
                 await asyncio.get_running_loop().sock_connect(attempt, (address, port))
             except ConnectionRefusedError:
                 continue
-            connected = socket.socket(fileno=attempt.detach())
-        with closing(await Stream.over(connected)) as server:
-            await relay(client, server)
-        return
-
-
-async def relay(one: Stream, other: Stream) -> None:
-    """Until both have finished sending: one that has may still be waiting for its answer."""
-    async with task_group() as group:
-        group.create_task(_copy(one, other))
-        group.create_task(_copy(other, one))
-
-
-async def _copy(source: Stream, sink: Stream) -> None:
-    while data := await source.reader.read(BLOCK):
-        await sink.send(data)
-    if sink.writer.can_write_eof():
-        with suppress(OSError):  # it has left, but what it sent may still be on its way
-            sink.writer.write_eof()
-    else:
-        sink.writer.close()  # TLS cannot close one direction alone
+            await relay(client, Stream(attempt))
+            return
+    client.reset_on_close()  # the nearest to a refusal, once it has been accepted
 
 
 class Listeners:
@@ -146,13 +104,14 @@ class Listeners:
             self._pause()
 
     async def _run(self, serve: Serve, accepted: socket.socket) -> None:
-        with suppress(OSError):  # either side may hang up at any moment
-            owned = socket.socket(fileno=accepted.detach())
-            with closing(await Stream.over(owned)) as client:
-                await serve(client)
+        client = Stream(accepted)
+        try:
+            await serve(client)
+        except OSError:  # either side may hang up at any moment
+            client.reset_on_close()
 
     def _forget(self, accepted: socket.socket, task: asyncio.Task[None]) -> None:
-        accepted.close()  # still ours if the task was cancelled before it began
+        accepted.close()  # here, since a task that is cancelled before it begins does nothing
         del self._connections[task]
         self._resume()
 

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import os
+from base64 import b64encode
 
 _DIRECT = "localhost,.localhost,127.0.0.1,::1,0.0.0.0"
 _PROXY_VARIABLES = (
     *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"),
     # These outrank a proxy in the tool's settings file, which is out of the sandbox's reach.
     *("npm_config_proxy", "npm_config_https_proxy", "CARGO_HTTP_PROXY"),
-    *("YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"),
+    "YARN_HTTP_PROXY",
 )
+# Yarn 1 tries a refused tunnel again for 12 s, whatever the status, but not a refused handshake.
+# So it asks for that kind of refusal, by this login, which opens nothing.
+_LOGIN = "refuse:in-tls"
+REFUSE_IN_TLS = b"Basic " + b64encode(_LOGIN.encode())
 # These tools take a refusal for a passing fault, and would wait and try again.
 _FEW_RETRIES = {
     "PIP_RETRIES": "1",  # its first comes at once
@@ -37,6 +42,7 @@ def proxy_variables(port: int) -> dict[str, str]:
     return {
         **dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{port}"),
         **dict.fromkeys(("NO_PROXY", "no_proxy", "npm_config_noproxy"), _DIRECT),
+        "YARN_HTTPS_PROXY": f"http://{_LOGIN}@127.0.0.1:{port}",
         "MAVEN_OPTS": f"{java} -Daether.connector.http.useSystemProperties=true",
         "GRADLE_OPTS": java,
         **_FEW_RETRIES,

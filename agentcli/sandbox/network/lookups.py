@@ -26,7 +26,7 @@ class Lookups:
         self._expiry = 0.0
 
     async def addresses(self, host: str) -> list[str]:
-        if host == LOCALHOST:
+        if f".{host}".endswith(f".{LOCALHOST}"):  # whether or not this resolver knows it
             return list(LOOPBACKS)
         if time.monotonic() > self._expiry:
             self._recent, self._expiry = {}, time.monotonic() + _SECONDS_KEPT

@@ -17,11 +17,11 @@ from agentcli.sandbox.network.connections import (
     LOOPBACKS,
     Listeners,
     NewSocket,
-    Stream,
     forward,
     real_socket,
 )
 from agentcli.sandbox.network.namespace import Namespace, NamespaceError
+from agentcli.sandbox.network.streams import Stream
 from agentcli.sandbox.network.visit import Ask, Visit
 from agentcli.threads import in_thread
 
@@ -145,7 +145,7 @@ class Network:
                 await self._open_service(port)
 
     async def _open_service(self, port: int) -> None:
-        serve = partial(forward, real_socket, port)
+        serve = partial(self._serve_service, port)
         with ExitStack() as on_failure:
             opened = self._services[port] = []
             on_failure.callback(self._close_service, port)
@@ -160,6 +160,10 @@ class Network:
                     if error.errno not in _NO_IPV6:
                         raise
             on_failure.pop_all()
+
+    async def _serve_service(self, port: int, client: Stream) -> None:
+        if port in await self.service_ports():  # the user may have withdrawn it while a job runs
+            await forward(real_socket, port, client)
 
     def _close_service(self, port: int) -> None:
         for listener in self._services.pop(port):

@@ -10,9 +10,11 @@ from functools import cache
 
 import h11
 
-from agentcli.config.hosts import Target, parse_target
+from agentcli.config.hosts import REGISTRIES, Target, parse_target
 from agentcli.errors import explain
-from agentcli.sandbox.network.connections import BLOCK, Stream, connect, relay
+from agentcli.sandbox.network.connections import connect
+from agentcli.sandbox.network.environment import REFUSE_IN_TLS
+from agentcli.sandbox.network.streams import BLOCK, Stream, relay
 from agentcli.sandbox.network.upstream import Upstream, upstream_for
 from agentcli.sandbox.network.visit import Refused, Visit
 from agentcli.threads import in_thread, task_group
@@ -23,6 +25,8 @@ _FOR_ONE_HOP = {
     *(b"connection", b"keep-alive", b"te", b"upgrade", b"host"),
     *(b"proxy-connection", b"proxy-authorization", b"proxy-authenticate"),
 }
+_TUNNEL_IS_OPEN = h11.Response(status_code=200, reason=b"OK", headers=[])
+_ACCESS_DENIED = bytes.fromhex("15030300020231")  # TLS's fatal alert of that name
 Headers = list[tuple[bytes, bytes]]
 
 
@@ -42,7 +46,7 @@ class Peer:
     async def receive(self) -> object:
         while (event := self.http.next_event()) is h11.NEED_DATA:
             is_head = self.http.their_state is not h11.SEND_BODY
-            self.http.receive_data(await self.stream.reader.read(8192 if is_head else BLOCK))
+            self.http.receive_data(await self.stream.receive(8192 if is_head else BLOCK))
         return event
 
     async def send(self, event: h11.Event) -> None:
@@ -71,11 +75,14 @@ async def serve(visit: Visit, stream: Stream) -> None:
             await _answer(client, 400, "The request is not HTTP, or its head is too large.")
         else:
             await _answer(client, 502, "The server's answer is not HTTP.")
+    except OSError as error:
+        await _answer(client, 502, f"The connection broke off: {explain(error)}")
 
 
 async def _answer(client: Peer, status: int, message: str) -> None:
     if client.http.our_state not in (h11.IDLE, h11.SEND_RESPONSE):
-        return  # an answer has begun, and breaking it off is all that is left
+        client.stream.reset_on_close()  # an answer has begun, and can only be broken off
+        return
     # Most clients show only the status line of a failed tunnel, so the message goes there too.
     line = " ".join(message.split()).encode("ascii", "replace")
     await client.stream.send(
@@ -87,18 +94,21 @@ async def _answer(client: Peer, status: int, message: str) -> None:
 
 async def _let_it_finish(client: Stream) -> None:
     """Closing on a client that is still sending would make it lose the answer."""
-    client.writer.write_eof()
+    client.finish_sending()
     with suppress(TimeoutError):
         async with asyncio.timeout(2):
-            while await client.reader.read(BLOCK):
+            while await client.receive():
                 pass
 
 
 def _target(authority: bytes, default_port: int | None = None) -> Target:
     try:
-        return parse_target(authority.decode("ascii"), default_port)
+        target = parse_target(authority.decode("ascii"), default_port)
     except ValueError as error:
         raise Failure(400, f"The request names no host: {error}.") from None
+    if target.host == REGISTRIES:  # an approval of it could not be kept as a pattern
+        raise Failure(400, f"The request names no host: {REGISTRIES} stands for a list of them.")
+    return target
 
 
 async def _reach(visit: Visit, target: Target, scheme: str) -> tuple[Peer, Upstream | None]:
@@ -130,24 +140,34 @@ async def _connect_to_upstream(visit: Visit, upstream: Upstream) -> Stream:
     with ExitStack() as on_failure:
         stream = on_failure.enter_context(closing(await connect(addresses, port)))
         if upstream.uses_tls:
-            await stream.writer.start_tls(
-                await in_thread(_trusted_authorities), server_hostname=host
-            )
-            stream.writer.transport.set_write_buffer_limits()  # TLS would stall at a limit of 0
+            stream = await stream.with_tls(await in_thread(_trusted_authorities), host)
         on_failure.pop_all()
     return stream
 
 
 async def _tunnel(visit: Visit, client: Peer, request: h11.Request) -> None:
     target = _target(request.target)
-    server, upstream = await _reach(visit, target, "https")
+    try:
+        server, upstream = await _reach(visit, target, "https")
+    except Refused:
+        if (b"proxy-authorization", REFUSE_IN_TLS) not in request.headers:
+            raise
+        await _refuse_in_tls(client)
+        return
     with closing(server.stream):
         if upstream:
             await _ask_for_tunnel(server, target, upstream)
-        await client.send(h11.Response(status_code=200, reason=b"OK", headers=[]))
+        await client.send(_TUNNEL_IS_OPEN)
         await client.stream.send(server.http.trailing_data[0])
         await server.stream.send(client.http.trailing_data[0])
         await relay(client.stream, server.stream)
+
+
+async def _refuse_in_tls(client: Peer) -> None:
+    await client.send(_TUNNEL_IS_OPEN)
+    await client.stream.receive()
+    await client.stream.send(_ACCESS_DENIED)
+    await _let_it_finish(client.stream)
 
 
 async def pass_on(visit: Visit, client: Stream, target: Target) -> None:
@@ -194,6 +214,10 @@ async def _pass_request(visit: Visit, client: Peer, request: h11.Request) -> Non
 async def _pass_upload(client: Peer, server: Peer) -> None:
     with suppress(ConnectionError):  # the server's answer may say why it hung up
         await client.pass_body_to(server)
+    with suppress(ConnectionError):
+        while await client.stream.receive():
+            pass
+    server.stream.finish_sending()  # or it would go on working for a client that has left
 
 
 async def _pass_response(server: Peer, client: Peer) -> None:
@@ -212,6 +236,8 @@ async def _final_response(server: Peer) -> h11.Response:
         raise Failure(502, "The server hung up without an answer.")
     if response.status_code == 407:  # its page may quote what it was sent
         raise Failure(502, "The user's proxy answered 407: it wants other credentials.")
+    if any(name == b"x-squid-error" for name, _ in response.headers):  # as may each of Squid's
+        raise Failure(502, f"A proxy on the way answered {response.status_code}.")
     return response
 
 
