@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from agentcli.assistant import scripts
 from agentcli.config.configuration import Configuration
-from agentcli.config.settings import Settings, from_project, merged
+from agentcli.config.settings import Settings, from_project
 from agentcli.config.trust import trust_in
 from agentcli.errors import ToolError, UsageError
 from agentcli.workspace import Workspace
@@ -25,7 +25,8 @@ def protect_what_runs(
     is_untrusted = configuration.reads_user_files and not configuration.is_trusted
     if is_untrusted and (trust := trust_in(configuration.root)).state == "lapsed":
         # They do not run now, but will once the user has read and trusted the settings again.
-        settings.append(merged([from_project(configuration.root, trust.settings)], {})[0])
+        layer = from_project(configuration.root, trust.settings or "")
+        settings.append(Settings(**{key: value for key, (value, _) in layer.items()}))
         servers += _servers_once_trusted(configuration, settings[-1])
     paths = [os.path.abspath(path) for each in settings for path in each.mcp_config]
     named = [(each, os.get_exec_path()) for each in _in_hooks(settings, workspace.top)]

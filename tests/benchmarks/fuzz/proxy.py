@@ -4,7 +4,6 @@ import asyncio
 from types import SimpleNamespace
 
 from agentcli.sandbox.network import proxy
-from agentcli.sandbox.network.connections import Stream
 from agentcli.sandbox.network.visit import Visit
 
 SAMPLES = [
@@ -23,8 +22,13 @@ async def _answer_to(data):
     reader, answer = asyncio.StreamReader(), bytearray()
     reader.feed_data(data)
     reader.feed_eof()
-    writer = SimpleNamespace(write=answer.extend, drain=_nothing, write_eof=lambda: None)
-    await proxy.serve(Visit(_nothing, None), Stream(reader, writer))
+
+    async def send(sent):
+        answer.extend(sent)
+
+    client = SimpleNamespace(receive=lambda most=-1: reader.read(most), send=send)
+    client.finish_sending = client.reset_on_close = lambda: None
+    await proxy.serve(Visit(_nothing, None), client)
     return answer
 
 
