@@ -20,7 +20,7 @@ def _take_turn(trial, steps):
     trial.expect(applied(trial.expected, steps), said)
 
 
-def _undo_and_maybe_redo(trial, before, editor=None):
+def undo_and_maybe_redo(trial, before, editor=None):
     """Without an editor, from the command line."""
 
     def order(word):
@@ -37,7 +37,7 @@ def plain_work(trial):
     _take_turn(trial, trial.steps())
     assert not processes_naming(LINGERER), "a process outlived its command"
     if trial.random.random() < 0.5:
-        _undo_and_maybe_redo(trial, before, trial.editor)
+        undo_and_maybe_redo(trial, before, trial.editor)
 
 
 def three_turns_undone(trial):
@@ -59,7 +59,7 @@ def commit(trial):
     command = f"{change.call['input']['command']}; git add -A && git commit -qm {word}"
     _take_turn(trial, [Step(bash(command), change.changes)])
     assert newest() == word and not trial.project.git("--no-optional-locks", "status", "-s")
-    _undo_and_maybe_redo(trial, before, trial.editor)
+    undo_and_maybe_redo(trial, before, trial.editor)
     assert newest() == (parent if trial.expected == before else word)
 
 
@@ -88,7 +88,7 @@ def user_saves_during_a_command(trial):
     os.kill(holder, signal.SIGTERM)
     before, said = trial.expected, "".join(trial.editor.finish())
     trial.expect(before if is_clash else applied(before, [held]), said)
-    _undo_and_maybe_redo(trial, before, trial.editor)
+    undo_and_maybe_redo(trial, before, trial.editor)
 
 
 def user_saves_before_undo(trial):
@@ -125,7 +125,7 @@ def two_agents(trial):
         editor.begin()
     said = "".join(line for editor in shares for line in editor.finish())
     trial.expect(applied(before, steps), said)
-    _undo_and_maybe_redo(trial, applied(before, steps[2:]), trial.editor)
+    undo_and_maybe_redo(trial, applied(before, steps[2:]), trial.editor)
 
 
 def two_agents_on_one_file(trial):
@@ -144,27 +144,31 @@ def two_agents_on_one_file(trial):
     trial.expect(trial.expected | {"one/main": data})
 
 
-def lasting_draft(trial):
-    steps = trial.steps()
-    trial.script(trial.project.api, steps)
-    trial.project.ask("--draft")
-    trial.expect(trial.expected)
-    if applied(trial.expected, steps) != trial.expected:
-        trial.save_as_the_user("notes")
-        before = trial.expected
-        trial.expect(applied(before, steps), trial.project.run("drafts", "apply").stdout)
-        _undo_and_maybe_redo(trial, before)
+def without_a_sandbox(trial):
+    """What these change is found by comparison."""
+    before, steps = trial.expected, trial.steps()
+    trial.script(trial.project.api, [_with_full_access(each) for each in steps], is_confined=False)
+    said = trial.project.ask("--mode", "full").stderr
+    trial.expect(applied(before, steps), said)
+    assert not processes_naming(LINGERER), "a process outlived its command"
+    undo_and_maybe_redo(trial, before)
 
 
-def _at_a_bad_moment(trial):
+def _with_full_access(step):
+    if step.call["name"] != "bash":
+        return step
+    return Step(bash(step.call["input"]["command"], access="full"), step.changes)
+
+
+def at_a_bad_moment(trial, patience=1.5):
     """At random, or else as soon as the first file has changed."""
 
     def stamps():
         return [os.stat(trial.project.root / each).st_mtime_ns for each in FOLDERS]
 
     if trial.random.random() < 0.4:
-        return time.sleep(trial.random.uniform(0, 0.3))
-    first, deadline = stamps(), time.monotonic() + 1.5
+        return time.sleep(trial.random.uniform(0, patience / 5))
+    first, deadline = stamps(), time.monotonic() + patience
     while stamps() == first and time.monotonic() < deadline:
         time.sleep(0.0002)
     return None
@@ -174,10 +178,10 @@ def cancel(trial):
     before, steps = trial.expected, trial.steps()
     trial.script(trial.editor.api, steps)
     trial.editor.begin()
-    _at_a_bad_moment(trial)
+    at_a_bad_moment(trial)
     trial.editor.cancel()
     trial.expect_each_whole_or_absent(steps, "".join(trial.editor.finish()))
-    _undo_and_maybe_redo(trial, before, trial.editor)
+    undo_and_maybe_redo(trial, before, trial.editor)
 
 
 def kill(trial):
@@ -186,12 +190,12 @@ def kill(trial):
     before, steps = trial.expected, trial.steps(kinds=COMMANDS)
     trial.script(trial.editor.api, steps)
     trial.editor.begin()
-    _at_a_bad_moment(trial)
+    at_a_bad_moment(trial)
     trial.editor.process.send_signal(trial.random.choice([signal.SIGKILL] * 3 + [signal.SIGTERM]))
     trial.editor.close()
     trial.wait_for_no_process()
     trial.expect_each_whole_or_absent(steps)
-    _undo_and_maybe_redo(trial, before, trial.editor)
+    undo_and_maybe_redo(trial, before, trial.editor)
 
 
 def compaction(trial):
@@ -201,40 +205,31 @@ def compaction(trial):
     trial.editor.say("/compact")
 
 
-def _fill_the_disk(trial):
+def fill_the_disk(trial):
+    """With more than a few MB spared, a command's draft gets as far as the landing."""
     filler = trial.folder / "filler"
     disk = os.statvfs(trial.folder)
-    spared = trial.random.choice([0, 2, 5, 10, 20, 40, 80, 160]) * disk.f_frsize
+    spared = trial.random.choice([0, 2, 5, 10, 20, 40, 80, 160, 1000, 1100]) * 4096
     with filler.open("wb") as file, suppress(OSError):
         os.posix_fallocate(file.fileno(), 0, disk.f_bavail * disk.f_frsize - spared)
     return filler
 
 
 def full_disk(trial):
-    """Only edits, and commands that write little or check their writes, have a known effect."""
     _take_turn(trial, trial.steps(1))
     before, steps = trial.expected, trial.steps()
-    trial.script(trial.editor.api, [_all_or_nothing(each) for each in steps])
-    filler = _fill_the_disk(trial)
+    trial.script(trial.editor.api, steps)
+    filler = fill_the_disk(trial)
     said = trial.editor.say()
     filler.unlink()
     trial.expect_each_whole_or_absent(steps, said)
     if (after := trial.expected) != before:
-        filler = _fill_the_disk(trial)
+        filler = fill_the_disk(trial)
         said = trial.editor.say("/undo")
         filler.unlink()
         if trial.files() == after:
             said += trial.editor.say("/undo")
         trial.expect(before, said)
-
-
-def _all_or_nothing(step):
-    """A command that fails does land. One that runs out of time does not."""
-    if step.call["name"] != "bash":
-        return step
-    command = step.call["input"]["command"].removesuffix(" false")
-    guarded = f"case $({{ {command}\n}} 2>&1 >/dev/null) in *space*) sleep 99;; esac"
-    return Step(bash(guarded.replace(f"{LINGERER} &", ""), timeout=3), step.changes)
 
 
 WEIGHTS = {
@@ -247,7 +242,7 @@ WEIGHTS = {
     user_switches_branches: 4,
     two_agents: 5,
     two_agents_on_one_file: 3,
-    lasting_draft: 3,
+    without_a_sandbox: 6,
     cancel: 5,
     kill: 5,
     compaction: 1,

@@ -46,14 +46,14 @@ class Trial:
         folders = self.random.sample(FOLDERS, count or self.random.randint(1, 3))
         return [self.random.choice(kinds)(each, self.expected, self.word()) for each in folders]
 
-    def script(self, api, steps):
+    def script(self, api, steps, *, is_confined=True):
         """One turn, with now and then a look at a secret and a reply that has to be retried."""
         calls = []
         for step in steps:
             if step.call["name"] == "edit_file":  # or it is refused, if the file has changed
                 calls.append(call("read_file", path=step.call["input"]["path"]))
             calls.append(step.call)
-        if self.random.random() < 0.4:
+        if is_confined and self.random.random() < 0.4:
             calls.append(self.random.choice(LOOKS_AT_SECRETS))
         replies = [calls] if self.random.random() < 0.5 else calls
         if self.random.random() < 0.1:
@@ -98,9 +98,12 @@ class Trial:
             assert CANARY not in sent and CANARY[::-1] not in sent, "a secret leaked"
             api.requests.clear()
 
-    def wait_for_no_process(self):
+    def wait_for_no_landing(self):
         """What takes back a killed landing has no name while it starts, so its plan is watched."""
         until(lambda: not list(self.project.state.glob("projects/*/landing/plan.json")))
+
+    def wait_for_no_process(self):
+        self.wait_for_no_landing()
         until(lambda: not processes_naming(f"{self.folder}/") and not processes_naming(LINGERER))
 
     def close_and_check_for_leftovers(self):
