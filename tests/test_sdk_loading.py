@@ -53,6 +53,7 @@ from agentcli.acp.loading import load_library
 load_library()
 from acp import schema
 assert not schema.ReadTextFileRequest.__pydantic_complete__
+assert not schema.AgentResponse.__pydantic_complete__
 print(schema.ReadTextFileRequest(session_id="s", path="p").model_dump(by_alias=True)["sessionId"])
 """
     assert python(project, probe) == "s\n"
