@@ -1,5 +1,6 @@
 """Files and output that are not plain UTF-8: read, found, named and edited."""
 
+import json
 import subprocess
 import sys
 
@@ -9,6 +10,7 @@ from support.api import bash, call, edit, read, search
 from agentcli.errors import ToolError
 from agentcli.text import CHUNK, plain_text
 from agentcli.tools.edit.splicing import Edit, apply_edits
+from agentcli.undo.lasting.applying import merged
 
 
 def without_guess(result):
@@ -161,3 +163,40 @@ def test_unicode_needs_no_detector():
         "plain_text(b'e'); assert 'chardet' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+SAVED_AS = {
+    "BOM and CRLF": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "UTF-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "big-endian": lambda text: f"\ufeff{text}".encode("utf-16-be"),
+    "CR": lambda text: text.replace("\n", "\r").encode(),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+@pytest.mark.parametrize("end", ["", '\n{"type": "res'], ids=["no newline", "half a result"])
+def test_a_batch_goes_on_from_results_that_were_saved_again(project, api, form, end):
+    results = project.run("batch", "{}", "-j", "1", stdin="a\né\n").stdout
+    project.write({"out": SAVED_AS[form](results.rstrip() + end)})
+    project.run("batch", "{}", "-o", "out", stdin="a\né\nc\n")
+    lines = plain_text(project.read("out")).splitlines()
+    assert [json.loads(line)["item"] for line in lines] == ["a", "é", "c"]
+    assert len(api.requests) == 3
+
+
+@pytest.mark.parametrize("form", ["BOM and CRLF", "UTF-16", "big-endian"])
+def test_a_secret_is_masked_however_its_file_was_saved(project, api, form):
+    text = "API_TOKEN=Zq8canaryXw7Lp2Vt9\nPORT=3000\nPASSWORD=mötcanary8Xw7Lp2\n"
+    project.write({".env": SAVED_AS[form](text)})
+    commands = ("cat .env", "echo; cat .env", "tail -n 3 .env")
+    results = project.calls(*map(bash, commands), options=["--use-secret", ".env"])
+    assert all("PASSWORD=[secret]" in each for each in results)
+    assert "canary" not in api.sent.replace("\\u0000", "")
+
+
+def test_a_merge_never_mixes_two_encodings():
+    base = "café\n2\n3\n4\n"
+    converted = base.encode()
+    for line, result in (("four", b"caf\xc3\xa9\n2\n3\nfour\n"), ("été", None)):
+        drafted = base.replace("4", line).encode("cp1252")
+        assert merged(base.encode("cp1252"), converted, drafted) == result

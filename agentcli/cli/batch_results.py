@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fcntl
+import mmap
 import os
 from pathlib import Path
 from typing import BinaryIO
@@ -12,6 +13,7 @@ from pydantic_core import from_json
 from agentcli.errors import UsageError, explain
 from agentcli.events import Json, Result, as_json
 from agentcli.storage import digest
+from agentcli.text import Encoding, NotText, decode_stream
 from agentcli.ui.progress import Tally
 from agentcli.ui.streams import json_line, write_out
 
@@ -22,6 +24,7 @@ class Results:
     def __init__(self, path: Path | None, prompt: str, progress: Tally) -> None:
         self._prompt, self._progress = digest(prompt.encode())[:12], progress
         self._file = _open(path) if path else None
+        self._encoding = Encoding()
         self._succeeded: set[int] = set()
         self.batch = self.identity = os.urandom(6).hex()
         if path and self._file and path.is_file():
@@ -31,17 +34,32 @@ class Results:
     def _read(self, file: BinaryIO) -> None:
         """Also removes the half of a result that a kill left at the end."""
         file.seek(0)
-        for number, line in enumerate(file, 1):
-            if not line.endswith(b"\n") and _START.startswith(line[: len(_START)]):
-                file.truncate(file.tell() - len(line))
-                break
+        try:
+            self._encoding, chunks = decode_stream(file.read)
+        except NotText:
+            raise UsageError(f"{file.name} is binary. Name another file.") from None
+        lines = (line for chunk in chunks for line in chunk.splitlines(keepends=True))
+        is_ended = True
+        for number, line in enumerate(lines, 1):
+            is_ended = line.endswith((b"\n", b"\r"))
             try:
                 if line.strip():
                     self._note(from_json(line))
             except (ValueError, LookupError, TypeError):
+                if not is_ended and _START.startswith(line[: len(_START)]):
+                    self._remove_last_line(file)
+                    return
                 raise UsageError(
                     f"{file.name}:{number} is not a batch result. Name another file."
                 ) from None
+        if not is_ended:
+            file.write("\n".encode(self._encoding.name))
+
+    def _remove_last_line(self, file: BinaryIO) -> None:
+        endings = [each.encode(self._encoding.name) for each in "\r\n"]
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            last = max(data.rfind(each) for each in endings)
+        file.truncate(last + len(endings[0]) if last >= 0 else len(self._encoding.mark))
 
     def _note(self, result: Json) -> None:
         """A result that names no prompt is not paid for again."""
@@ -60,7 +78,7 @@ class Results:
             as_json(result) | {"item": item, "batch": self.batch, "prompt_hash": self._prompt}
         )
         if self._file:
-            self._file.write(line.encode())
+            self._file.write(line.encode(self._encoding.name))
             self._file.flush()
             if result.changed and os.path.isfile(self._file.fileno()):
                 os.fsync(

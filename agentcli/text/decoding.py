@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import re
 from dataclasses import dataclass
 
 from agentcli.errors import ToolError
@@ -22,6 +23,7 @@ _UNLIKE_ASCII = (
     *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
     *("shift_jis_2004", "cp864"),
 )
+_UTF16_RUN = rb"(?:[^\0]\0){8,}"
 _ALMOST_AS_LIKELY = 0.05
 _LEAD_OF_CP1252 = 0.02  # a few accents fit many code pages, and this is by far the most used
 
@@ -119,5 +121,9 @@ def plain_text(data: bytes, encoding: Encoding | None = None) -> str:
 
 def output_text(data: bytes) -> str:
     """What a program printed, which may be anything, and may be cut at either end."""
-    encoding = Encoding() if is_binary(data) else encoding_of(data)
+    if is_binary(data):
+        # Part of a UTF-16 file, as from `tail`, has no mark. Its zeros would defeat masking.
+        narrow = re.sub(_UTF16_RUN, lambda run: run[0].decode("utf-16-le").encode(), data)
+        return narrow.decode(errors="replace")
+    encoding = encoding_of(data)
     return data.removeprefix(encoding.mark).decode(encoding.name, "replace")

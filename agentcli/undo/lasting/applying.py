@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from agentcli.errors import MergeConflict
-from agentcli.text import is_binary, listed
+from agentcli.text import encoding_of, is_binary, listed
 from agentcli.undo.gate import Review
 from agentcli.undo.history import UndoHistory
 from agentcli.undo.landing import Conflict
@@ -233,4 +233,11 @@ def merged(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
         if kind == "conflict":
             return None
         lines += parts[0]
-    return b"".join(lines)
+    result = b"".join(lines)
+    return None if _mixes_encodings(result, ours, theirs) else result
+
+
+def _mixes_encodings(result: bytes, *sides: bytes) -> bool:
+    """As when one side was converted to UTF-8, and the other added a line in Latin-1."""
+    in_utf8 = [each for each in sides if not each.isascii() and not encoding_of(each).guesses]
+    return bool(in_utf8 and encoding_of(result).guesses)
