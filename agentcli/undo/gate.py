@@ -64,7 +64,7 @@ class _Gate:
         self._rules, self._layer = workspace.access.rules, workspace.layer
         self._judge = Judge(workspace.access, draft.survey, draft.git_folders)
         self._products = Products(workspace.top, workspace.tree, self._exists, draft.git_folders)
-        self._git = GitGate(draft, self._judge, live, drafted)
+        self._git = GitGate(draft, self._judge, live, drafted, self._layer)
         self._review = Review()
         self._closed: set[str] = set()
         """New folders that do not land, and so nothing in them can."""
@@ -81,6 +81,8 @@ class _Gate:
         candidates = [each for path in sorted(self._draft.changes) if (each := self._compare(path))]
         self._git.look_for_wreckage(candidates)
         allowed = list(filter(self._allows, self._secrets.without_moved_secrets(candidates)))
+        if self._git.stops_everything:
+            return Review(refused=self._review.refused)
         self._closed.clear()
         unopposed = [each for each in allowed if not self._is_in_conflict(each)]
         self._review.proposals = [each for each in unopposed if self._is_possible(each)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import BinaryIO, Literal, cast
 
@@ -13,18 +13,25 @@ from agentcli.undo.state import State
 from agentcli.workspace.access import Judge
 from agentcli.workspace.files import Cursor, is_folder, parent_of
 from agentcli.workspace.git.rulings import Refuse, Rewrite, Skip, Version
+from agentcli.workspace.layer import Layer
 
 _GitKind = Literal["absent", "file", "link", "folder"]
 _MADE_ANEW = "it was removed and made anew, which would lose its history"
 _WRECKED = "git could not use the repository afterwards"
 _HAS_STAND_INS = "git would have recorded a stand-in for {}, which has to be left out"
+_SIGNS_OF_A_CHECKOUT = ("/HEAD", "/ORIG_HEAD", "/refs/stash")
 
 
 class GitGate:
-    def __init__(self, draft: Drafted, judge: Judge, live: Cursor, drafted: Cursor) -> None:
+    def __init__(
+        self, draft: Drafted, judge: Judge, live: Cursor, drafted: Cursor, layer: Layer
+    ) -> None:
         self._draft, self._judge, self._live, self._drafted = draft, judge, live, drafted
         self._wrecked: dict[str, str] = {}
         """The git folders in which nothing may land, and why."""
+        self._layer = layer
+        self.stops_everything = False
+        """Git may have taken work out of the files, and what it kept of that does not land."""
 
     def folder_of(self, proposal: Proposal) -> str:
         """The git folder that the path is or lies in, or "" if none."""
@@ -35,46 +42,32 @@ class GitGate:
         return "" if folder and self._judge.scope_in(parent_of(folder)).is_protected else folder
 
     def look_for_wreckage(self, proposals: Sequence[Proposal]) -> None:
-        losing_objects = set()
+        losing_objects, by_folder = set(), defaultdict(list)
         for proposal in proposals:
             if folder := self.folder_of(proposal):
                 from agentcli.workspace.git.landing import is_object, wrecks_repository
 
+                by_folder[folder].append(proposal)
                 name = proposal.path[len(folder) :]
                 if wrecks_repository(name, self._new(proposal, folder)):
                     self._wrecked[folder] = _WRECKED
                 elif proposal.new.kind == "absent" and is_object(name):
                     losing_objects.add(folder)
-                elif staged := self._staged_stand_ins(proposal, folder):
-                    self._wrecked[folder] = _HAS_STAND_INS.format(listed(staged))
         self._wrecked |= dict.fromkeys(filter(self._was_made_anew, losing_objects), _MADE_ANEW)
+        for folder in by_folder.keys() - self._wrecked.keys() if self._draft.shown else ():
+            self._look_for_stand_ins(by_folder[folder], folder)
 
-    def _staged_stand_ins(self, proposal: Proposal, folder: str) -> list[str]:
-        """From the index or a commit, the user's own git would later write one over its secret."""
-        if not proposal.path.endswith("/index") or proposal.new.kind != "file":
-            return []
-        from agentcli.workspace.git.index import newly_staged
+    def _look_for_stand_ins(self, proposals: list[Proposal], folder: str) -> None:
+        from agentcli.undo.recorded_stand_ins import RecordedStandIns
 
-        tops = {f"{each.git_folder}/index": each.top for each in self._draft.survey.repositories}
-        top = os.path.join(tops.get(proposal.path) or parent_of(folder), "")
-        stand_ins = {
-            os.fsencode(path.removeprefix(top)): data
-            for path, data in self._draft.shown.items()
-            if path.startswith(top) and self._judge.is_secret(path)
-        }
-        if not stand_ins:
-            return []
-        old, new = self._old(proposal, folder).content(), self._new(proposal, folder).read()
-        names = map(os.fsdecode, newly_staged(old, new, stand_ins))
-        return [name for name in names if not self._is_like_its_stand_in(top + name)]
-
-    def _is_like_its_stand_in(self, path: str) -> bool:
-        """As an `.npmrc` with no token is."""
-        shown = self._draft.shown[path]
-        real = State.of(self._live.status(path))
-        if real.kind != "file" or real.size != len(shown):
-            return False
-        return not shown or self._live.read(path, real.size) == shown
+        draft = self._draft
+        recorded = RecordedStandIns(draft, self._judge, self._live, self._drafted, self._layer)
+        if names := recorded.among(proposals, folder):
+            self._wrecked[folder] = _HAS_STAND_INS.format(listed(names))
+            in_git = (path for path in draft.changes if path.startswith(folder))
+            if any(path.endswith(_SIGNS_OF_A_CHECKOUT) and "/logs/" not in path for path in in_git):
+                self._wrecked[folder] += ". No file was changed either"
+                self.stops_everything = True
 
     def _was_made_anew(self, folder: str) -> bool:
         """`git gc` deletes objects too, but leaves some files as they were."""

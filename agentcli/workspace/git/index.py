@@ -13,7 +13,6 @@ from agentcli.workspace.git.index_format import (
     STAT_SIZE,
     BadIndex,
     Index,
-    checksum,
     is_skipped,
     parse,
     serialize,
@@ -108,21 +107,16 @@ def same_entries(old: bytes, new: bytes) -> bool:
     return False
 
 
-def newly_staged(old: bytes, new: bytes, contents: Mapping[bytes, bytes]) -> list[bytes]:
-    """The names that the new index records with just that content, and the old one did not."""
-    return sorted(_recorded_with(new, contents) - _recorded_with(old, contents))
+def newly_staged(old: bytes, new: bytes, ids: Mapping[bytes, set[bytes]]) -> set[bytes]:
+    """The names that the new index records with one of their ids, and the old one did not."""
+    return {name for name, _ in _recorded_with(new, ids) - _recorded_with(old, ids)}
 
 
-def _recorded_with(data: bytes, contents: Mapping[bytes, bytes]) -> set[bytes]:
-    found = set()
-    for hash_size in (20, 32):
-        ids = {
-            name: checksum(b"blob %d\0%b" % (len(content), content), hash_size)
-            for name, content in contents.items()
-        }
-        if any(each in data for each in ids.values()):  # far quicker than parsing
-            with suppress(BadIndex):
-                index = parse(data, hash_size)
-                at = slice(STAT_SIZE, index.flags_at)
-                found |= {name for name, fields in index.entries if fields[at] == ids.get(name)}
-    return found
+def _recorded_with(data: bytes, ids: Mapping[bytes, set[bytes]]) -> set[tuple[bytes, bytes]]:
+    # Looking for the ids is far quicker than parsing.
+    if present := [each for each in set[bytes]().union(*ids.values()) if each in data]:
+        with suppress(BadIndex):
+            index = parse(data, len(present[0]))
+            entries = ((name, fields[STAT_SIZE : index.flags_at]) for name, fields in index.entries)
+            return {(name, its_id) for name, its_id in entries if its_id in ids.get(name, ())}
+    return set()

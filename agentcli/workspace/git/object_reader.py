@@ -10,7 +10,7 @@ import os
 import re
 import struct
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import lru_cache
 from glob import escape, glob
@@ -21,6 +21,9 @@ from agentcli.workspace.git.packs import read_head, read_size
 
 _LARGEST = 4_000_000
 _LONGEST_CHAIN = 4095  # git's own limit
+_LONGEST_PATH = 4096
+_MOST_FOLDERS = 200_000
+"""In one commit. A few small trees that name each other can spell out countless folders."""
 _MOST_BYTES_KEPT = 32_000_000
 _INDEX_START, _INDEX_NAMES = b"\xfftOc\0\0\0\2", 8 + 256 * 4
 _DAMAGE = (LookupError, OSError, OverflowError, ValueError, struct.error, zlib.error)
@@ -44,7 +47,7 @@ class ObjectReader:
         """`elsewhere` says where files lie that belong in those folders, but have not landed."""
         self._folders, self._hash_size, self._elsewhere = folders, hash_size, elsewhere or {}
         self._entry = re.compile(rb"(?s)[0-7]+ [^\0]+\0.{%d}" % hash_size)
-        self.entries = lru_cache(maxsize=512)(self._entries)
+        self._entries = lru_cache(maxsize=512)(self._read_entries)
         self._closing, self._packs = ExitStack(), list[_Pack]()
         indexes = [each for folder in folders for each in glob(f"{escape(folder)}/pack/*.idx")]
         for index in (*indexes, *(each for each in self._elsewhere if each.endswith(".idx"))):
@@ -83,17 +86,16 @@ class ObjectReader:
         kind, content = self.read(object_id)
         if kind not in (b"commit", b"tag"):
             return None
-        head = content.partition(b"\n\n")[0]
-        found = re.findall(rb"(?m)^(?:tree|parent|object) ([0-9a-f]{40}(?:[0-9a-f]{24})?)$", head)
-        ids = [bytes.fromhex(each.decode()) for each in found]
+        links = re.match(rb"(?:(?:tree|parent|object) \w+\n)*", content)
+        ids = ids_in(links[0]) if links else []
         return Commit(ids[0], ids[1:]) if kind == b"commit" and ids else Commit(b"", ids)
 
-    def _entries(self, tree_id: bytes) -> frozenset[bytes]:
+    def _read_entries(self, tree_id: bytes) -> frozenset[bytes]:
         """Not taken apart, since most are only compared with those of another tree."""
         kind, content = self.read(tree_id) if tree_id else _NOTHING
         return frozenset(self._entry.findall(content) if kind == b"tree" else ())
 
-    def taken_apart(self, entry: bytes) -> tuple[str, bytes]:
+    def _taken_apart(self, entry: bytes) -> tuple[str, bytes]:
         """The name and the id. A folder's name ends in a slash; a link or submodule has none."""
         mode, _, name = entry[: -self._hash_size - 1].partition(b" ")
         if mode.lstrip(b"0") == b"40000":
@@ -102,13 +104,34 @@ class ObjectReader:
             name = b""
         return os.fsdecode(name), entry[-self._hash_size :]
 
-    def id_in(self, tree_id: bytes, path: str) -> bytes:
-        """That of the file or folder at this path below the tree, or nothing."""
-        for name in re.findall(r"[^/]+/?", path):
-            marked = b" %b\0" % os.fsencode(name.rstrip("/"))
-            likely = (each for each in self.entries(tree_id) if marked in each)
-            tree_id = dict(map(self.taken_apart, likely)).get(name, b"")
-        return tree_id
+    def _folder_in(self, tree_id: bytes, name: str) -> bytes:
+        marked = b" %b\0" % os.fsencode(name[:-1])
+        likely = (each for each in self._entries(tree_id) if marked in each)
+        return dict(map(self._taken_apart, likely)).get(name, b"")
+
+    def files_changed_by(self, commit: Commit) -> Iterator[list[tuple[str, bytes]]]:
+        """Folder by folder, the path and id of each file that no parent has as it is."""
+        parents = filter(None, map(self.commit, commit.parents))
+        waiting = [("", commit.tree, [each.tree for each in parents])]
+        for _ in range(_MOST_FOLDERS):
+            if not waiting:
+                return
+            folder, tree_id, before = waiting.pop()
+            new = self._entries(tree_id).difference(*map(self._entries, before))
+            files = []
+            for name, object_id in map(self._taken_apart, new):
+                if name and not name.endswith("/"):
+                    files.append((folder + name, object_id))
+                elif name and len(folder + name) < _LONGEST_PATH:
+                    earlier = [self._folder_in(each, name) for each in before]
+                    waiting.append((folder + name, object_id, earlier))
+            yield files
+
+
+def ids_in(text: bytes) -> list[bytes]:
+    """Those that it spells out, as a ref or a log does."""
+    found = re.findall(rb"\b[0-9a-f]{40}(?:[0-9a-f]{24})?\b", text)
+    return [bytes.fromhex(each.decode()) for each in found]
 
 
 class _Pack:

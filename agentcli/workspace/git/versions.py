@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -12,16 +11,12 @@ from pathlib import Path
 from agentcli.workspace.files import stamp_at
 from agentcli.workspace.git.files import LARGE, read
 from agentcli.workspace.git.index_format import hash_size_of
-from agentcli.workspace.git.object_reader import Commit, ObjectReader
+from agentcli.workspace.git.object_reader import ObjectReader, ids_in
 from agentcli.workspace.git.reftable import refs_in_folder
 from agentcli.workspace.git.repository import Repository
 
 MOST_COMMITS = 100_000
 """Further back, a history is not searched. Commits that come later always are."""
-_LONGEST_PATH = 4096
-_MOST_FOLDERS = 200_000
-"""In one commit. A few small trees that name each other can spell out countless folders."""
-_ID = rb"\b[0-9a-f]{40}(?:[0-9a-f]{24})?\b"
 
 
 @dataclass
@@ -80,29 +75,12 @@ class VersionSearch:
             progress.missing.add(commit_id)
             return
         # The very first is searched whole, since its files may be older than any that we reach.
-        parents: list[Commit | None] = []
-        if progress.searched:
-            parents = list(map(reader.commit, commit.parents))
-        yield from self._search_tree(reader, commit.tree, [each.tree for each in parents if each])
+        changes = commit if progress.searched else commit._replace(parents=[])
+        for files in reader.files_changed_by(changes):
+            progress.found |= dict.fromkeys(each for each in files if self._is_wanted(each[0]))
+            yield
         progress.searched.add(commit_id)
         progress.waiting.extend(commit.parents)
-
-    def _search_tree(self, reader: ObjectReader, top: bytes, before: list[bytes]) -> Iterator[None]:
-        """Only what none of the trees `before` has: the rest is found in an earlier commit."""
-        waiting = [("", top, before)]
-        for _ in range(_MOST_FOLDERS):
-            if not waiting:
-                return
-            folder, tree_id, before = waiting.pop()
-            for entry in reader.entries(tree_id).difference(*map(reader.entries, before)):
-                name, object_id = reader.taken_apart(entry)
-                path = folder + name
-                if not name.endswith("/"):
-                    if name and self._is_wanted(path):
-                        self.progress.found[path, object_id] = None
-                elif len(path) < _LONGEST_PATH:
-                    waiting.append((path, object_id, [reader.id_in(each, name) for each in before]))
-            yield
 
     def _tips(self) -> Iterator[bytes]:
         """What the refs name and have named, the checked-out commit first."""
@@ -121,4 +99,4 @@ class VersionSearch:
         texts = [read(file, LARGE) for file in files]
         texts += map(os.fsencode, refs_in_folder(common).values())
         for text in texts:
-            yield from (bytes.fromhex(each.decode()) for each in re.findall(_ID, text))
+            yield from ids_in(text)
