@@ -137,7 +137,7 @@ class Jobs:
             async def begin(stage: Stage, run: Run) -> None:
                 job.run, job.opened_secrets = run, stage.stand_ins.opened
                 job.proc = stage.launch.inside("/proc")
-                await stack.enter_async_context(self._relaying(stage))
+                await stack.enter_async_context(self._relaying(stage, run))
                 making_the_draft.close()
 
             command = replace(command, before_start=begin)
@@ -146,9 +146,11 @@ class Jobs:
                 return run.code
 
     @asynccontextmanager
-    async def _relaying(self, stage: Stage) -> AsyncIterator[None]:
+    async def _relaying(self, stage: Stage, run: Run) -> AsyncIterator[None]:
+        assert run.late_secrets
+        view_now = run.late_secrets.look
         inside, layer = stage.launch.inside("/"), self._sandbox.workspace.tree.layer
-        relay = await in_thread(lambda: Relay(inside, self._sandbox.view, layer, stage.began_ns))
+        relay = await in_thread(lambda: Relay(inside, view_now, layer, stage.began_ns))
         self._relays.add(relay)
         task = asyncio.create_task(_keep_relaying(relay))
         task.add_done_callback(lambda _: _close(relay))
@@ -163,6 +165,9 @@ class Jobs:
         for relay in list(self._relays):
             await in_thread(relay.catch_up)
             await asyncio.sleep(relay.repeated_at + _TIME_TO_RELOAD - time.monotonic())
+        for job in self.all():  # a relay watches only the root
+            if job.run and job.run.late_secrets and not job.ending:
+                await in_thread(job.run.late_secrets.look)
 
     async def _wait_until_settled(self, job: Job, seconds: float) -> None:
         began = changed = time.monotonic()

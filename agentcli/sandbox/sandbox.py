@@ -6,13 +6,14 @@ import asyncio
 import os
 import shutil
 import subprocess
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Container, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from agentcli.sandbox import bubblewrap, environment, process, seatbelt, support
 from agentcli.sandbox.capture import Capture
+from agentcli.sandbox.drafts.late_secrets import LateSecrets
 from agentcli.sandbox.drafts.layer_folder import LayerFolder
 from agentcli.sandbox.drafts.room import Room
 from agentcli.sandbox.drafts.stage import Setting, Stage
@@ -66,6 +67,7 @@ class Run:
     refused_hosts: dict[str, str] = field(default_factory=dict)
     carried: tuple[str, ...] = ()
     """The folders that began with an earlier command's build products in them."""
+    late_secrets: LateSecrets | None = None
     keep: list[str] = field(default_factory=list)
     """The caller names here the folders whose changes should serve later commands."""
 
@@ -96,6 +98,7 @@ class Sandbox:
         self._cores = asyncio.Semaphore(os.cpu_count() or 1)
         self._needs_its_copy = False
         self._installs = PrivateInstalls()
+        self._last_changes: Container[str] = ()
         self._committed: CommittedSecrets = (
             main._committed if main else CommittedSecrets(workspace.access, workspace.masks)
         )
@@ -157,12 +160,7 @@ class Sandbox:
         return self._with_the_layer(self.surroundings.view(self.secrets()))
 
     def _with_the_layer(self, view: View) -> View:
-        layer = self.workspace.layer
-        return (
-            replace(view, layer=layer, layer_as_a_folder=self._layer_folder.for_top)
-            if layer
-            else view
-        )
+        return replace(view, layer_as_a_folder=self._layer_folder.for_top) if view.layer else view
 
     def describe_drafts(self) -> str:
         """For `agent doctor`. It copies nothing."""
@@ -244,6 +242,7 @@ class Sandbox:
                 await self._run(command, stage, run, online=online)
             if fate != "job" and run.code is not None and stage.may_have_changes():
                 run.drafted = await to_its_end(stage.drafted)
+                self._last_changes = run.drafted.changes
                 ran_out = await in_thread(lambda: room.ran_out(command.capture.text))
                 if ran_out and run.drafted.changes:
                     run.drafted, run.full_disk = None, stage.disk
@@ -290,6 +289,14 @@ class Sandbox:
             env = self.surroundings.environment(policy, online=online, layers=stage.has_layers)
             ask = command.ask_host and _with_the_clock_stopped(command.ask_host, deadline)
             env = await self._with_the_proxy(stack, env, ask, run)
+            run.late_secrets = LateSecrets(
+                stage,
+                self.view,
+                self.workspace.masks,
+                lambda path: path in self._last_changes,
+                is_job=command.before_start is not None,
+            )
+            await stack.enter_async_context(run.late_secrets.looked_for())
             if command.before_start:
                 await command.before_start(stage, run)
             with suppress(TimeoutError):

@@ -73,7 +73,7 @@ class Surroundings:
         with self._lock:
             survey = self._workspace.access.survey(whole=True)
             indexes = [repository.index_stamp() for repository in survey.repositories]
-            basis = survey, indexes, list(usable_secrets)
+            basis = survey, indexes, list(usable_secrets), self._workspace.layer
             if not self._view or self._view[0] != basis:
                 self._view = basis, view_of(self._workspace, survey, usable_secrets)
             return self._view[1]
@@ -144,6 +144,7 @@ class Surroundings:
         """Writes only what is new, so that what a command has changed there stays."""
         repository = Repository.around(self._workspace.root)
         known = {*view.survey.hidden, *view.survey.secret_files, *view.survey.secret_links}
+        known |= self._workspace.layer_secrets.among(view.layer, view.survey)
         for each in view.survey.repositories:  # or adding everything anew would drop tracked ones
             tracked = view.assumed.get(f"{each.git_folder}/index", ())
             known -= {os.path.join(each.top, os.fsdecode(name)) for name in tracked}

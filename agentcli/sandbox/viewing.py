@@ -8,12 +8,14 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from agentcli.sandbox.policy import Shown, View
 from agentcli.workspace import Workspace, ignore
 from agentcli.workspace.access import Judge
 from agentcli.workspace.files import Cursor, Status, is_folder, parent_of
 from agentcli.workspace.git.repository import Repository
+from agentcli.workspace.layer import Layer, cursor_for
 from agentcli.workspace.survey import Survey
 
 _LARGEST_PARSED = 1_000_000
@@ -27,19 +29,21 @@ def view_of(workspace: Workspace, survey: Survey, usable: Sequence[str]) -> View
     read_only = tuple(
         each for each in (*added, *access.git_folders_outside(added)) if each not in tops
     )
-    with Cursor() as cursor:
-        shown = _Secrets(workspace, survey, usable, cursor).shown_in((*tops, *read_only))
+    layer = workspace.layer
+    hidden = {path: path for path in workspace.layer_secrets.among(layer, survey)} | survey.hidden
+    with cursor_for(layer) as cursor:
+        shown = _Secrets(workspace, survey, usable, cursor).shown_in((*tops, *read_only), hidden)
         assumed: dict[str, set[bytes]] = {}
-        for repository in survey.repositories:
+        for repository in _repositories(survey, layer):
             assumed |= _mark_tracked_secrets(repository, shown)
         folders = dict(_folders_above(shown, (*tops, *read_only), cursor))
     specials = [f.path + name for f in survey.folders.values() if f.specials for name in f.specials]
-    return View(tops, read_only, shown, folders, tuple(specials), assumed, survey)
+    return View(tops, read_only, shown, folders, tuple(specials), assumed, survey, layer)
 
 
 def with_pinned_files(view: View, pinned: Mapping[str, bytes]) -> View:
     shown = dict(view.shown)
-    with Cursor() as cursor:
+    with cursor_for(view.layer) as cursor:
         for path, data in pinned.items():
             if is_folder(cursor.status(parent_of(path)[:-1])):
                 shown[path] = Shown(data, 0o755, time.time_ns(), lacks_something=False)
@@ -59,9 +63,9 @@ class _Secrets:
         for link, target in survey.secret_links.items():
             self._links_to[target].append(link)
 
-    def shown_in(self, tops: tuple[str, ...]) -> dict[str, Shown]:
+    def shown_in(self, tops: tuple[str, ...], hidden: Mapping[str, str]) -> dict[str, Shown]:
         shown: dict[str, Shown] = {}
-        for path, named_by in self._survey.hidden.items():
+        for path, named_by in hidden.items():
             if not path.startswith(tops) or path in tops:
                 continue
             if self._is_usable(path):
@@ -142,6 +146,18 @@ def _lies_in_one_of(path: str, shown: dict[str, Shown]) -> bool:
     return any(folder[:-1] in shown for folder in _above(path))
 
 
+def _repositories(survey: Survey, layer: Layer) -> Iterator[Repository]:
+    """With the index that a lasting draft has, and also those that only the draft has."""
+    real = {f"{each.git_folder}/index": each for each in survey.repositories}
+    for index in sorted({*real, *(path for path in layer if path.endswith("/.git/index"))}):
+        folder = Path(index).parent
+        repository = real.get(index) or Repository(folder.parent, folder, folder)
+        if index not in layer:
+            yield repository
+        elif source := layer[index]:
+            yield replace(repository, drafted_index=Path(source))
+
+
 def _mark_tracked_secrets(repository: Repository, shown: dict[str, Shown]) -> dict[str, set[bytes]]:
     """Or git would take a stand-in for a change, and print or commit it."""
     top = os.path.join(repository.top, "")
@@ -157,7 +173,8 @@ def _mark_tracked_secrets(repository: Repository, shown: dict[str, Shown]) -> di
         return {}
     # Not a dotenv file, whose credentials are masked: skipping would hinder `git rm --cached`.
     looking_empty = [path for path in tracked if not shown[path.rstrip("/")].data]
-    status, marked = index.stat(), assuming_unchanged(repository, tracked, looking_empty)
+    marked = assuming_unchanged(repository, tracked, looking_empty)
+    status = (repository.drafted_index or index).stat()
     # Git compares the times of files with that of the index.
     shown[str(index)] = Shown(marked, status.st_mode & 0o777, status.st_mtime_ns, False)
     return {str(index): index_names(repository, tracked)}

@@ -74,10 +74,15 @@ class SecretGate:
         return self._is_secret(proposal) and not self._goes_with_its_package(proposal)
 
     def _is_secret(self, proposal: Proposal) -> bool:
-        if proposal.path in self._layer and not os.path.lexists(proposal.path):
-            return False  # a lasting draft has made it, so it is none of the user's
-        slash = "/" * is_folder(proposal.old)
-        return proposal.old is not None and self._judge.is_secret(proposal.path + slash)
+        path = proposal.path
+        if path in self._layer and not os.path.lexists(path):  # a lasting draft has made it
+            if self._rules.is_in_dependencies(path):
+                return False
+            if path in self._draft.shown and path not in self._draft.assumed:
+                return True
+        return proposal.old is not None and self._judge.is_secret(
+            path + "/" * is_folder(proposal.old)
+        )
 
     def _goes_with_its_package(self, proposal: Proposal) -> bool:
         """A package's own key for its tests, when the package is removed or installed anew."""

@@ -18,6 +18,7 @@ from agentcli.workspace.access import Access, Judge
 from agentcli.workspace.files import Cursor
 from agentcli.workspace.git.repository import Repository
 from agentcli.workspace.layer import Layer, cursor_for, on_disk, resolve
+from agentcli.workspace.layer_secrets import LayerSecrets
 from agentcli.workspace.listing import Tree
 from agentcli.workspace.masks import GitPaths, Masks
 from agentcli.workspace.rules import Rules
@@ -88,6 +89,7 @@ class Workspace:
         """Whether the model has been shown a mask, which it might then write into a file."""
         self._added_trees: dict[str, Tree] = {}
         self.masks = Masks()
+        self.layer_secrets = LayerSecrets(self.access, self.masks)
         for folder in added:
             self.add_folder(folder)
 
@@ -105,6 +107,7 @@ class Workspace:
         layered = copy(self)
         layered.tree = copy(self.tree)
         layered.tree.layer = layer
+        layered.layer_secrets = LayerSecrets(self.access, self.masks)
         return layered
 
     @property
@@ -200,7 +203,8 @@ class Workspace:
 
     def survey(self) -> None:
         """Looks at what has changed, and learns the secrets in it. It may block for long."""
-        self.masks.as_of(self.access.survey())
+        self.masks.as_of(survey := self.access.survey())
+        self.layer_secrets.among(self.layer, survey)
 
     def _suggestion(self, place: Place) -> str:
         listed = place.tree.listing(place.tree.top, most=20_000).files

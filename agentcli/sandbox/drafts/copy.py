@@ -86,9 +86,11 @@ class Copy:
             **found,
             **{p: s for p, s in view.shown.items() if p.startswith(view.tops)},
         }
+        # A lasting draft may have files of its own in these.
+        hidden = tuple(p + "/" for p in view.shown if view.layer and view.is_hidden_folder(p))
         for path in self._left_out:
             wanted[path] = found[path] if is_folder(found[path]) else Shown(b"", 0o400, 0, False)
-        if passed := left_out + self._kept:
+        if passed := left_out + self._kept + hidden:
             wanted = {path: each for path, each in wanted.items() if not path.startswith(passed)}
         return wanted
 

@@ -77,8 +77,10 @@ class Stage:
                 yield "--ro-bind-try", layer.path, layer.path
 
     def _added_folders(self, has_layers: bool) -> Iterator[Mount]:
+        # With nothing to lay over, the trial for layers passed without trying one.
+        is_tried = has_layers and bool(self.layers or isinstance(self.draft, Overlay))
         for top in self.setting.view.read_only:
-            if has_layers and self.stand_ins.lie_in(top):
+            if is_tried and self.stand_ins.lie_in(top):
                 layer = self.stand_ins.as_layer(top)
                 yield "--overlay-src", top, "--overlay-src", layer, "--ro-overlay", top[:-1]
             else:
@@ -103,8 +105,9 @@ class Stage:
 
     def drafted(self) -> Drafted:
         view = self.setting.view
-        shown = {path: each.data for path, each in view.shown.items() if each.data is not None}
-        changes = self.draft.changes(view)
+        stand_ins = {**view.shown, **self.stand_ins.late}
+        shown = {path: each.data for path, each in stand_ins.items() if each.data is not None}
+        changes = self.stand_ins.without_late_ones(self.draft.changes(view))
         return Drafted(changes, view.survey, self.began_ns, view.tops[1:], shown, view.assumed)
 
     def close(self) -> None:

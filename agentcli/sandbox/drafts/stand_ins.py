@@ -11,7 +11,8 @@ from functools import cache, cached_property
 from agentcli.sandbox.bubblewrap import Mount
 from agentcli.sandbox.policy import Shown, View
 from agentcli.storage import folders_on, within
-from agentcli.workspace.files import Cursor
+from agentcli.undo.drafted import Changes
+from agentcli.workspace.files import Cursor, is_folder
 from agentcli.workspace.inotify import OPENED, Inotify
 
 OPAQUE = "user.overlay.opaque"
@@ -32,6 +33,8 @@ class StandIns:
         """`folder` is this sandbox's own, and may be used for anything else that it needs."""
         self._view, self.folder = view, folder
         self._watches: dict[int, str] = {}
+        self.late: dict[str, Shown] = {}
+        """Those that were written into the draft while its command ran."""
 
     def lie_in(self, top: str) -> bool:
         return any(path.startswith(top) for path in self._view.shown)
@@ -85,9 +88,28 @@ class StandIns:
         if self._view.shown[path].lacks_something:
             self._watches[_opens().inotify.watch(on_disk, OPENED)] = path
 
+    def add_late(self, path: str, shown: Shown, on_disk: str) -> None:
+        self.late[path] = shown
+        self._watches[_opens().inotify.watch(on_disk, OPENED)] = path
+
+    def without_late_ones(self, changes: Changes) -> Changes:
+        """They are no change of the command's, unless it has touched them."""
+
+        def is_untouched(path: str) -> bool:
+            _, status = changes.get(path) or ("", None)
+            mtime = self.late[path].mtime
+            return status is not None and (is_folder(status) or status.st_mtime_ns == mtime)
+
+        ours = tuple(path + "/" for path in self.late if is_untouched(path))
+        return (
+            {p: new for p, new in changes.items() if not f"{p}/".startswith(ours)}
+            if ours
+            else changes
+        )
+
     def opened(self) -> list[str]:
         """The secrets whose stand-in lacks something, and was opened since the last call."""
-        watches = _opens().take(self._watches) if self._watches else ()
+        watches = _opens().take(list(self._watches)) if self._watches else ()
         return sorted(self._watches[watch] for watch in watches)
 
     def close(self) -> None:

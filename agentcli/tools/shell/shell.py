@@ -234,6 +234,7 @@ class Shell:
         await self.jobs.catch_up()
         if wait and job.task:
             await asyncio.wait([job.task], timeout=wait)
+            await self.jobs.catch_up()
         if stop:
             await self.jobs.stop(job)
         await self.jobs.look_for_ports(job)

@@ -34,8 +34,7 @@ class DraftHistory(UndoHistory):
 
     def review(self, drafted: Drafted) -> Review:
         review = super().review(drafted)
-        # An index with marks for tracked secrets is made from the real one, not the draft's.
-        if not self._keeps_git or drafted.assumed:
+        if not self._keeps_git:
             _leave_out_git(review)
         review.leave_out_collided(lambda product: product.is_built)  # another task has landed one
         return review

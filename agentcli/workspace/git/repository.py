@@ -11,8 +11,8 @@ from agentcli.storage import resolved
 from agentcli.workspace import ignore
 from agentcli.workspace.git import config, ownership
 from agentcli.workspace.git.config_format import is_true, last_value, readable_part
-from agentcli.workspace.git.files import pointed_to, read, read_line
-from agentcli.workspace.git.index_format import STAT_SIZE, BadIndex, Index
+from agentcli.workspace.git.files import LARGE, pointed_to, read, read_line
+from agentcli.workspace.git.index_format import STAT_SIZE, BadIndex, Index, hash_size_of, parse
 from agentcli.workspace.git.reftable import refs_in_folder
 
 
@@ -22,6 +22,8 @@ class Repository:
     git_folder: Path
     common_folder: Path
     """Holds the objects and refs, which worktrees share."""
+    drafted_index: Path | None = None
+    """Where a lasting draft keeps its own, which is never split."""
     _stamp: tuple[int, ...] = field(default=(), init=False, repr=False)
     _tracked: list[str] = field(default_factory=list, init=False, repr=False)
     _sparse_folders: dict[str, bytes] = field(default_factory=dict, init=False, repr=False)
@@ -128,11 +130,14 @@ class Repository:
 
     def index(self) -> Index:
         """Raises BadIndex."""
+        if self.drafted_index:
+            hash_size = hash_size_of(read(self.common_folder / "config"))
+            return parse(read(self.drafted_index, LARGE), hash_size)
         return ownership.read_index(self.git_folder, self.common_folder)
 
     def index_stamp(self) -> tuple[int, ...]:
         try:
-            status = (self.git_folder / "index").stat()
+            status = (self.drafted_index or self.git_folder / "index").stat()
         except OSError:
             return ()
         return status.st_ino, status.st_mtime_ns, status.st_size
