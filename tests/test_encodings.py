@@ -200,3 +200,11 @@ def test_a_merge_never_mixes_two_encodings():
     for line, result in (("four", b"caf\xc3\xa9\n2\n3\nfour\n"), ("été", None)):
         drafted = base.replace("4", line).encode("cp1252")
         assert merged(base.encode("cp1252"), converted, drafted) == result
+
+
+def test_names_with_accents_work_in_an_ascii_locale(project, api):
+    project.forks = False
+    project.env |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    project.write({"AGENTS.md": "See @é.md", "é.md": "imported", "ü": "found"})
+    shown, printed = project.calls(read("ü"), bash("cat ü"))
+    assert shown == "1|found" and "found" in printed and "imported" in api.last

@@ -12,6 +12,9 @@ from typing import cast
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() == "ascii" and os.environ.get("PYTHONUTF8") == "0":
+        # Python could then open no path and run no command that has an accent in it.
+        os.execve(sys.executable, sys.orig_argv, os.environ | {"PYTHONUTF8": "1"})
     gc.disable()  # imports make many objects and no garbage; `run_until_signalled` enables it
     signal.signal(signal.SIGINT, lambda *_: os._exit(130))
     if sys.stdin is None or sys.stdout is None or sys.stderr is None:
