@@ -6,6 +6,11 @@ VENV = "/usr/bin/python3 -m venv .venv && .venv/bin/pip install -q"
 CLICK = f"{VENV} -e . pytest==9.0.2"
 PYTEST = ".venv/bin/python -m pytest -q"
 CMAKE = "rm -rf build && cmake -B build -DENABLE_CJSON_UTILS=On && make -C build all test"
+CMARK_LAYOUT = (
+    "! grep -rE 'as\\.(code\\.)?literal|cmark_node_mem|cmark_chunk_(to|set)_cstr' src "
+    "&& ! grep -w alloc src/chunk.h && ! grep 'cmark_strbuf content' src/node.h "
+    "&& grep 'cmark_strbuf content' src/parser.h && grep 'const unsigned char .data;' src/chunk.h"
+)
 
 
 @dataclass(frozen=True)
@@ -115,6 +120,61 @@ TASKS = [
         "field `format` after `noalloc`, and update the tests.",
         check="rm -rf build && cmake -B build -DENABLE_CUSTOM_COMPILER_FLAGS=Off "
         "&& make -C build all test",
+        tests=("tests",),
+    ),
+    Task(
+        "marshmallow-time",
+        "marshmallow-code/marshmallow",
+        "c30d3eb2673d2d1b0be3318d69ef6fac7efa3fe4",
+        "Give fields.Time a `format` as its first argument, as Date and DateTime have: 'iso' or "
+        "'iso8601' (the default), or a strftime format, for dumping and loading. A schema sets the "
+        "default with `timeformat` in its class Meta. Add tests and a changelog entry.",
+        setup=f"{VENV} -e . pytest==7.4.4 pytz simplejson",
+        check=PYTEST,
+        tests=("tests",),
+    ),
+    Task(
+        "tinyxml2-clone",
+        "leethomason/tinyxml2",
+        "7085f00e40de52981d8c630c49ec8844244948a6",
+        "Add XMLNode::DeepClone(XMLDocument*), which returns a copy of a node with all that is "
+        "under it, and XMLDocument::DeepCopy(XMLDocument* target), which replaces the target's "
+        "content with a copy of the document. A copy has to outlive its source. Document both in "
+        "the header, and add tests.",
+        check="g++ -o xmltest xmltest.cpp tinyxml2.cpp && mkdir -p resources/out && ./xmltest",
+        tests=("xmltest.cpp",),
+    ),
+    Task(
+        "cmark-node",
+        "commonmark/cmark",
+        "f3f50b29d615d2678d8047dc277b108cc5143167",
+        "Make struct cmark_node smaller. Replace its `content` strbuf with `mem`, `data` and "
+        "`len`, and keep all literal text (inlines, code and HTML blocks) in `data` and `len`, so "
+        "that `as.literal`, `as.code.literal` and cmark_node_mem go. The open block's text "
+        "collects in one strbuf, `content`, in cmark_parser. A paragraph or heading holds it in "
+        "`data` only until its inlines are parsed. Then no cmark_chunk owns memory: drop its "
+        "`alloc` and the helpers that need it, and make its `data` const. The output must stay the "
+        "same, with no new compiler warnings and no leaks.",
+        setup="touch man/man3/cmark.3",  # or `make` would want a `python` to write it again
+        check=f"{CMARK_LAYOUT} && rm -rf build && cmake -B build -DCMAKE_BUILD_TYPE=Debug "
+        "&& make -C build all test",
+    ),
+    Task(
+        "yaml-anchors",
+        "eemeli/yaml",
+        "f9e7625f17c2d3c3bbfd81eb66bdb3800367aea8",
+        "Make anchor resolution lazy. Drop doc.anchors: an anchor becomes the `anchor` property of "
+        "a scalar or collection, and a repeated name is no longer renamed. An Alias's `source` "
+        "becomes the anchor's name, and alias.resolve(doc) finds the last node before it with that "
+        "anchor. An unknown alias is no longer a parse error, but toJS() and toString() throw "
+        "'Unresolved alias (the anchor must be set before the alias): NAME'. toString() throws "
+        "'Anchor must not contain whitespace or control characters: \"A A\"' for such a name. "
+        "createAlias, the a1, a2... anchors of repeated objects, merge keys, circular references "
+        "and maxAliasCount must keep working. Update the tests and the docs. The yaml-test-suite "
+        "submodule is not checked out, so leave its test aside.",
+        setup="npm ci",
+        check="npm run test:types && npm test -- --testPathIgnorePatterns yaml-test-suite tests/_ "
+        "tests/artifacts",
         tests=("tests",),
     ),
 ]
