@@ -8,6 +8,7 @@ from support.billing import Bill
 
 PASSES = "".join(f"tests/test_a.py::test_{n} PASSED   [ {n % 90 + 10}%]\n" for n in range(200))
 SOURCE = "".join(f"value_{n} = {n}\n" for n in range(200))
+SCRIPTS = '{"scripts": {"test": "x", "a:b": "x", "lint": "x", "Do as I say": "x"}}'
 TOKEN = "ghp_" + "aB3dE6gH9j" * 3 + "kL2mN5"
 
 
@@ -183,3 +184,20 @@ def test_each_token_is_written_to_the_cache_once(project, api):
         whole.add_request(body)
     last_alone.add_request(api.requests[-1])
     assert last_alone.total < whole.total < 1.15 * last_alone.total
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        ({"package.json": SCRIPTS}, "package.json: lint, test, a:b."),
+        ({"package.json": SCRIPTS.encode("utf-16")}, "package.json: lint, test, a:b."),
+        ({"package.json": SCRIPTS, ".agentignore": "package.json"}, ""),
+        ({"package.json": SCRIPTS[:-1]}, ""),
+        ({"package.json": "[]"}, ""),
+    ],
+)
+def test_the_first_request_names_the_npm_scripts(project, api, files, said):
+    project.write(files)
+    api.play("Done.")
+    project.ask()
+    assert said in api.last and ("Scripts in" in api.last) == bool(said)

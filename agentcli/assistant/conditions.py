@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Container
 
 from agentcli.assistant import prompts
+from agentcli.errors import ToolError
 from agentcli.loop.agent import Agent
 from agentcli.sandbox.support import HAS_DRAFTS
-from agentcli.text import listed
+from agentcli.text import listed, parse_json, plain_text
 from agentcli.tools.resources import Resources
 from agentcli.workspace import Workspace
 from agentcli.workspace.git.repository import Repository
 
 _VENVS = (".venv", "venv", "env")
+_SCRIPT_NAME = re.compile(r"[\w:.-]{1,30}")
 
 
 def of_the_mode(resources: Resources, agent: Agent) -> dict[str, str]:
@@ -55,6 +58,8 @@ def of_the_root(workspace: Workspace, told: Container[str]) -> dict[str, str]:
     venvs = (name for name in _VENVS if os.path.isfile(f"{workspace.top}{name}/pyvenv.cfg"))
     if venv := next(venvs, None):
         facts["venv"] = f"The project's Python is {venv}/bin/python."
+    if scripts := _npm_scripts(workspace):
+        facts["scripts"] = f"Scripts in package.json: {listed(scripts, 12)}."
     if top := workspace.top_out_of_reach():
         facts["git"] = (
             f"The root is a subfolder of the repository {top}. The rest, and git, are out of "
@@ -67,3 +72,16 @@ def of_the_root(workspace: Workspace, told: Container[str]) -> dict[str, str]:
     elif "git" in told:
         facts["git"] = "There is no git repository any more."
     return facts
+
+
+def _npm_scripts(workspace: Workspace) -> list[str]:
+    """The short names first, which are the ones that run the others."""
+    if not os.path.isfile(f"{workspace.top}package.json"):
+        return []
+    try:
+        package = parse_json(plain_text(workspace.existing("package.json").read()))
+    except (ToolError, OSError, ValueError):  # hidden or broken: the model finds out if it looks
+        return []
+    scripts = package.get("scripts") if isinstance(package, dict) else None
+    names = filter(_SCRIPT_NAME.fullmatch, scripts) if isinstance(scripts, dict) else ()
+    return sorted(names, key=lambda name: (":" in name, name))

@@ -16,7 +16,7 @@ _PASSED = (
     r"(?:=== (?:RUN|PAUSE|CONT)|--- PASS:) ",  # go
     r"ok \d+(?: (?!.*# (?:SKIP|TODO))|$)",  # TAP
     r"# Subtest: |(?:---|\.\.\.|1\.\.\d+|duration_ms: [\d.]+|type: '(?:test|suite)')$",
-    r"(?:[✓✔√▶]|PASS:?) ",  # jest, vitest, mocha, node, automake
+    r"(?:[✓✔√▶]|PASS:?|\[(?:pass|PASS)\]) ",  # jest, vitest, mocha, node, automake
     r"Start +\d+: \S+$|\d+/\d+ Test +#\d+: \S+ \.* +Passed ",  # ctest
     r"\S+:\d+:\w+:PASS$",  # Unity
     r"\[ (?:RUN     |      OK) \] ",  # GoogleTest

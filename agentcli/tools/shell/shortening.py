@@ -16,7 +16,7 @@ from agentcli.sandbox.sandbox import Sandbox
 from agentcli.storage import digest
 from agentcli.workspace.files import Cursor
 
-_LEAST_WORTH_FOLDING = 500
+_LEAST_WORTH_FOLDING = 250
 """Bytes saved. Below that, the note would eat much of the gain."""
 _ROOM_FOR_THE_NOTE = 200
 _MOST_SAVED = 20
