@@ -18,7 +18,8 @@ def fresh_checkout(task, clones, work):
         return root
     # Only the parent's own history is fetched, so that the solution is not there to be found.
     clone = clones / root.name
-    parent = subprocess.check_output(["git", "-C", clone, "rev-parse", f"{task.commit}^"])
+    start = f"{task.commit}~{task.commits}"
+    parent = subprocess.check_output(["git", "-C", clone, "rev-parse", start])
     _run("git", "init", "-q", "-b", "main", root)
     _run("git", "pull", "-q", clone, parent.decode().strip(), cwd=root)
     _run("bash", "-c", task.setup, cwd=root)

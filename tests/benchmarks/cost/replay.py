@@ -36,6 +36,11 @@ def recorded_replies(task, client):
         yield Say(*(p if isinstance(p, str) else call(p.pop("tool"), **p) for p in parts))
 
 
+def commands(task, client, program):
+    start = [program, *_OPTIONS[client]]
+    return [[*start, task.prompt], *([*start, "-c", words] for words in task.follow_ups)]
+
+
 def replay(task, client, program, clones, work):
     root, bill, requests = fresh_checkout(task, clones, work), Bill(), []
     replies = list(recorded_replies(task, client))
@@ -52,14 +57,10 @@ def replay(task, client, program, clones, work):
     api.play(answer)
     try:
         with tempfile.TemporaryDirectory() as home:
-            subprocess.run(
-                [program, *_OPTIONS[client], task.prompt],
-                cwd=root,
-                env=_environment(Path(home), api),
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                check=True,
-            )
+            env = _environment(Path(home), api)
+            for command in commands(task, client, program):
+                quiet = subprocess.DEVNULL
+                subprocess.run(command, cwd=root, env=env, stdin=quiet, stdout=quiet, check=True)
     finally:
         api.close()
     assert len(requests) == len(replies), f"{client} stopped early on {task.name}"

@@ -1,4 +1,4 @@
-"""Each task is a commit of a public repository, to be made again from its parent."""
+"""Each task is a commit of a public repository, or a series, to be made again from its parent."""
 
 from dataclasses import dataclass
 
@@ -24,6 +24,10 @@ class Task:
     check: str = ""
     """It has to pass with the commit's own `tests` in place. A question has none."""
     tests: tuple[str, ...] = ()
+    follow_ups: tuple[str, ...] = ()
+    """Later messages of the same conversation."""
+    commits: int = 1
+    """How many are to be made again, up to `commit`."""
 
 
 TASKS = [
@@ -148,13 +152,24 @@ TASKS = [
         "cmark-node",
         "commonmark/cmark",
         "f3f50b29d615d2678d8047dc277b108cc5143167",
-        "Make struct cmark_node smaller. Replace its `content` strbuf with `mem`, `data` and "
-        "`len`, and keep all literal text (inlines, code and HTML blocks) in `data` and `len`, so "
-        "that `as.literal`, `as.code.literal` and cmark_node_mem go. The open block's text "
-        "collects in one strbuf, `content`, in cmark_parser. A paragraph or heading holds it in "
-        "`data` only until its inlines are parsed. Then no cmark_chunk owns memory: drop its "
-        "`alloc` and the helpers that need it, and make its `data` const. The output must stay the "
-        "same, with no new compiler warnings and no leaks.",
+        "I want to get cmark_chunk out of struct cmark_node, in stages. First store a code "
+        "block's info and literal as zero-terminated C strings. At each stage the output must stay "
+        "the same, with no new compiler warnings and no leaks.",
+        follow_ups=(
+            "Now the same for a link's URL and title, in cmark_reference too.",
+            "Now custom nodes' on_enter and on_exit.",
+            "Now literal text: let each node own a zero-terminated copy with a length, so that "
+            "it never points into another node's buffer. Add an API test that a text node "
+            "outlives its document.",
+            "Stop using an allocated chunk in the renderer, and pack struct cmark_list better.",
+            "Last, replace the node's `content` strbuf with `mem`, `data` and `len`, and keep "
+            "all literal text (inlines, code and HTML blocks) in `data` and `len`, so that "
+            "`as.literal`, `as.code.literal` and cmark_node_mem go. The open block's text "
+            "collects in one strbuf, `content`, in cmark_parser. A paragraph or heading holds it "
+            "in `data` only until its inlines are parsed. Then no cmark_chunk owns memory: drop "
+            "its `alloc` and the helpers that need it, and make its `data` const.",
+        ),
+        commits=7,
         setup="touch man/man3/cmark.3",  # or `make` would want a `python` to write it again
         check=f"{CMARK_LAYOUT} && rm -rf build && cmake -B build -DCMAKE_BUILD_TYPE=Debug "
         "&& make -C build all test",
