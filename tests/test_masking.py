@@ -32,7 +32,8 @@ def test_a_value_of_several_lines_is_masked_on_each(project):
 def test_every_tool_masks_credentials_and_leaves_ordinary_values(project, api):
     project.write({"debug.log": f"config.settings.local {PASSWORD} {TOKEN}\nend\n"})
     looks = [call("read_file", path="debug.log"), call("search", pattern="config")]
-    api.play([*looks, bash("cat debug.log"), edit("debug.log", "end", "END", all=True)], "Done.")
+    # A loose match has the lines around it echoed.
+    api.play([*looks, bash("cat debug.log"), edit("debug.log", "end ", "END")], "Done.")
     project.ask("--mode", "write", prompt="See @debug.log")
     assert api.last.count("config.settings.local [secret] [secret]") == 5
     assert PASSWORD not in api.sent and TOKEN not in api.sent
@@ -101,7 +102,7 @@ def test_a_cut_in_a_long_line_leaves_no_part_of_a_secret(project, api, secret):
         project.write({f"{start}.log": f"{line}\nend\n"})
     calls = [call("search", pattern=word, context=1) for word in ("hit", "tail", "end")]
     calls += [call("read_file", path=f"{start}.log") for start in starts]
-    calls += [edit(f"{start}.log", "end", "END", all=True) for start in starts]
+    calls += [edit(f"{start}.log", "end ", "END") for start in starts]
     calls += [edit(f"{start}.log", "hit....x", "", all=True) for start in starts]
     project.calls(*calls, mode="write")
     assert not is_any_part_sent(secret[:8], api) and not is_any_part_sent(secret[-8:], api)
@@ -117,7 +118,7 @@ def test_no_line_from_the_middle_of_a_key_is_shown(project, api, width):
     calls += [call("search", pattern="^  [A-Ma-m0-4]", context=0), bash("cat deploy.yaml")]
     calls += [
         call("search", pattern="port", context=3),
-        edit("deploy.yaml", "port: 1", "port: 2", all=True),
+        edit("deploy.yaml", "port: 1 ", "port: 2"),
     ]
     results = project.calls(*calls, mode="write")
     assert all("[secret]" in each for each in results), results
