@@ -108,11 +108,19 @@ def test_a_character_with_two_spellings_keeps_the_one_that_it_has():
 
 @pytest.mark.parametrize(
     "text",
-    ["café", "Très bien", "Müller", "naïve", "mañana", "© 2020 Acme", "25 °C", CODE + "// résumé"],
+    ["café", "Müller", "Le café est très chaud", CODE + "// résumé"],
     ids=lambda text: text[-9:],
 )
 def test_a_few_western_accents_are_read_as_such(text):
     assert plain_text(text.encode("cp1252")) == text
+
+
+@pytest.mark.parametrize("text", ["Très bien", "naïve", "mañana", "© 2020 Acme", "25 °C"])
+def test_a_word_that_fits_many_code_pages_is_named_a_guess_and_not_written_by(project, text):
+    project.write({"f": f"{text}\nname\n".encode("cp1252")})
+    shown, refused = project.calls(read("f"), edit("f", "name", "Søren"), mode="write")
+    assert "Encoding guessed" in shown and "`encoding`" in refused
+    assert project.read("f") == f"{text}\nname\n".encode("cp1252")
 
 
 @pytest.mark.parametrize(

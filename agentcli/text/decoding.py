@@ -23,9 +23,10 @@ _UNLIKE_ASCII = (
     *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
     *("shift_jis_2004", "cp864"),
 )
+# A few accents fit these as well as they fit the common ones.
+_RARE = ("iso8859-3", "iso8859-4", "iso8859-10", "iso8859-14", "iso8859-16", "mac-iceland")
 _UTF16_RUN = rb"(?:[^\0]\0){8,}"
 _ALMOST_AS_LIKELY = 0.05
-_LEAD_OF_CP1252 = 0.02  # a few accents fit many code pages, and this is by far the most used
 
 
 class NotText(ToolError):
@@ -83,7 +84,7 @@ def _guess(data: bytes) -> Encoding:
         sample,
         max_bytes=len(sample),
         encoding_era=EncodingEra.ALL & ~EncodingEra.MAINFRAME & ~EncodingEra.LEGACY_REGIONAL,
-        exclude_encodings=_UNLIKE_ASCII,
+        exclude_encodings=_UNLIKE_ASCII + _RARE,
         ignore_threshold=True,
         prefer_superset=True,
         compat_names=False,
@@ -91,8 +92,7 @@ def _guess(data: bytes) -> Encoding:
     scores = {each["encoding"] or "utf-8": each["confidence"] for each in ranked}
     best = max(scores.values())
     likely = [name for name, score in scores.items() if score > best - _ALMOST_AS_LIKELY]
-    name = "cp1252" if scores.get("cp1252", -1) > best - _LEAD_OF_CP1252 else likely[0]
-    return Encoding(name, guesses=tuple(likely), is_weak=best < chardet.MINIMUM_THRESHOLD)
+    return Encoding(likely[0], guesses=tuple(likely), is_weak=best < chardet.MINIMUM_THRESHOLD)
 
 
 def is_binary(data: bytes) -> bool:
