@@ -1,12 +1,13 @@
 """`--attempts` and `agent batch --mode write`."""
 
+import fcntl
 import itertools
 import json
 import os
 import threading
 
 import pytest
-from support.api import bash, obey, results_in
+from support.api import Fail, bash, obey, results_in
 from support.project import is_running, picture, until
 
 LINES = "".join(f"line {number}\n" for number in range(30))
@@ -190,3 +191,35 @@ def test_an_item_cannot_lose_its_work_in_git(project, api, away):
     api.play(bash("echo new > a"), bash(away.format(git=git)), "Done.")
     project.run(*WRITE, stdin="item")
     assert project.read("a") == b"new\n" and "no file was changed" in api.results[-1]
+
+
+def test_the_attempt_that_got_furthest_is_kept_and_can_be_gone_on_with(project, api):
+    first = iter([Fail(400, "No.", "invalid_request_error"), bash("touch a")])
+    api.play(lambda request: next(first, "Done.") if len(request["messages"]) == 1 else "Done.")
+    result = project.result("--mode", "write", "--verify", "false", "--attempts", "2", code=8)
+    api.play("Done.")
+    assert project.result("-c")["draft"] == result["draft"] == drafts(project)[0]
+
+
+def test_an_item_that_had_passed_is_landed_by_a_rerun_of_its_own_batch(project, api, tmp_path):
+    (tmp_path / "items").write_text("touch a")
+    project.calls(bash("touch old"), mode="write")
+    api.play(obey)
+    with next(project.state.glob("projects/*/lock")).open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # as another agent's landing would
+        with (tmp_path / "items").open() as stdin:
+            process = project.start(*WRITE, "-o", tmp_path / "out", stdin=stdin)
+        until(lambda: any('"passed"' in log.read_text() for log in project.logs))
+        process.kill()
+        process.communicate()
+    api.requests.clear()
+    project.run(*WRITE, "-o", tmp_path / "another")
+    assert os.listdir(project.root) == ["old"]
+    project.run(*WRITE, "-o", tmp_path / "out", stdin="touch a")
+    assert sorted(os.listdir(project.root)) == ["a", "old"] and not api.requests
+
+
+def test_a_batch_that_landed_nothing_is_not_told_to_undo(project):
+    project.api.play(obey)
+    done = project.run(*WRITE, "--verify", "false", stdin="touch a", code=1)
+    assert "agent undo" not in done.stderr

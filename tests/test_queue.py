@@ -3,10 +3,12 @@
 import json
 import os
 import signal
+import sqlite3
+from contextlib import closing
 
 import pytest
-from support.api import Fail, obey
-from support.project import until
+from support.api import Fail, bash, obey
+from support.project import is_running, until
 
 
 @pytest.fixture
@@ -139,3 +141,39 @@ def test_nothing_is_kept_of_an_item_whose_result_was_written(project, api, queue
     out.write_text(out.read_text().replace('"status": "limit"', '"status": "ok"'))
     queue.run([])
     assert not list(project.state.glob("projects/**/queues/*"))
+
+
+def test_a_kill_in_mid_step_has_no_command_take_effect_twice(project, api, queue, tmp_path):
+    hold = f"sleep 61.{os.getpid()}"
+    project.write({"wait": ""})
+    api.play(bash("echo 1 >> a"), [bash("echo 2 >> a"), bash(f"! test -e wait || {hold}")], "Done.")
+    (tmp_path / "items").write_text("item")
+    with (tmp_path / "items").open() as stdin:
+        process = project.start(*queue.arguments, "--mode", "write", stdin=stdin)
+    until(lambda: is_running(hold))
+    process.kill()
+    process.communicate()
+    (project.root / "wait").unlink()
+    queue.run(["item"], "--mode", "write")
+    assert project.read("a") == b"1\n2\n"
+
+
+def test_an_item_whose_draft_was_removed_starts_afresh(project, api, queue):
+    queue.kill_in_round(2, ["touch a"], "--mode", "write")
+    (draft,) = json.loads(project.run("drafts", "list", "--json").stdout)
+    project.run("drafts", "rm", draft["id"])
+    api.batches.are_held = False
+    assert queue.run(["touch a"], "--mode", "write")["touch a"]["changed"] == ["a"]
+
+
+def test_a_request_is_not_sent_again_for_ever(api, queue):
+    api.batches.fates = ["expired"] * 15
+    assert queue.run(["true"], code=1)["true"]["status"] == "api" and api.batches.fates
+
+
+def test_the_ledger_of_a_newer_release_is_left_alone(project, queue):
+    queue.kill_in_round(1, ["true"])
+    (ledger,) = project.state.glob("projects/*/queues/*.sqlite")
+    with closing(sqlite3.connect(ledger)) as database:
+        database.execute("PRAGMA user_version = 2")
+    assert "newer release" in project.run(*queue.arguments, "--cancel", code=2).stderr
