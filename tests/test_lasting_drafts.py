@@ -396,7 +396,7 @@ def test_a_rewind_does_not_pass_over_what_lies_under_a_forks_work(in_process, ap
     async def rewind():
         async with Project(in_process.root) as project:
             conversation = project.conversation(session)
-            with pytest.raises(AgentError, match="Another conversation"):
+            with pytest.raises(AgentError, match="changed the draft since"):
                 await conversation.rewind(conversation.turn_id)
             with pytest.raises(AgentError, match="Nothing to undo"):
                 await conversation.undo()

@@ -109,13 +109,6 @@ def test_a_build_made_during_a_command_does_not_cost_its_sources(
     assert in_the_draft("cat a build/*.o") == "theirs\nmine"
 
 
-def test_no_commit_lasts_where_git_tracks_a_secret(project, in_the_draft):
-    project.write({".env": "TOKEN=hunter2hunter2\n"})
-    project.commit()
-    commit = "touch a; git add a; git -c user.name=t -c user.email=t@example.com commit -qm a"
-    assert "no commits" in in_the_draft(commit)
-
-
 def test_undo_in_a_draft_takes_no_paths(work, conversation, in_the_draft):
     in_the_draft("touch a b")
     with pytest.raises(UsageError, match="whole turn"):

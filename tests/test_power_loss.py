@@ -16,12 +16,12 @@ class Disk:
     """Knows which files have been synced. SQLite looks after its own."""
 
     def __init__(self, monkeypatch, *folders):
-        self.folders, self.synced, self.waits = folders, set(), 0
+        self.folders, self.synced, self.waits = folders, set(), []
         monkeypatch.setattr(os, "fsync", self._fsync)
 
     def _fsync(self, descriptor):
         self.synced.add(_version(os.fstat(descriptor)))
-        self.waits += 1
+        self.waits.append(descriptor)
 
     def settle(self, folder):
         self.synced |= {_version(path.lstat()) for path in folder.rglob("*")}
@@ -102,9 +102,9 @@ def test_a_lasting_draft_lasts(project, disk, work):
 
 def test_only_the_projects_own_files_wait_for_the_disk(disk, work):
     def waits_of(command):
-        before = disk.waits
+        disk.waits.clear()
         work.turn(call("bash", command=command))
-        return disk.waits - before
+        return len(disk.waits)
 
     waits_of("touch b")
     assert waits_of("cat a") == 0

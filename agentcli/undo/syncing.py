@@ -8,11 +8,15 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 
+from agentcli.threads import in_background
 from agentcli.workspace.files import Cursor, is_folder, parent_of
 
 _MOST_ONE_BY_ONE = 64
 """Syncing a whole file system is quicker for many, though it waits for others' writes too."""
+_AT_ONCE = 10
+"""Syncs that wait together share one flush of the disk."""
 _NOTHING_TO_SYNC = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EINVAL, errno.ENOTSUP)
 
 
@@ -21,13 +25,21 @@ def sync(paths: Iterable[str]) -> None:
     entries = set(paths)
     folders = {parent_of(path) for path in entries}
     is_many = len(entries) + len(folders) > _MOST_ONE_BY_ONE
-    with Cursor() as cursor:
-        if not is_many or sys.platform != "linux":
-            for path in (*sorted(entries), *(folder + "." for folder in folders)):
-                _with_descriptor(cursor, path, os.fsync)
-        if is_many or sys.platform != "linux":
+    if not is_many or sys.platform != "linux":
+        everything = [*sorted(entries), *(folder + "." for folder in folders)]
+        shares = (everything[start::_AT_ONCE] for start in range(min(_AT_ONCE, len(everything))))
+        for outcome in [in_background(partial(_sync_each, share)) for share in shares]:
+            outcome.result()
+    if is_many or sys.platform != "linux":
+        with Cursor() as cursor:
             for path in _one_on_each_device(cursor, folders):
                 _with_descriptor(cursor, path, _sync_device)
+
+
+def _sync_each(paths: list[str]) -> None:
+    with Cursor() as cursor:
+        for path in paths:
+            _with_descriptor(cursor, path, os.fsync)
 
 
 def _one_on_each_device(cursor: Cursor, folders: set[str]) -> Iterable[str]:

@@ -5,12 +5,14 @@ import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median
 from unittest import mock
 
-from support.api import bash
+from support.api import bash, call
 from support.project import write
 from support.work import Work
 
+from agentcli.undo import landing, syncing
 from agentcli.undo.history import UndoHistory
 from agentcli.workspace import Workspace
 from benchmarks.measuring import milliseconds
@@ -62,6 +64,30 @@ def one_edit():
         yield "land an edit of one file", milliseconds(land, runs=99), "ms"
 
 
+def waiting_for_the_disk():
+    """Without the database's own syncs."""
+    waits = []
+
+    def timed(paths):
+        waits.append(milliseconds(lambda: syncing.sync(paths), runs=1))
+
+    steps = [
+        ("an edit", lambda n: call("write_file", path=f"edited-{n}", content=str(n)), 15),
+        ("a command that changes one file", lambda n: bash(f"echo {n} > a"), 15),
+        ("a command that changes nothing", lambda n: bash("true"), 15),
+        (f"{FILES:,} files in node_modules/", lambda n: bash(make_files("node_modules")), 1),
+        (f"{FILES:,} files in src/", lambda n: bash(make_files("src")), 1),
+    ]
+    with mock.patch.object(landing, "sync", timed), working() as work:
+        for name, step, runs in steps:
+            totals = []
+            for number in range(runs):
+                waits.clear()
+                work.turn(step(number))
+                totals.append(sum(waits))
+            yield f"syncing {name}", median(totals), "ms"
+
+
 def deep_folders():
     for depth in (500, 1500):
         with working() as work:
@@ -69,4 +95,4 @@ def deep_folders():
             yield f"undo folders {depth:,} deep", cpu_seconds(work.undo) * 1e3, "ms of CPU"
 
 
-ALL = [large_landings, one_edit, deep_folders]
+ALL = [large_landings, one_edit, waiting_for_the_disk, deep_folders]

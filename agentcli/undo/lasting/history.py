@@ -69,7 +69,8 @@ class DraftHistory(UndoHistory):
         are_meant = [each in turns for each in _turns_that_matter(self.draft.landings())]
         if are_meant != sorted(are_meant):
             raise AgentError(
-                "Another conversation has changed this draft since. Nothing was undone."
+                "A turn that this conversation does not have has changed the draft since. "
+                "Nothing was undone."
             )
         return [self.take_back(turns) for is_meant in are_meant if is_meant]
 
