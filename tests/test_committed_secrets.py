@@ -74,13 +74,28 @@ def test_a_tracked_file_that_git_writes_over_its_stand_in_is_masked(project, api
     assert "DB_HOST=" in api.results[0] and "canary" not in api.sent
 
 
-def test_a_copy_under_another_name_is_masked_for_the_file_tools(project, api):
-    project.write(version(1))
+def test_a_whole_copy_lands_only_under_a_secret_name_and_a_part_is_masked(project, api):
+    project.write(version(1) | dict.fromkeys(("LICENSE", "hidden"), "Anyone may use it.\n"))
+    project.write({".agentignore": "hidden"})
     project.commit()
-    copy = bash("git show HEAD:deploy/secrets.yaml > old.yaml")
-    api.play(copy, call("read_file", path="old.yaml"), call("search", pattern="user"), "Done.")
+    copy = "git show HEAD:deploy/secrets.yaml | tee old.yaml secrets.yaml | tail -1 > part"
+    looks = call("read_file", path="part"), call("search", pattern="user")
+    api.play(bash(f"{copy}; cp LICENSE COPYING"), *looks, "Done.")
     project.ask("--mode", "write")
+    assert "old.yaml did not land: it is a copy of a secret" in api.results[0]
+    assert (project.root / "secrets.yaml").exists() and (project.root / "COPYING").exists()
     assert "user: [secret]" in api.results[1] and "canary1" not in api.sent
+
+
+def test_what_a_command_has_just_fetched_is_masked(project, api):
+    project.write({"own": ""})
+    project.commit()
+    project.git("clone", "-q", ".", "../other")
+    (project.root / "../other/.env").write_text("DB_HOST=canary.corp\n")
+    for arguments in ("add .env", "commit -qm x", "bundle create ../app/b HEAD"):
+        project.git(*arguments.split(), cwd=project.root / "../other")
+    fetch = bash("git fetch -q b HEAD; git archive FETCH_HEAD .env | tar -xO")
+    assert project.calls(fetch, mode="write") == ["DB_HOST=[secret]"]
 
 
 def test_what_the_user_commits_or_hides_meanwhile_is_masked_too(project, api):
@@ -129,7 +144,7 @@ def test_lines_that_the_model_can_read_or_has_written_are_left_alone(project, ap
         "git add .env; git tag -am x v $(git commit-tree -m x $(git write-tree)); git reset -q",
         "git init -q s; mv .env s; cd s; git add .; git commit -qm x; git rm -q .env; git gc -q",
         "git init -q ../s; mv .env ../s; cd ../s; git add .; git commit -qm x; cd - >&2; "
-        "git clone -q --bare ../s backup",
+        "git clone -q --bare ../s backup; mkdir .git/modules; mv backup .git/modules",
     ],
 )
 @pytest.mark.parametrize("object_format", ["sha1", "sha256"])

@@ -5,6 +5,7 @@ import textwrap
 import pytest
 from support.api import bash, call, edit
 from support.keys import private_key
+from support.project import write
 
 from agentcli.workspace import Workspace
 
@@ -129,6 +130,27 @@ def test_a_key_is_not_sent_when_it_is_attached_or_piped(project, api):
     project.write({"deploy.yaml": f"port: 1\n{private_key()}"})
     project.ask("-f", "deploy.yaml", stdin=private_key())
     assert "port: 1" in api.sent and private_key().split("\n")[5] not in api.sent
+
+
+def test_a_piped_diff_does_not_send_a_secret_file(project, api):
+    project.commit()
+    project.write({".env": "DB_HOST=canary.corp\n", "own": "in sight\n"})
+    project.git("add", "-A")
+    project.ask(stdin=project.git("diff", "HEAD"))
+    assert "+in sight" in api.sent and "canary" not in api.sent and PASSWORD not in api.sent
+
+
+@pytest.mark.parametrize("access", ["full", "read"])
+def test_credentials_among_the_users_variables_are_masked(project, api, access):
+    project.env |= {
+        "MY_TOKEN": "canary-1234",
+        "MY_DB": "pg://me:canary-77@db/a",
+        "MY_NAME": "app-12",
+    }
+    project.env |= {"MY_PWD": str(project.root / "Zq8Xk2Lm9Pq7Wn3Rt5Yu")}
+    write(project.config, {"config.toml": 'pass-env = ["MY_*"]' * (access == "read")})
+    (seen,) = project.calls(bash("env | grep MY_", access=access), mode="full")
+    assert seen.count("[secret]") == 2 and "app-12" in seen and "canary" not in api.sent
 
 
 def test_no_edit_writes_a_mask(project, api):

@@ -23,6 +23,7 @@ from agentcli.tools.notebook import Notebook
 from agentcli.tools.read import Reading
 from agentcli.workspace import Workspace
 from agentcli.workspace.access import Judge
+from agentcli.workspace.secrets.diffs import mask_secret_files_in_diffs
 from agentcli.workspace.secrets.private_keys import mask_private_keys
 
 _OUR_OWN_TOKENS = 1600
@@ -59,6 +60,7 @@ def fitting_text(name: str, data: bytes, spec: Spec) -> str:
             f"{name} is too large for the context window of {spec.window:,} tokens. "
             "Cut it down, or put it in the root and let the model search it."
         )
+    text = mask_secret_files_in_diffs(text)  # as from `git diff | agent ask`
     return mask_private_keys(text) if "PRIVATE KEY" in text else text
 
 

@@ -99,6 +99,8 @@ class Sandbox:
         self._needs_its_copy = False
         self._installs = PrivateInstalls()
         self._last_changes: Container[str] = ()
+        if pass_env:
+            workspace.masks.learn_variables(environment.without_credentials())
         self._committed: CommittedSecrets = (
             main._committed if main else CommittedSecrets(workspace.access, workspace.masks)
         )
@@ -175,9 +177,10 @@ class Sandbox:
 
     async def unconfined(self, command: Command, stdin: int = subprocess.DEVNULL) -> int | None:
         await in_thread(self.workspace.survey)  # for the masks
+        self.workspace.masks.learn_variables(environment.without_credentials())
         await self._learn_from_git(command)
         argv = [self._find("bash") or shutil.which("/bin/bash") or "/bin/sh", "-c", command.text]
-        return await process.run(
+        code = await process.run(
             argv,
             command.capture,
             cwd=self.workspace.top,
@@ -185,6 +188,8 @@ class Sandbox:
             timeout=command.timeout,
             stdin=stdin,
         )
+        await self._learn_from_git(command)  # it may have fetched more
+        return code
 
     async def without_a_draft(self, command: Command, *, writable: bool) -> Run:
         """macOS: in the sandbox, but on the real files."""
@@ -247,6 +252,8 @@ class Sandbox:
                 if ran_out and run.drafted.changes:
                     run.drafted, run.full_disk = None, stage.disk
             yield run
+        if run.drafted and "git" in command.text:  # it may have fetched more
+            await self._learn_from_git(command)
 
     def _setting(
         self, prefix: Sequence[str], pinned: Mapping[str, bytes], *, online: bool

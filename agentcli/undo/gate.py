@@ -70,7 +70,7 @@ class _Gate:
         """New folders that do not land, and so nothing in them can."""
         self._staying: set[str] = set()
         """Real folders with something in them that stays."""
-        self._secrets = SecretGate(draft, self._judge, self._rules, live, drafted, self._layer)
+        self._secrets = SecretGate(workspace, draft, self._judge, live, drafted)
 
     def _exists(self, path: str) -> bool:
         return bool(self._draft.changes.get(path)) or os.path.lexists(
@@ -176,6 +176,8 @@ class _Gate:
             return PROTECTED
         if new.kind == "link" and judge.would_supply_settings(path):
             return PROTECTED
+        if self._secrets.is_a_copy_from_git(proposal):
+            return "it is a copy of a secret, under a name that does not hide it"
         if self._secrets.is_a_misleading_link(proposal):
             return "a link with a secret's name may not lead there"
         if judge.is_on_a_way(path) and (old.has_content or new.has_content):

@@ -10,11 +10,11 @@ from agentcli.storage import resolved
 from agentcli.undo.drafted import Drafted
 from agentcli.undo.proposal import Proposal
 from agentcli.undo.state import ABSENT, State
+from agentcli.workspace import Workspace
 from agentcli.workspace.access import Judge
 from agentcli.workspace.files import Cursor, is_folder, parent_of, split
-from agentcli.workspace.layer import Layer
-from agentcli.workspace.rules import Rules
-from agentcli.workspace.secrets.names import fold, is_dotenv_name
+from agentcli.workspace.secrets.contents import holds_secret
+from agentcli.workspace.secrets.names import fold, is_dotenv_name, is_example
 from agentcli.workspace.secrets.values import PLACEHOLDER
 from agentcli.workspace.survey import way_to
 
@@ -23,16 +23,11 @@ _LARGEST_COMPARED = 100_000_000
 
 class SecretGate:
     def __init__(
-        self,
-        draft: Drafted,
-        judge: Judge,
-        rules: Rules,
-        live: Cursor,
-        drafted: Cursor,
-        layer: Layer,
+        self, workspace: Workspace, draft: Drafted, judge: Judge, live: Cursor, drafted: Cursor
     ) -> None:
-        self._draft, self._judge, self._rules = draft, judge, rules
-        self._live, self._drafted, self._layer = live, drafted, layer
+        self._draft, self._judge, self._live, self._drafted = draft, judge, live, drafted
+        self._rules, self._layer = workspace.access.rules, workspace.layer
+        self._masks = workspace.masks
         self._moved: set[str] = set()
         """The secrets that the command tried to move."""
 
@@ -109,6 +104,26 @@ class SecretGate:
         except OSError:
             return True
         return data == self._draft.shown.get(proposal.path) or PLACEHOLDER.encode() in data
+
+    def is_a_copy_from_git(self, proposal: Proposal) -> bool:
+        """As after `git show HEAD:.env > old.txt`. A later run would take it for ordinary."""
+        path, new = proposal.path, proposal.new
+        if proposal.old or new.kind != "file" or new.size not in self._masks.digests_by_size:
+            return False
+        if proposal.product.role != "source" or is_example(fold(os.path.basename(path))):
+            return False
+        try:
+            data = self._drafted.read(proposal.source, new.size)
+        except OSError:
+            return True  # what cannot be compared may be the secret
+        return self._masks.is_a_copy(data) and not self._is_hidden_once_landed(proposal, data)
+
+    def _is_hidden_once_landed(self, proposal: Proposal, data: bytes) -> bool:
+        folder, name = split(proposal.path)
+        is_inspected = self._rules.depend_on_content(self._judge.scope_in(folder), folder, name)
+        return self._judge.is_secret(proposal.path) or (
+            is_inspected and holds_secret(folder, name, data)
+        )
 
     def is_a_misleading_link(self, proposal: Proposal) -> bool:
         """`--use-secret .env` opens whatever a link of that name leads to.

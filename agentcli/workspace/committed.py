@@ -30,14 +30,15 @@ from agentcli.workspace.git.repository import Repository
 from agentcli.workspace.git.versions import Progress, VersionSearch
 from agentcli.workspace.lesson import Lesson
 from agentcli.workspace.masks import Masks, rank_of
+from agentcli.workspace.rules import has_valid_head
 from agentcli.workspace.secrets.contents import has_place_for_login, holds_secret
 from agentcli.workspace.survey import Survey
 
-_CPU_SECONDS_BEFORE_A_COMMAND = 0.1
+_COMMITS_BEFORE_A_COMMAND, _CPU_SECONDS_BEFORE_A_COMMAND = 100, 0.1
 """Enough for all of a small history, or what is new in a large one."""
 _SECONDS_THAT_GIT_WAITS = 15
 _COMMITS_IN_A_ROUND = 2000
-_STEPS_WORTH_SAVING = 300
+_STEPS_WORTH_SAVING = 200
 # These print a file only in a diff, whose headers tell the mask which file it is.
 _NEEDS_NO_HISTORY = r"status|add|commit|branch|rev-parse|ls-files|log(?!.* -p.*\|)|diff(?!.*\|)"
 _MAY_PRINT_HISTORY = rf"(?<![\w.])git +(?!(?:{_NEEDS_NO_HISTORY})\b)"
@@ -65,38 +66,48 @@ class CommittedSecrets:
         self._stopped.set()
 
     def _start(self) -> None:
-        steps, began = self._steps(self._access.latest), time.thread_time()
-        for _ in steps:
-            if time.thread_time() - began > _CPU_SECONDS_BEFORE_A_COMMAND:
-                self._deadline = time.monotonic() + _SECONDS_THAT_GIT_WAITS
-                self._rest = in_background(lambda: _finish(steps), self._stopped)
-                return
-
-    def _steps(self, survey: Survey) -> Iterator[None]:
+        survey, began = self._access.latest, time.thread_time()
         if survey is not self._survey:
             self._find_histories(survey)
             self._survey = survey
-        while busy := [each for each in self._histories.values() if each.search.has_work()]:
-            for history in busy:
-                yield from history.search_a_round(survey, self._lesson)
+        steps = self._round(survey, _COMMITS_BEFORE_A_COMMAND)
+        is_cut_short = any(
+            time.thread_time() - began > _CPU_SECONDS_BEFORE_A_COMMAND for _ in steps
+        )
+        if is_cut_short or self._unfinished():
+            self._deadline = time.monotonic() + _SECONDS_THAT_GIT_WAITS
+            self._rest = in_background(lambda: self._finish(survey, steps), self._stopped)
+
+    def _finish(self, survey: Survey, steps: Iterator[None]) -> None:
+        while True:
+            for _ in steps:
+                stop_if_abandoned()
+            if not self._unfinished():
+                return
+            steps = self._round(survey, _COMMITS_IN_A_ROUND)
+
+    def _unfinished(self) -> list[_History]:
+        return [each for each in self._histories.values() if each.search.has_work()]
+
+    def _round(self, survey: Survey, commits: int) -> Iterator[None]:
+        if unfinished := self._unfinished():
+            for history in unfinished:
+                yield from history.search_a_round(survey, self._lesson, commits)
             yield from self._lesson.teach(self._masks, survey)
 
     def _find_histories(self, survey: Survey) -> None:
         access = self._access
         around = Repository.around(Path(access.root))
         rules = _all_that_decides_secrecy(access, survey)
-        git_folders = (Path(p) for p, each in survey.folders.items() if each.scope.git_folder == p)
+        git_folders = (Path(each).parent for each in survey.paths_named("objects/"))
         usual = {each.common_folder for each in survey.repositories}
-        bare = [Repository(each, each, each) for each in git_folders if each not in usual]
+        # Bare ones, and submodules that are not checked out.
+        others = (each for each in git_folders if each not in usual and has_valid_head(str(each)))
+        bare = [Repository(each, each, each) for each in others]
         for repository in filter(None, (around, *survey.repositories, *bare)):
             known = self._histories.get(repository.top)
             if not known or known.rules != rules:
                 self._histories[repository.top] = _History(access, repository, rules)
-
-
-def _finish(steps: Iterator[None]) -> None:
-    for _ in steps:
-        stop_if_abandoned()
 
 
 def _all_that_decides_secrecy(access: Access, survey: Survey) -> str:
@@ -131,10 +142,10 @@ class _History:
     def _may_be_secret(self, name: str) -> bool:
         return self._is_hidden(self._top + name) or has_place_for_login(*split("/" + name))
 
-    def search_a_round(self, survey: Survey, lesson: Lesson) -> Iterator[None]:
+    def search_a_round(self, survey: Survey, lesson: Lesson, commits: int) -> Iterator[None]:
         with self.search.reader() as reader:
             steps = 0
-            for _ in self.search.steps(reader, _COMMITS_IN_A_ROUND):
+            for _ in self.search.steps(reader, commits):
                 steps += 1
                 yield
             if steps > _STEPS_WORTH_SAVING:

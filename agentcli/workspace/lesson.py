@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
+from agentcli.storage import digest
 from agentcli.workspace.files import Cursor
 from agentcli.workspace.masks import DOTENV, OTHER, SECRET_NAME, Masks, rank_of
 from agentcli.workspace.products import is_in_dependencies
@@ -27,6 +28,7 @@ class Lesson:
         self._room = dict(_ROOM)
         self._seen: defaultdict[str, set[bytes]] = defaultdict(set)
         """The lines of all versions of each path."""
+        self._digests: defaultdict[int, set[str]] = defaultdict(set)
         self._credentials, self._lines, self._extensions = Mask(), dict[str, str](), set[str]()
 
     def has_room_for(self, path: str) -> bool:
@@ -38,7 +40,8 @@ class Lesson:
         if is_in_dependencies(path):
             return  # a package's key for its tests is public
         rank = rank_of(path)
-        self._room[rank] -= _COST_OF_A_VERSION
+        self._digests[len(data)].add(digest(data))
+        self._room[rank] -= _COST_OF_A_VERSION + len(data) // 100  # reading it takes time too
         new = [line for line in data.split(b"\n") if line not in self._seen[path]]
         size = sum(map(len, new))
         if not new or size > self._room[rank]:
@@ -60,6 +63,8 @@ class Lesson:
                 yield
             self._credentials.lines.append(lines)
         masks.add(self._credentials)
+        for size, digests in self._digests.items():
+            masks.digests_by_size.setdefault(size, set()).update(digests)
         self._credentials, self._lines, self._extensions = Mask(), {}, set()
 
 

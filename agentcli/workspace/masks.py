@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from agentcli.storage import digest
+from agentcli.text import output_text
 from agentcli.workspace.access import Access, Judge
 from agentcli.workspace.files import Cursor, Stamp, is_settled, parent_of, split, stamp_of
 from agentcli.workspace.git.repository import Repository
@@ -17,6 +19,8 @@ from agentcli.workspace.secrets.contents import has_place_for_login
 from agentcli.workspace.secrets.masking import Mask
 from agentcli.workspace.secrets.names import is_secret_name
 from agentcli.workspace.secrets.tokens import as_bytes
+from agentcli.workspace.secrets.urls import credentials_in_urls
+from agentcli.workspace.secrets.values import names_credential
 from agentcli.workspace.survey import Survey
 
 _ROOM_FOR_SECRET_NAMES, _ROOM_FOR_OTHERS = 3_000_000, 300_000
@@ -40,6 +44,8 @@ class Masks:
         self._mask, self._learning = Mask(), threading.Lock()
         self._survey: Survey | None = None
         self._stamps: dict[tuple[str, str], Stamp] = {}
+        self.digests_by_size: dict[int, set[str]] = {}
+        """Of the files whose lines are masked."""
 
     def as_of(self, survey: Survey) -> Mask:
         with self._learning:
@@ -51,6 +57,23 @@ class Masks:
     def add(self, more: Mask) -> None:
         with self._learning:
             self._mask = self._mask.joined(more)
+
+    def is_a_copy(self, data: bytes) -> bool:
+        """Of one of those, with a line that no ordinary file has."""
+        if digest(data) not in self.digests_by_size.get(len(data), ()):
+            return False
+        text = output_text(data)
+        return any(lines.apply(text) != text for lines in self._mask.lines)
+
+    def learn_variables(self, variables: Mapping[str, str]) -> None:
+        """The user's own, for commands that get them. `PWD` is named like a password."""
+        lines = (
+            f"{name}='{value}'\n"
+            for name, value in variables.items()
+            if (names_credential(name) or credentials_in_urls(value)) and not os.path.isabs(value)
+        )
+        if text := "".join(lines):
+            self.add(Mask([("/.env", as_bytes(text))]))
 
     def leave_lines_in(self, arguments: object) -> None:
         """Those of a call. What the model writes, it has to be able to read again."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from functools import cache
 
 
 def word_set(words: str) -> frozenset[str]:
@@ -18,8 +19,14 @@ SOURCE_EXTENSIONS = word_set(
 _SETTINGS_EXTENSIONS = word_set("json jsonc json5 yaml yml toml ini cfg conf properties xml txt")
 _KEY_EXTENSIONS = word_set("key p12 pfx p8 ppk jks keystore kdbx keytab keychain keychain-db")
 _OTHER_SECRET_EXTENSIONS = word_set("tfstate tfvars secret secrets ovpn kubeconfig")
-_BACKUP_EXTENSIONS = word_set("bak backup old orig save swp")
+_BACKUP_EXTENSIONS = word_set("bak backup old orig save swp tmp new rej gz bz2 xz zst")
 _MARK_OF_A_COPY = r"( -)? (copy( \d+)?|\((copy|\d+)\))(?=\.|$)"
+# As people, editors and merge tools mark one: `a.json.1`, `a.json-2024-01-02`, `a_LOCAL_7.json`.
+_MARK_OF_A_VERSION = (
+    r"(?<=[a-z])(?:[._-](?:19|20)\d\d[\d._-]{2,}|[_-](?:bak|backup|copy|old|orig)\d*"
+    r"|_(?:backup|base|local|remote)_\d+)(?=(?:\.[a-z]+)?$)"
+)
+_NUMBER_AFTER_AN_EXTENSION = r"(\.[a-z]+)\.\d+$"
 _EXAMPLE = r"(^|[._-])(example|sample|template|tmpl|tpl|dist|schema)"
 _EXAMPLE_NAME = _EXAMPLE + r"(\.(env|json|ya?ml|toml|tfvars|auto\.tfvars))?$"
 
@@ -114,7 +121,15 @@ def without_backup_mark(name: str) -> str:
     if " " in name:
         name = re.sub(_MARK_OF_A_COPY, "", name)
     stem, _, extension = name.rpartition(".")
-    return stem if stem and extension in _BACKUP_EXTENSIONS else name
+    name = stem if stem and extension in _BACKUP_EXTENSIONS else name
+    if name[-1:].isdigit():
+        name = re.sub(_NUMBER_AFTER_AN_EXTENSION, r"\1", name)
+    return _version_marks().sub("", name)
+
+
+@cache
+def _version_marks() -> re.Pattern[str]:
+    return re.compile(_MARK_OF_A_VERSION)
 
 
 def is_dotenv_name(name: str) -> bool:
@@ -133,8 +148,8 @@ def _is_secret_anywhere(name: str) -> bool:
     if name in _LOGIN_FILES or name == ".env" or (dot and extension in _KEY_EXTENSIONS):
         return True
     if name.startswith(".env."):
-        return not _is_example(name) and not name.endswith(".d.ts")
-    return not dot and name.startswith(_SSH_KEY_STARTS) and not _is_example(name)
+        return not is_example(name) and not name.endswith(".d.ts")
+    return not dot and name.startswith(_SSH_KEY_STARTS) and not is_example(name)
 
 
 def _is_secret_in_a_project(folder: str, name: str) -> bool:
@@ -153,7 +168,7 @@ def _is_secret_in_a_project(folder: str, name: str) -> bool:
             or name.endswith(("accesskeys.csv", "_credentials.csv"))
             or (is_dotenv_name(name) and not name.endswith(".d.ts"))
         )
-    return is_secret and not _is_example(name)
+    return is_secret and not is_example(name)
 
 
 def _is_secret_settings_file(folder: str, stem: str, extension: str) -> bool:
@@ -170,5 +185,5 @@ def _is_secret_settings_file(folder: str, stem: str, extension: str) -> bool:
     return stem in ("secret", "secrets")
 
 
-def _is_example(name: str) -> bool:
+def is_example(name: str) -> bool:
     return bool(re.search(_EXAMPLE_NAME, name))
