@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.api import bash, call, edit
 
+from agentcli.errors import ToolError
 from agentcli.tools.edit.splicing import Edit, apply_edits
 
 SOURCE = "int a() {\n  if (x) {\n    y();\n  }\n  return 1;\n}\n\nint b() {\n  return 2;\n}\n"
@@ -45,6 +46,31 @@ def test_a_gap_that_is_not_plain_changes_nothing(project, old, new, cause):
     project.write({"a.c": SOURCE})
     (result,) = project.calls(edit("a.c", old, new), mode="write")
     assert result.failed and cause in result and project.read("a.c") == SOURCE.encode()
+
+
+@pytest.mark.parametrize(
+    ("end", "quoted"), [("};\n", "}\n"), ("} // a\n", "}\n"), ("}\n", "}\n\n"), ("});\r\n", "}\n")]
+)
+def test_a_gap_does_not_run_on_past_an_end_that_was_misquoted(end, quoted):
+    before = f"a {{\n  x;\n{end}b {{\n  y;\n}}\n\nrest\n".encode()
+    with pytest.raises(ToolError, match="Line 3 starts with '}'"):
+        apply_edits(before, [Edit(f"a {{\n[...]\n{quoted}", "")])
+
+
+@pytest.mark.parametrize(
+    ("gone", "quoted"),
+    [
+        ("} \n", "}\n"),
+        ("say \u2018hi\u2019\n", "say 'hi'\n"),
+        ("  }\n}\n}\n", "}\n}\n"),
+        ("}) {\n} else {\n}\n", "}\n"),
+        ("ending = 1\nend\n", "end\n"),
+        ("};\nb {\n}\nc\n", "}\nc\n"),
+    ],
+)
+def test_a_gap_ends_at_the_nearest_place_that_fits(gone, quoted):
+    before = f"a {{\n{gone}kept\n{quoted}".encode()
+    assert apply_edits(before, [Edit(f"a {{\n[...]\n{quoted}", "")]) == f"kept\n{quoted}".encode()
 
 
 def test_a_file_that_has_the_mark_itself_is_edited_to_the_letter(project):

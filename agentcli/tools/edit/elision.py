@@ -12,6 +12,8 @@ from agentcli.tools.edit import matching
 from agentcli.tools.edit.matching import Span
 
 _GAP = re.compile(r"(?m)^[ \t]*\[\.\.\.\][ \t]*(?:\r?\n|\Z)")
+_WITHIN_A_WORD = re.compile(r"\w\w")
+_OPENS_A_BLOCK = re.compile(r"[^\r\n]*[{(\[:][ \t]*[\r\n]")  # as the rest of `} else {` does
 
 
 def parts_of(quoted: str) -> list[str]:
@@ -24,15 +26,29 @@ def spans_after(text: str, first: Span, parts: list[str]) -> list[Span]:
     for part in parts:
         if not part.strip():
             raise ToolError("`[...]` needs a line of text on each side of it.")
-        starts_a_line = (
-            (start, end)
-            for start, end in matching.find(text, part)
-            if start >= spans[-1][1] and text[start - 1] in "\r\n"
-        )
-        if not (span := next(starts_a_line, None)):
+        gap_start = spans[-1][1]
+        if not (span := next(matching.find_at_line_starts(text, part, gap_start), None)):
             raise ToolError(
                 f"No later line starts with {part[:80]!r}, which follows `[...]`. "
                 "Quote it with its indentation."
             )
+        _check_gap(text, (gap_start, span[0]), part)
         spans.append(span)
     return spans
+
+
+def _check_gap(text: str, gap: Span, part: str) -> None:
+    """A quoted `}` must not pass over a `};` or a `} // end`, and take the next function too."""
+    quoted = [line.rstrip() for line in matching.ENDING.split(part) if line.strip()]
+    if len(quoted) > 1:
+        return  # the further lines say which one is meant
+    for start, end in matching.find_at_line_starts(text, quoted[0], gap[0]):
+        if start >= gap[1]:
+            return
+        is_a_longer_word = _WITHIN_A_WORD.match(text, end - 1)
+        if not is_a_longer_word and not _OPENS_A_BLOCK.match(text, end):
+            number = len(matching.ENDING.findall(text, 0, start)) + 1
+            raise ToolError(
+                f"Line {number} starts with {quoted[0][:80]!r}, which follows `[...]`, but does "
+                "not go on as quoted. Quote it as it is, or more lines of the place that you mean."
+            )

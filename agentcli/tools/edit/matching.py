@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterator
 from difflib import SequenceMatcher
 
 ENDING = re.compile(r"\r\n|\r|\n")
 Span = tuple[int, int]
 _ANY_ENDING = r"(?:\r\n|\r(?!\n)|\n)"
+_LINE_START = r"(?:(?<=\n)|(?<=\r)(?!\n))"
 # Within each group, a model cannot be relied on to tell one character from another.
 _LOOK_ALIKES = ("'‘’‚‛", '"“”„‟', " \u00a0\u2002\u2003\u2007\u2009\u200a\u202f\u3000", "-‐‑‒–—−")
 _PATTERN_FOR = {each: f"[{re.escape(group)}]" for group in _LOOK_ALIKES for each in group}
@@ -20,11 +22,21 @@ _LONGEST_NEAREST_BLOCK, _LONGEST_SHOWN_LINE = 30, 300
 def find(text: str, old: str) -> list[Span]:
     """Any line ending matches any other. Failing that, so do look-alikes and trailing space."""
     lines = ENDING.split(old)
-    exact = _ANY_ENDING.join(map(re.escape, lines))
-    spans = [found.span() for found in re.finditer(exact, text)]
+    spans = [found.span() for found in re.finditer(_exact_pattern(lines), text)]
     if spans or not old.strip():
         return spans
     return [found.span() for found in re.finditer(_loose_pattern(lines), text)]
+
+
+def find_at_line_starts(text: str, old: str, start: int) -> Iterator[Span]:
+    """In order, whether exact or not: an exact match further on must not win over a nearer one."""
+    lines = ENDING.split(old)
+    pattern = re.compile(f"{_LINE_START}(?:{_exact_pattern(lines)}|{_loose_pattern(lines)})")
+    return (found.span() for found in pattern.finditer(text, start))
+
+
+def _exact_pattern(lines: list[str]) -> str:
+    return _ANY_ENDING.join(map(re.escape, lines))
 
 
 def _loose_pattern(lines: list[str]) -> str:
