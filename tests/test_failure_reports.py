@@ -56,6 +56,32 @@ def test_a_place_in_the_root_is_relative_but_a_value_is_not(project):
     assert result.endswith(f"{WARNINGS}expected {project.root}/a.txt")
 
 
+def test_a_path_with_a_line_stays_whole_in_a_value(project):
+    place = f"{project.root}/a.py:3"
+    values = f"E   assert '{place}' == 'a.py:3'\n- {place}\n  actual: |-\n    {place}\n"
+    frames = f'  File "{project.root}/a.py", line 3\n    at f ({place}:1)\n    at {place}:1'
+    places = WARNINGS.replace("src/", f"{project.root}/src/")
+    (result,) = project.calls(build(project, places + values + frames))
+    assert result.endswith(values + frames.replace(f"{project.root}/", ""))
+
+
+def test_later_failures_keep_their_values_and_the_projects_line_that_threw(project):
+    value = "  actual: |-\n    1|ann\n\n    2 | bob\n    |\n"
+    thrown = f"      at open (node:fs:573:18)\n{FRAMES}      at test (a.test.js:9:1)\n{FOREIGN}"
+    report = "".join(map(jest_failure, range(4))) + f"not ok 5 - rows\n{value}{thrown}"
+    (result,) = project.calls(build(project, report))
+    last = result.partition("not ok 5")[2]
+    assert value in last and "step1" not in last
+    assert all(each in last for each in ("node:fs:573", "module.js:0:1", "a.test.js:9:1"))
+
+
+def test_a_message_of_pytests_with_no_stack_is_not_taken_for_source(project):
+    message = "wanted:\n    one\n\n> got two"
+    others = "".join(map(jest_failure, range(4)))
+    (result,) = project.calls(build(project, f"{others}____ test_a ____\n{message}"))
+    assert result.startswith("[Shortened") and result.endswith(message)
+
+
 def test_a_build_that_is_run_again_shows_what_is_new(project, api):
     def with_an_error(body):
         return build(project, f"{WARNINGS}src/b.c:1:1: error: new")

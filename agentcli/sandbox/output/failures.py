@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 
 _FAILURES_IN_FULL = 2
 _PYTEST_HEADING = re.compile(r"_{3,} [^_].* _{3,}$|_ [^_ ].* _$")
@@ -19,7 +19,14 @@ _FRAME = re.compile(
 )
 _NOT_THE_PROJECTS = re.compile(r"node_modules/|node:|<anonymous>\)|\bat (?:java|jdk|org\.junit)\.")
 _NUMBERED_SOURCE = re.compile(r"\s*(?:> +)?\d+ ?\|")
+_IN_A_GUTTER = re.compile(r"\s*(?:> +)?(?:\d+ ?)?\|")
 _POINTER = re.compile(r"\s*\|[ ~^]*$")
+_BEFORE_A_PLACE = (
+    r"",  # compilers, pytest
+    r"(?:In file included| ++)(?: ?from| ?-->) ",  # gcc, rustc
+    r'[ |]*+File "',  # Python
+    r" ++(?:at |location: '|❯ (?:[\w.<>]++ )?|[\w.<>#\[\] ]++\()",  # JavaScript
+)
 
 
 def fold_failures(text: str) -> str:
@@ -36,9 +43,9 @@ def fold_failures(text: str) -> str:
 
 
 def with_relative_places(text: str, top: str) -> str:
-    """Only before a line's number: elsewhere the whole path may be what a test is about."""
-    place = rf'(?<![\w./-]){re.escape(top)}(?=[\w./@+-]+(?::\d|", line \d|\(\d+,\d+\)))'
-    return re.sub(place, "", text)
+    """Only where tools name a place: elsewhere the whole path may be what a test is about."""
+    before, after = "|".join(_BEFORE_A_PLACE), r'[\w./@+-]+(?::\d|", line \d|\(\d+,\d+\))'
+    return re.sub(rf"(?m)^({before}){re.escape(top)}(?={after})", r"\1", text)
 
 
 def _reports(lines: list[str]) -> Iterator[list[str]]:
@@ -50,6 +57,8 @@ def _reports(lines: list[str]) -> Iterator[list[str]]:
 
 def _with_less_pytest_source(report: list[str], most: int) -> list[str]:
     """pytest quotes each function of a stack from its start, down to a line marked with `>`."""
+    if not any(line.startswith("E ") for line in report):
+        return report  # a message with no stack
     kept: list[str] = []
     source: list[str] = []
     for at, line in enumerate(report):
@@ -65,13 +74,24 @@ def _with_less_pytest_source(report: list[str], most: int) -> list[str]:
 
 
 def _with_only_the_faulty_line(report: list[str]) -> list[str]:
-    def is_kept(line: str, following: str) -> bool:
-        if _NUMBERED_SOURCE.match(line):
-            return "^" in following and not _NUMBERED_SOURCE.match(following)
-        return bool(line.strip()) and not _POINTER.match(line)
+    """Numbered lines are source only if one is pointed at. A value may hold a table, too."""
+    kept: list[str] = []
+    for _, group in groupby(report, lambda line: bool(_IN_A_GUTTER.match(line))):
+        run = list(group)
+        faulty = {line for line, following in pairwise(run) if _is_pointed_at(line, following)}
+        if faulty:
+            run = [line for line in run if line in faulty or _is_a_label(line)]
+        kept += run
+    return kept
 
-    pairs = zip(report, [*report[1:], ""], strict=True)
-    return [line for line, following in pairs if is_kept(line, following)]
+
+def _is_pointed_at(line: str, following: str) -> bool:
+    is_source = bool(_NUMBERED_SOURCE.match(line))
+    return is_source and "^" in following and not _NUMBERED_SOURCE.match(following)
+
+
+def _is_a_label(line: str) -> bool:
+    return not _NUMBERED_SOURCE.match(line) and not _POINTER.match(line)
 
 
 def _with_shorter_stacks(report: list[str], *, is_brief: bool) -> Iterator[str]:
@@ -80,9 +100,11 @@ def _with_shorter_stacks(report: list[str], *, is_brief: bool) -> Iterator[str]:
         if not is_stack:
             yield from run
             continue
-        kept = [run[0], *(line for line in run[1:] if not _NOT_THE_PROJECTS.search(line))]
+        kept = [line for line in run if not _NOT_THE_PROJECTS.search(line)]
         if is_brief:
             kept[1:-1] = []
+        if _NOT_THE_PROJECTS.search(run[0]):
+            kept.insert(0, run[0])
         if len(run) - len(kept) < 2:
             yield from run
         else:
