@@ -32,6 +32,8 @@ class Context:
 
     def _around(self, hit: int, lines: Lines) -> range:
         whole = None
+        if self.longest_definition:  # or each search for a closing brace may go through all lines
+            lines = {number: lines[number] for number in self.needed([hit]) if number in lines}
         if self.from_inside:
             whole = definitions.around(lines, hit, self.longest_definition)
         elif self.longest_definition:
