@@ -1,7 +1,9 @@
 """In a large tree, a survey trusts the kernel's reports, and finds all that a new one does."""
 
 import os
+import random
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -118,6 +120,37 @@ def test_a_secret_that_comes_between_calls_is_found(root, change):
         os.close(held)
     assert after == findings(Workspace(root))
     assert after[1][0] != before[1][0]
+
+
+def change_at_random(top, chance):
+    """Inside the root or beside it, so that things also move in and out."""
+    tops = [top / "app/a", top / "spare"]
+    entries = sorted(path for each in tops for path in each.rglob("*"))
+    old = chance.choice(entries or [top / "listed"])
+    folder = chance.choice([*tops, *(each for each in entries if each.is_dir())])
+    new = folder / chance.choice(["b", "x.txt", ".env", ".agentignore", ".ssh", "node_modules"])
+    text = chance.choice([private_key(), "plain", "x.txt\nb/"])
+    changes = [
+        lambda: new.write_text(text),
+        lambda: old.write_text(text),
+        lambda: old.rename(new),
+        lambda: new.hardlink_to(old),
+        lambda: new.symlink_to(old),
+        new.mkdir,
+        old.unlink,
+    ]
+    with suppress(OSError):  # such as a folder that is to move into itself
+        chance.choice(changes)()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_after_any_changes_it_finds_what_a_first_look_does(root, seed):
+    chance, workspaces = random.Random(seed), [settled(root), settled(root)]
+    for _ in range(15):
+        for _ in range(3):
+            change_at_random(root.parent, chance)
+        expected = findings(Workspace(root))
+        assert findings(chance.choice(workspaces)) == expected
 
 
 def test_only_what_has_changed_is_looked_at(root, looked_at):
