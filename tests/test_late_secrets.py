@@ -17,11 +17,12 @@ def waiting_for(condition):
     return f"until {condition}; do sleep 0.01; done"
 
 
-def while_it_runs(project, command, change, *options):
+def while_it_runs(project, command, change, *options, before=""):
     """The command starts, the user makes the change, and the command goes on."""
     (temporary := project.home / "tmp").mkdir()
     project.env["TMPDIR"] = str(temporary)
-    project.api.play(bash(f"touch /tmp/began; {waiting_for('[ -e /tmp/go ]')}; {command}"), "Done.")
+    script = f"{before} touch /tmp/began; {waiting_for('[ -e /tmp/go ]')}; {command}"
+    project.api.play(bash(script), "Done.")
     process = project.start("ask", "--mode", "write", *options, "Go")
     (began,) = until(lambda: list(temporary.glob("*/tmp/began")))
     change()
@@ -42,10 +43,22 @@ def test_a_running_command_gets_a_stand_in_which_does_not_land(project, api):
     assert (project.read("web/own"), project.read("notes")) == (b"1\n", b"canary")
 
 
+def test_so_does_one_that_was_empty_at_first(project, api):
+    def create_and_fill():
+        project.write({".env": "", "first.env": "A=canary"})
+        until(lambda: list(project.home.glob("tmp/*/tmp/looked")))
+        project.write({".env": "B=canary"})
+
+    first, second = (waiting_for(f"grep -qs withheld {name}") for name in ("first.env", ".env"))
+    watching = f"({first}; touch /tmp/looked) &"
+    command = f"timeout 20 sh -c '{second}'; rev .env"
+    assert "dlehhtiw=B" in while_it_runs(project, command, create_and_fill, before=watching)
+
+
 @pytest.mark.parametrize("folder", [".", "../lib"])
 def test_what_it_read_before_that_is_masked(project, api, folder):
     project.write({"../lib/own": ""})
-    command = f"cd {folder}; cat {' '.join(NEW)}; sleep 0.1"
+    command = f"cd {folder}; {waiting_for('grep DB_HOST= web/.env')}; cat {' '.join(NEW)}"
     change = lambda: write(project.root / folder, NEW)  # noqa: E731
     assert "DB_HOST=" in while_it_runs(project, command, change, "--add-dir", "../lib")
     assert "canary" not in api.sent

@@ -84,11 +84,14 @@ class LateSecrets:
             return now
 
     def _is_bared(self, path: str, before: View, now: View) -> bool:
-        if not now.shown[path].lacks_something or now.shown[path] == before.shown.get(path):
-            return False
+        """Whether the real one may have been in sight with something new in it."""
+        shown, is_added = now.shown[path], path.startswith(now.read_only)
+        is_late = path not in self._stage.setting.view.shown
+        if shown == before.shown.get(path):  # which says nothing of what is in a folder
+            return is_late and is_added and shown.data is None
         # A stand-in that is mounted on its secret goes when the secret is replaced.
-        may_be_mounted = isinstance(self._stage.draft, ReadOnly) or path.startswith(now.read_only)
-        return path not in before.shown or may_be_mounted
+        may_be_mounted = is_added or isinstance(self._stage.draft, ReadOnly)
+        return shown.lacks_something and (is_late or may_be_mounted)
 
     def _cover(self, path: str, shown: Shown) -> None:
         """An added folder cannot be written, so there only the masks help."""
@@ -97,7 +100,8 @@ class LateSecrets:
             seen, real = inside.status(path), live.status(path)
             if not seen or not real:
                 return
-            if not (self._is_job or is_folder(seen) or seen.st_mtime_ns == real.st_mtime_ns):
+            times = real.st_mtime_ns, stage.stand_ins.late.get(path, shown).mtime
+            if not (self._is_job or is_folder(seen) or seen.st_mtime_ns in times):
                 return  # the command's own version, which the gate will refuse
             inside.remove_all(path)
             stand_ins.put(inside, path, shown)
