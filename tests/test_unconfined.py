@@ -2,10 +2,11 @@
 
 import json
 import os
+import sys
 
 import pytest
 from support.api import bash, call, edit
-from support.project import write
+from support.project import picture, write
 
 from agentcli.assistant.scripts import in_shell_text
 
@@ -144,3 +145,53 @@ def test_the_projects_own_code_stays_open(project):
     write(project.config, {"config.toml": settings})
     names = ["package.json", "build/x", "src/a.js", "app.py"]
     assert landed(project, *names) == names
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["ruff format", ".venv/bin/ruff", "python3 scripts/x.py", ". .venv/bin/activate; uv run ruff"],
+)
+def test_a_venv_that_a_hook_uses_comes_and_goes_whole(project, command):
+    project.env["PATH"] = f"{project.root}/.venv/bin:{project.env['PATH']}"
+    write(project.config, {"config.toml": hook(command, "notification")})
+    install = f"{sys.executable} -m venv --without-pip .venv && touch .venv/bin/ruff"
+    for script in (install, "rm -r .venv"):
+        assert "did not land" not in project.calls(bash(script), mode="write")[0]
+        assert (project.root / ".venv/bin/python3").exists() == (script == install)
+
+
+def test_installed_programs_are_told_from_the_projects_own(project):
+    project.write({"env/pyvenv.cfg": "", "tools/pyvenv.cfg": ""})
+    installed = ["node_modules/.bin/a", "web/node_modules/b/cli.js", "env/bin/c", "vendor/bin/d"]
+    own = ["tools/bin/e", "environments/bin/f", "vendor/g.sh"]
+    write(project.config, {"config.toml": hook("; ".join(installed + own), "notification")})
+    assert landed(project, *installed, *own) == installed
+
+
+def test_an_active_venv_cannot_replace_a_system_program(project):
+    project.env["PATH"] = f"{project.root}/.venv/bin:{project.env['PATH']}"
+    write(project.config, {"config.toml": hook("cat", "notification")})
+    assert landed(project, ".venv/bin/cat", "own") == ["own"]
+
+
+@pytest.mark.parametrize(
+    "build", ["rm web/build/*; echo 2 | tee web/build/index.js web/build/new.js", "rm -r web"]
+)
+def test_a_build_that_a_server_runs_is_never_half_replaced(project, kind_of_draft, build):
+    project.write({".gitignore": "build/\n", "web/a.ts": ""})
+    project.commit()
+    project.write({"web/build/index.js": "1", "web/build/old.js": "1"})
+    write(project.config, {"config.toml": hook("node web/build/index.js", "notification")})
+    before = picture(project.root / "web/build")
+    (result,) = project.calls(bash(f"{build}; touch own"), mode="write")
+    assert "all of web/build/ stays" in result and (project.root / "own").exists()
+    assert picture(project.root / "web/build") == before
+
+
+def test_a_link_to_a_secret_holds_no_build_back(project):
+    project.write({".gitignore": "build/\n"})
+    project.commit()
+    project.write({".env": "TOKEN=canary-12345", "build/index.js": "1"})
+    (project.root / "build/.env").symlink_to("../.env")
+    project.calls(bash("rm -r build; mkdir build; echo 2 > build/index.js"), mode="write")
+    assert project.read("build/index.js") == b"2\n"

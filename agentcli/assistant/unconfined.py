@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -16,6 +18,10 @@ from agentcli.workspace import Workspace
 
 if TYPE_CHECKING:
     from agentcli.tools.mcp.config import ServerConfig
+
+_USUAL_ENVIRONMENTS = (".venv", "venv", "vendor")
+_MARKS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
+_IN_EVERY_VENV = re.compile(r"(python|pypy|pip)[\d.]*")
 
 
 def protect_what_runs(
@@ -35,8 +41,10 @@ def protect_what_runs(
         named += [(each, folders) for each in scripts.in_words(server.command, str(server.folder))]
     named = [(each, folders) for each, folders in named if "\0" not in each.path]  # it cannot run
     for each, folders in named:
-        # A folder, as in `node .`, is the project's own code.
-        paths += [path for path in _paths_of(each, folders) if not os.path.isdir(path)]
+        for path in _paths_of(each, folders):
+            # A folder, as in `node .`, is the project's own code.
+            if not os.path.isdir(path) and not _comes_with_an_install(each, path, workspace):
+                paths.append(path)
     import_folders = filter(None, (_where_python_imports(each) for each, _ in named))
     if paths:
         workspace.access.protect(paths, import_folders)
@@ -73,6 +81,30 @@ def _paths_of(named: scripts.Named, search_path: list[str]) -> Iterator[str]:
         yield f"{path}/__main__.py"
     else:
         yield named.path
+
+
+def _comes_with_an_install(named: scripts.Named, path: str, workspace: Workspace) -> bool:
+    """Protecting such a program would break each install, and leave open the package it loads."""
+    path = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+    if not path.startswith(workspace.top) or _would_hide_a_system_program(named, path):
+        return False
+    if workspace.access.rules.is_in_dependencies(path):
+        return True
+    environment, folder = os.path.split(os.path.dirname(path))
+    if folder != "bin" or not environment.startswith(workspace.top):
+        return False
+    name = os.path.basename(environment)
+    has_a_mark = any(os.path.exists(f"{environment}/{each}") for each in _MARKS_OF_AN_ENVIRONMENT)
+    # A mark alone is not enough, since a command could put one beside any `bin`.
+    return name in _USUAL_ENVIRONMENTS or ("env" in name and has_a_mark)
+
+
+def _would_hide_a_system_program(named: scripts.Named, path: str) -> bool:
+    """As a new `sh` or `git` in an active venv would."""
+    if named.kind != "program on PATH" or os.path.lexists(path):
+        return False
+    is_the_systems = shutil.which(named.name, path=os.defpath) is not None
+    return is_the_systems and not _IN_EVERY_VENV.fullmatch(named.name)
 
 
 def _where_python_imports(named: scripts.Named) -> str | None:

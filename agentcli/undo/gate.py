@@ -83,6 +83,7 @@ class _Gate:
         allowed = list(filter(self._allows, self._secrets.without_moved_secrets(candidates)))
         if self._git.stops_everything:
             return Review(refused=self._review.refused)
+        allowed = self._without_half_products(allowed)
         self._closed.clear()
         unopposed = [each for each in allowed if not self._is_in_conflict(each)]
         self._review.proposals = [each for each in unopposed if self._is_possible(each)]
@@ -167,6 +168,22 @@ class _Gate:
         if not is_allowed:
             self._leave(proposal)
         return is_allowed
+
+    def _without_half_products(self, allowed: list[Proposal]) -> list[Proposal]:
+        """A protected program, such as `build/index.js`, would not work among another build."""
+        held_back, refused = set(), self._review.refused
+        for path in filter(self._judge.is_on_a_way, refused):
+            product = self._products.of(path)
+            if refused[path] != SECRET and not product.is_precious:
+                held_back.add(product)
+                folder = product.path.removeprefix(self._rules.root)
+                refused[path] += f", so all of {folder} stays as it was"
+        if not held_back:
+            return allowed
+        for each in allowed:
+            if each.product in held_back:
+                self._leave(each)
+        return [each for each in allowed if each.product not in held_back]
 
     def _objection_to(self, proposal: Proposal) -> str:
         path, old, new, judge = proposal.path, State.of(proposal.old), proposal.new, self._judge
