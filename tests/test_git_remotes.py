@@ -127,3 +127,45 @@ def test_the_command_adds_a_remote_and_is_told_what_was_left_out(project, kind_o
     (result,) = project.calls(bash("git branch -u other/main"), mode="write", code=None)
     assert "may not change branch." in result and b"[branch" not in project.read(".git/config")
     assert project.git("remote", "get-url", "other").decode().strip() == THEIRS
+
+
+@pytest.mark.parametrize(
+    "address",
+    ["http://h.test:81/x", "ssh://git@h.test:22/x.git", "https://me@h.test/x", "me@h.test:x.git"],
+)
+def test_a_remote_may_have_any_usual_address(root, address):
+    assert drafted(root, f"git remote add other {address}") == {}
+    assert sh(root, "git remote get-url other") == address
+
+
+@pytest.mark.parametrize("remote", [THEIRS, "my/fork"])
+def test_a_branch_keeps_its_settings_under_a_new_name_and_takes_them_along(root, remote):
+    sh(root, f"git remote add my/fork {THEIRS}")
+    before = (root / ".git/config").read_bytes()
+    sh(root, f"git switch -qc x; git push -qu {remote} x")
+    sh(root, "git config branch.x.vscode-merge-base origin/main")
+    assert drafted(root, "git branch -m y") == {}
+    assert receivers_of_a_push(root) == ["theirs"]
+    assert drafted(root, "git switch -q main; git branch -D y") == {}
+    assert (root / ".git/config").read_bytes() == before
+
+
+def test_a_submodules_address_is_not_replaced(root):
+    assert drafted(root, f"git config submodule.lib.url {OURS}") == {}
+    assert drafted(root, f"git config submodule.lib.url {THEIRS}")
+    assert sh(root, "git config submodule.lib.url") == OURS
+
+
+@pytest.mark.parametrize("name", ["helper::x", "./a:b", "folder", THEIRS])
+def test_a_new_repositorys_branch_follows_nothing_but_a_remote(tmp_path, name):
+    (new := tmp_path / "new").mkdir()
+    assert drafted(new, f"git init -q; git config branch.main.remote {name}")
+    assert name not in (new / ".git/config").read_text()
+
+
+@pytest.mark.parametrize("options", ["--filter=blob:none", "--single-branch --branch v1"])
+def test_a_clone_of_a_part_lands_whole(root, tmp_path, options):
+    sh(root, "git tag v1; git push -q --tags")
+    (clone := tmp_path / "clone").mkdir()
+    assert drafted(clone, f"git clone -q {options} {OURS} .") == {}
+    sh(clone, "git fetch origin; git fsck")

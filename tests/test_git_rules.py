@@ -205,6 +205,7 @@ def test_a_planted_file_is_refused(name):
         ("refs/heads/x", "ref: refs/../config\n"),
         (f"refs/Replace/{ID}", f"{ID}\n"),
         ("MERGE_RR", f"{ID}\t../outside\0"),
+        ("rebase-merge/strategy", "ort-x\n"),
         ("BISECT_START", "--orphan=x\n"),
         (f"lfs/objects/11/11/{'1' * 64}", "other content"),
         (f"objects/pack/pack-{ID}.pack", "PACK and then some other content"),
@@ -246,9 +247,21 @@ def test_the_users_own_exec_steps_stay(root):
     assert (root / "ran").read_text() == "\n\n"
 
 
-def test_a_cherry_picks_strategy_is_left_out(root):
+@pytest.mark.parametrize("start", ["rebase -X theirs main side", "cherry-pick -X theirs ..side"])
+def test_gits_own_strategy_still_holds_after_a_stop(root, start):
+    sh(root, "git switch -qc side; echo side > src/b; git commit -qam stops; echo side > a")
+    sh(root, "git commit -qam later; git switch -q main; git rm src/b; echo main > a")
+    sh(root, "git commit -qam main")
+    assert drafted(root, f"! git {start}") == {}
+    sh(root, f"git add -A; git {start.split()[0]} --continue")
+    assert (root / "a").read_text() == "side\n"
+
+
+def test_a_cherry_picks_unknown_strategy_is_left_out(root):
     sh(root, DIVERGE)
-    script = "git cherry-pick -x --strategy=resolve -Xx main..side || true"
+    script = """git cherry-pick -x main..side || true
+    git config -f .git/sequencer/opts options.strategy x
+    git config -f .git/sequencer/opts options.strategy-option x"""
     assert list(drafted(root, script)) == ["sequencer/opts"]
     assert sh(root, "git config -lf .git/sequencer/opts") == "options.record-origin=true"
 

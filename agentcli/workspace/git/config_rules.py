@@ -22,18 +22,21 @@ _FLAG = r"(?i:true|false|yes|no|on|off|1|0)"
 _TEXT = r"[^\x00-\x1f]*"
 _NAME = r"\w[\w.-]*"
 _HOST = r"[A-Za-z0-9][A-Za-z0-9.-]*"
-_URL = rf"https://{_HOST}(:\d+)?/[\w./~%+-]*|git@{_HOST}:\w[\w./~+-]*"
+_URL = rf"(https?|ssh)://({_NAME}@)?{_HOST}(:\d+)?/[\w./~%+-]*|{_NAME}@{_HOST}:\w[\w./~+-]*"
+_FETCHES_BRANCHES = r"\+?refs/heads/[^\s:]+:refs/remotes/[^\s:]+"
 _REBASE = rf"{_FLAG}|merges"
 
 # Each key's pattern, with that of its values.
 _ALLOWED = {
     r"user\.(name|email)": _TEXT,
-    r"branch\..+\.(remote|pushremote)": rf"\.|{_NAME}",
+    r"branch\..+\.(remote|pushremote)": _TEXT,  # `remote_rules` says which
     r"branch\..+\.merge": r"refs/\S+",
     r"branch\..+\.rebase|pull\.rebase": _REBASE,
     r"branch\..+\.description": r"(?s:.*)",
+    # The notes of VS Code and gh, which go along when a branch is renamed or deleted.
+    r"branch\..+\.((vscode|gh)-merge-base|github-pr-(owner-number|base-branch))": r"\w[\w./#+@-]*",
     rf"remote\.{_NAME}\.url|submodule\..+\.url": _URL,
-    rf"remote\.{_NAME}\.fetch": r"\+?refs/heads/[^\s:]+:refs/remotes/[^\s:]+",
+    rf"remote\.{_NAME}\.fetch": _FETCHES_BRANCHES,
     rf"remote\.{_NAME}\.tagopt": r"--(no-)?tags",
     r"submodule\..+\.active": _FLAG,
     r"submodule\.active": r"\.",
@@ -52,13 +55,17 @@ _ALLOWED = {
     r"filter\.lfs\.process": r"git-lfs filter-process( --skip)?",
     r"filter\.lfs\.required": _FLAG,
 }
-# Changing these later would make the repository unreadable, or lose its logs.
+# Changing these later would make the repository unreadable, or lose its logs or tags.
 _ALLOWED_WHEN_NEW = {
     r"core\.repositoryformatversion": r"0|1",
     r"core\.bare": r"false",
     r"core\.(logallrefupdates|symlinks)": _FLAG,
     r"extensions\.objectformat": r"sha1|sha256",
     r"extensions\.refstorage": r"files|reftable",
+    # What `git clone` writes for `--branch TAG` and `--filter`.
+    rf"remote\.{_NAME}\.fetch": rf"{_FETCHES_BRANCHES}|\+refs/tags/[^\s:]+:refs/tags/[^\s:]+",
+    rf"remote\.{_NAME}\.promisor": _FLAG,
+    rf"remote\.{_NAME}\.partialclonefilter": r"blob:none|blob:limit=\w+|tree:\d+",
 }
 
 # Git adds these to the repository's own, so a second address for a remote could hide in them.

@@ -17,6 +17,7 @@ _MARK = "addedinsandbox"
 _DEFAULT = "origin"
 """Where git pushes a branch that names no remote."""
 _POINTER = re.compile(r"branch\..+\.(push)?remote|remote\.pushdefault")
+_ADDRESS_OF_A_SUBMODULE = re.compile(r"submodule\..+\.url")
 _OF_A_REMOTE = re.compile(r"remote\.(?P<name>.+)\.[^.]+")
 
 
@@ -31,10 +32,13 @@ def misdirecting(
         if f"remote.{name}.url" in refused or not _may_change(name, known, wanted)
     }
     left_out = {key for key in wanted if _remote_of(key) in frozen}
+    replaced = (key for key in wanted if wanted[key] and key in actual)
+    left_out.update(filter(_ADDRESS_OF_A_SUBMODULE.fullmatch, replaced))
     if is_new_repository:  # its branches may follow the remotes that it comes with
         known = {key: values for key, values in wanted.items() if key not in left_out}
     for key in filter(_POINTER.fullmatch, wanted):
-        may_point = all(_may_point_at(name, known, wanted) for name in wanted[key])
+        names = (name for name in wanted[key] if not _is_a_followed_address(name, actual))
+        may_point = all(_may_point_at(name, known, wanted) for name in names)
         if not may_point or frozen.intersection(actual.get(key, ())):
             left_out |= {key, key.rpartition(".")[0] + ".merge"}
     return [key for key in wanted if key in left_out and key not in refused]
@@ -70,7 +74,8 @@ def _remote_of(key: str) -> str:
 def _may_change(name: str, known: Values, changes: Values) -> bool:
     # Git finds a branch's remote by where its fetched refs lie.
     specs = changes.get(f"remote.{name}.fetch", ())
-    if not all(f":refs/remotes/{name}/" in (each or "") for each in specs):
+    places = ((each or "").partition(":")[2] for each in specs)
+    if not all(each.startswith((f"refs/remotes/{name}/", "refs/tags/")) for each in places):
         return False
     if (urls := changes.get(f"remote.{name}.url")) is None:
         return True
@@ -92,6 +97,11 @@ def _may_point_at(name: str | None, known: Values, changes: Values) -> bool:
     if not (name and known.get(url) and changes.get(url) != []):
         return False
     return not _is_marked(name, known) or _is_pointed_at(name, known)
+
+
+def _is_a_followed_address(name: str | None, actual: Values) -> bool:
+    """`gh pr checkout` writes one in place of a remote's name, and a renamed branch keeps it."""
+    return name is not None and ":" in name and _is_pointed_at(name, actual)
 
 
 def _remotes_in(keys: Iterable[str]) -> set[str]:

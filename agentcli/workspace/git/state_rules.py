@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import os
 import re
 
-from agentcli.workspace.git.config_format import BadConfig, parse, render
+from agentcli.workspace.git.config_format import BadConfig, Setting, parse, render
 from agentcli.workspace.git.rulings import Land, Refuse, Rewrite, Ruling
 
 _ANYTHING = rb"(?s:.*)"
 _ID = rb"[0-9a-f]{40,64}"
 _QUOTED = rb"'[^']*+'(?>(?:\\['!]'[^']*+')*)"
+# Git runs any other strategy as the program `git-merge-NAME`.
+_OWN_STRATEGY = rb"(?:ort|recursive|resolve|ours)"
+_STRATEGY_OPTION = rb"(?:ours|theirs|patience|histogram|(?:no-)?renormalize|ignore-[a-z-]++)"
 
 # Each name's pattern, with that of its content. Git reads those with _ANYTHING as plain data.
 _STATE = {
@@ -24,6 +28,8 @@ _STATE = {
     r"rebase-(merge|apply)/author-script": rb"(?:GIT_AUTHOR_(?:NAME|EMAIL|DATE)=%b\n)*" % _QUOTED,
     r"rebase-(merge|apply)/(onto|orig-head|autostash|patch|quiet|verbose|signoff)": _ANYTHING,
     r"rebase-(merge|apply)/allow_rerere_autoupdate": rb"--(?:no-)?rerere-autoupdate\n?",
+    r"rebase-merge/strategy": rb"%b\n?" % _OWN_STRATEGY,
+    r"rebase-merge/strategy_opts": rb"""(?: ?['"]?(?:--)?%b['"]?)*\n?""" % _STRATEGY_OPTION,
     r"rebase-merge/update-refs": rb"(?>(?:refs/heads/\S++\n%b\n%b\n)*)" % (_ID, _ID),
     r"rebase-merge/refs-to-delete": rb"(?>(?:refs/rewritten/\S++\n)*)",
     r"rebase-merge/(amend|done|dropped|end|interactive|msgnum|squash-onto|stopped-sha)": _ANYTHING,
@@ -37,9 +43,9 @@ _STATE = {
     r"rebase-apply/apply-opt": rb"(?>(?: ?'(?:-[Cp]\d+|--whitespace=[\w-]+|--ignore-[\w-]+)')*)\n?",
 }
 _TODO = r"rebase-merge/git-rebase-todo(\.backup)?|sequencer/todo"
-_STRATEGY = r"rebase-(merge|apply)/(strategy|strategy_opts|gpg_sign_opt)"
+_RUNS_A_PROGRAM = r"rebase-(merge|apply)/gpg_sign_opt|rebase-apply/strategy(_opts)?"
 _OPTIONS = "sequencer/opts"
-STATE_NAMES = "|".join([*_STATE, _TODO, _STRATEGY, _OPTIONS])
+STATE_NAMES = "|".join([*_STATE, _TODO, _RUNS_A_PROGRAM, _OPTIONS])
 
 _HARMLESS_STEP = (
     rb"[ \t\r]*+(?:#.*|update-ref[ \t]+refs/heads/\S+\s*|u[ \t]+refs/heads/\S+\s*"
@@ -58,7 +64,7 @@ def rule_state(name: str, old: bytes, new: bytes) -> Ruling:
         return _rule_todo(old, new)
     if name == _OPTIONS:
         return _rule_options(new)
-    if re.fullmatch(_STRATEGY, name):
+    if re.fullmatch(_RUNS_A_PROGRAM, name):
         return Refuse("a merge strategy or a signing option could make git run a program later")
     content = next(content for names, content in _STATE.items() if re.fullmatch(names, name))
     if not re.fullmatch(content, new):
@@ -91,7 +97,14 @@ def _rule_options(new: bytes) -> Ruling:
         options = list(parse(new))
     except BadConfig as error:
         return Refuse(f"git could not read it: {error}")
-    kept = [each for each in options if re.fullmatch(_HARMLESS_OPTION, each.key)]
+    kept = [each for each in options if _is_harmless(each)]
     if kept == options:
         return Land()
     return Rewrite(render(kept), "its strategy and signing options were left out")
+
+
+def _is_harmless(option: Setting) -> bool:
+    values = {"options.strategy": _OWN_STRATEGY, "options.strategy-option": _STRATEGY_OPTION}
+    if option.key in values:
+        return bool(re.fullmatch(values[option.key], os.fsencode(option.value or "")))
+    return bool(re.fullmatch(_HARMLESS_OPTION, option.key))
