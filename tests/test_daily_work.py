@@ -120,6 +120,14 @@ def test_tests_that_need_a_secret_and_a_service(project, service, kind_of_draft)
     assert result.endswith("served") and "canary" not in project.api.sent
 
 
+def test_a_service_that_is_open_is_not_blamed_for_a_closed_one(project, service):
+    opened = f"localhost:{service.server_port}"
+    with closing(Registry("127.0.0.1")) as other:
+        closed = f"localhost:{other.server_port}"
+        (result,) = work(project, f"curl -sS {opened} {closed}", options=["--allow-host", opened])
+    assert f"--allow-host {closed}" in result and f"--allow-host {opened}" not in result
+
+
 def test_make_builds_and_then_finds_nothing_to_do(project, kind_of_draft):
     project.write({"Makefile": "out: in\n\tcp in out\n", "in": "x"})
     built, again = work(project, "make", "make")

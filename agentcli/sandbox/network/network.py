@@ -97,6 +97,10 @@ class Network:
             each.port for each in await self._patterns() if each.host == LOCALHOST and each.port
         }
 
+    def passes_on(self, port: int) -> bool:
+        """Whether that port of the user's machine was open to the newest command."""
+        return port in self._services
+
     async def open_ports(self) -> set[int]:
         """Where there is no namespace: the ports of localhost that a command may connect to."""
         return self._proxy_ports | await self.service_ports()

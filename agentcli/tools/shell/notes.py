@@ -83,7 +83,8 @@ def about_a_failure(sandbox: Sandbox, policy: Policy, command: str, output: str)
         if _NO_ROUTE.search(said):
             yield "only hosts that the user opens with --allow-host can be reached, by HTTP proxy."
         for port in _closed_services(f"{command} {said}") if _REFUSED.search(said) else ():
-            yield f"the user's own port {port} takes --allow-host localhost:{port}."
+            if not sandbox.network.passes_on(port):
+                yield f"the user's own port {port} takes --allow-host localhost:{port}."
     words = set(re.findall(r"\w+", f"{command} {said}"))
     passed = sandbox.surroundings.environment(policy, online=True, layers=True)
     withheld = words & (environment.without_credentials().keys() - passed.keys())
