@@ -178,3 +178,30 @@ def test_a_path_in_a_shells_or_a_urls_form_makes_no_odd_folder(project):
     results = project.calls(*writes, mode="write")
     assert all("outside" in each for each in results[:2])
     assert sorted(each.name for each in project.root.iterdir()) == ["$userId", "b", "c d"]
+
+
+def test_a_cited_place_can_be_read_and_an_empty_quote_creates_a_file(project):
+    project.write({"a": "one\ntwo\nthree\n", "b:1": "odd\n"})
+    line, span, odd, created, kept, numbered = project.calls(
+        call("read_file", path="a:3"),
+        call("read_file", path="a:1-2"),
+        call("read_file", path="b:1"),
+        call("Edit", file_path="new", old_string="", new_string="made\n"),
+        call("Edit", file_path="a", old_string="", new_string="lost\n"),
+        call("Edit", file_path="a", old_string="2: two", new_string="2: TWO"),
+        mode="write",
+    )
+    assert (line, odd) == ("3|three", "1|odd") and span.startswith("1|one\n2|two\n[")
+    assert not created.failed and kept.failed and not numbered.failed
+    assert (project.read("new"), project.read("a")) == (b"made\n", b"one\nTWO\nthree\n")
+
+
+def test_a_key_of_a_map_is_not_taken_for_a_line_number(project):
+    project.write({"a": "names:\n2: two\n"})
+    assert project.calls(call("Edit", path="a", old="1: two", new="1: x"), mode="write")[0].failed
+
+
+def test_an_invisible_character_is_named_also_after_an_indent(project):
+    project.write({"a": "\tso\u00adft\n"})
+    (result,) = project.calls(call("Edit", file_path="a", old="soft", new="hard"), mode="write")
+    assert "SOFT HYPHEN" in result

@@ -153,6 +153,7 @@ def test_front_matter_need_not_be_yaml(in_process, header, description):
 
 def test_skills_from_every_folder_and_through_links(project, api):
     write(project.home, {".claude/skills/a/SKILL.md": skill("PLAIN", "A-BODY")})
+    write(project.home, {".claude/skills/e/skill.md": skill("LOWER-CASE")})
     write(project.home, {"pack/b/SKILL.md": skill("PACKED", "B-BODY"), "pack/b/more.md": "MORE"})
     write(project.home, {"dots/c/SKILL.md": skill("FILE-LINK"), ".claude/history.jsonl": "CANARY"})
     (project.home / ".agents/skills/c").mkdir(parents=True)
@@ -165,6 +166,7 @@ def test_skills_from_every_folder_and_through_links(project, api):
     reads = [call("read_file", path=each) for each in (*paths, "~/.claude/history.jsonl")]
     own, linked, other = project.calls(*reads)
     assert all(each in first(api) for each in ("PLAIN", "PACKED", "FILE-LINK", "PROJECTS"))
+    assert "LOWER-CASE" in first(api)
     assert "A-BODY" in own and "MORE" in linked and other.failed
     assert "bad/SKILL.md is left out" in project.ask().stderr
 

@@ -129,8 +129,9 @@ def markdown_under(
         if real in met or (may_enter and not may_enter(folder)):
             continue
         met.add(real)
-        if only and os.path.lexists(folder / only):
-            yield folder / only
+        spellings = (folder / only, folder / only.lower()) if only else ()
+        if found := next(filter(os.path.lexists, spellings), None):
+            yield found
         elif os.access(folder, os.R_OK | os.X_OK):
             for path in sorted(folder.iterdir()):
                 if path.name.startswith(".") or path.name == "node_modules":

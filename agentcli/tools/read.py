@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import BinaryIO
@@ -23,6 +24,7 @@ LONGEST_SHOWN_LINE = 2000
 _CUT = "more characters on this line; search shows any part"
 _ENOUGH_TO_TELL_THE_KIND = 4096
 _LINES_BEFORE_AN_OUTLINE = 60
+_CITED = re.compile(r"(?P<path>.+?):(?P<first>\d{1,9})(?:-(?P<last>\d{1,9})|:\d+)?")
 _ON_NOTEBOOKS = "\n[A notebook's cells. Edit them as shown; a line `[new cell: code]` starts one.]"
 
 
@@ -41,6 +43,9 @@ def read_file_tool(workspace: Workspace) -> Tool:
             raise ToolError("`limit` must be at least 1. Leave it out to read to the end.")
         if offset is not None and offset < 0:
             raise ToolError("`offset` counts from 1. For a file's end, run `tail` with bash.")
+        if (cited := _CITED.fullmatch(path)) and not workspace.locate(path).exists:
+            path, offset = cited["path"], offset or int(cited["first"])
+            limit = limit or (max(int(cited["last"]) - offset + 1, 1) if cited["last"] else None)
         place = workspace.existing(path)
         if place.is_folder:
             listing = listing_of(workspace, place, None, call.room)

@@ -72,6 +72,7 @@ class Report:
         elif result.status in ("ok", "denied") and result.answer and not self._answer_is_shown:
             write_out((printable(result.answer) if sys.stdout.isatty() else result.answer) + "\n")
         if result.draft and self._format == "text" and not self._quiet:
-            complain(f"The changes are in a draft: agent drafts show|apply|rm {result.draft}")
+            said = "The changes are in a draft" if result.changed else "Nothing new is in the draft"
+            complain(f"{said}: agent drafts show|apply|rm {result.draft}")
         if result.error:
             complain(result.error)

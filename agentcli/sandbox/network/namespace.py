@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import errno
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -74,6 +75,17 @@ class Namespace:
             said = plain_text((await in_thread(ended.result))[1])
             raise NamespaceError(f"bwrap made no network ({first_line(said, 200)})")
         self._holder = int(number)
+
+    def dead_ends(self) -> int:
+        """The kernel's count of packets that had no route, or met no name server on loopback."""
+        folder = Path(f"/proc/{self._holder}/net")
+        counts: list[tuple[str, str]] = []
+        with suppress(OSError):  # the holder has ended, or there is no IPv6
+            rows = [row.split() for row in (folder / "snmp").read_text().splitlines()]
+            for names, numbers in zip(rows[::2], rows[1::2], strict=True):
+                counts += zip(names, numbers, strict=True)
+            counts += re.findall(r"(\w+)\s+(\d+)", (folder / "snmp6").read_text())
+        return sum(int(n) for name, n in counts if name.endswith(("OutNoRoutes", "NoPorts")))
 
     def _pin(self, kind: str) -> str:
         descriptor = os.open(f"/proc/{self._holder}/ns/{kind}", os.O_RDONLY)

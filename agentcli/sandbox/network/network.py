@@ -50,6 +50,7 @@ class Network:
         self._opening_services = asyncio.Lock()
         self._shortcut: socket.socket | None = None
         self._published: dict[int, socket.socket] = {}
+        self._dead_ends = 0
 
     async def start(self) -> None:
         """May be called ahead of time, and again by each command."""
@@ -82,6 +83,13 @@ class Network:
         if self._namespace and (self.problem or not self._namespace.prefix):
             raise ToolError(f"The sandbox has no network. {self.problem or 'It has not started.'}")
         return list(self._namespace.prefix) if self._namespace else []
+
+    def was_bypassed(self) -> bool:
+        """Whether a command has tried to get out without the proxy, since this was last asked."""
+        if not self._namespace:
+            return True  # there is nothing to count by
+        before, self._dead_ends = self._dead_ends, self._namespace.dead_ends()
+        return self._dead_ends > before
 
     async def _patterns(self) -> list[HostPattern]:
         allowed = [parse_host(text) for text in self._allowed()]

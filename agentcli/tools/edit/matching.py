@@ -15,7 +15,7 @@ _LINE_START = r"(?:(?<=\n)|(?<=\r)(?!\n))"
 # Within each group, a model cannot be relied on to tell one character from another.
 _LOOK_ALIKES = ("'‘’‚‛", '"“”„‟', " \u00a0\u2002\u2003\u2007\u2009\u200a\u202f\u3000", "-‐‑‒–—−")
 _PATTERN_FOR = {each: f"[{re.escape(group)}]" for group in _LOOK_ALIKES for each in group}
-_LINE_NUMBER = re.compile(r"(?m)^ *\d+[|\t→]")
+_LINE_NUMBER = re.compile(r"(?m)^ *\d+(?:[|\t→]|: ?)")
 _LONGEST_NEAREST_BLOCK, _LONGEST_SHOWN_LINE = 30, 300
 
 
@@ -48,7 +48,12 @@ def _loose_pattern(lines: list[str]) -> str:
     return pattern + r"[ \t]*+(?=[\r\n]|\Z)" if ends_in_space else pattern
 
 
-def has_line_numbers(quoted: str) -> bool:
+def has_line_numbers(quoted: str, text: str) -> bool:
+    """`2: two` may as well be an entry of a map, so it has to be the file's line 2."""
+    if first := re.match(r" *(\d{1,9}): ?(.*)", quoted):
+        line = ENDING.split(text)[max(int(first[1]) - 1, 0) :][:1]
+        if line != [first[2].rstrip("\r")]:
+            return False
     return all(_LINE_NUMBER.match(line) for line in quoted.removesuffix("\n").split("\n"))
 
 
@@ -96,7 +101,8 @@ def _first_difference(block: list[str], wanted: list[str], first: int) -> str:
         if is_part or len(line) > _LONGEST_SHOWN_LINE:
             continue
         if number == first:  # a quote may start in mid-line
-            line = line[max(line.find(quoted[:3]), 0) :]
+            starts = (line.find(quoted[:size]) for size in (3, 2, 1))
+            line = line[next((at for at in starts if at >= 0), 0) :]
         shorter = min(len(line), len(quoted))
         at = next((at for at in range(shorter) if line[at] != quoted[at]), shorter)
         has, quotes = _named(line[at : at + 2]), _named(quoted[at : at + 2])

@@ -56,7 +56,7 @@ def _changes(text: str, edit: Edit, mask: Callable[[str], str]) -> list[tuple[Sp
     if edit.old == edit.new:
         raise ToolError("`old` and `new` are the same.")
     spans = matching.find(text, edit.old)
-    if not spans and matching.has_line_numbers(edit.old):
+    if not spans and matching.has_line_numbers(edit.old, text):
         old, new = map(matching.without_line_numbers, (edit.old, edit.new))
         if old.strip():
             edit, spans = replace(edit, old=old, new=new), matching.find(text, old)

@@ -58,6 +58,8 @@ def edit_tools(resources: Resources) -> list[Tool]:
         """Replace text in a file: all edits apply, in order, or none. Each `old` must match
         once, unless `all` is set. Keep it short: in `old`, a line `[...]` stands for all lines up
         to the first that starts as the next one does."""
+        if len(edits) == 1 and not edits[0].old and not workspace.locate(path).exists:
+            return write(call, path, edits[0].new, encoding)  # as other assistants create a file
         place = workspace.writable(workspace.existing(path))
         data = place.read()
         old = _original(call, place, data, encoding)
@@ -76,6 +78,9 @@ def edit_tools(resources: Resources) -> list[Tool]:
     @tool(effect=effect)
     def write_file(call: Call, path: str, content: str, encoding: str | None = None) -> Plan:
         """Create a file and its folders, or replace a file that you have read in full."""
+        return write(call, path, content, encoding)
+
+    def write(call: Call, path: str, content: str, encoding: str | None) -> Plan:
         workspace.survey()
         place = workspace.writable(workspace.locate(path))
         if path.endswith("/"):

@@ -16,12 +16,12 @@ from agentcli.text import listed
 _LOOKED_AT = 4000
 _MISSING = re.compile(r"(?m)^.{0,300}(No such file|not found|ENOENT).{0,300}")
 _OUTSIDE = re.compile(r"""(?:^|[\s'"=:])((?:/|~/|\.\./)[^\s'":]*)""")
-# What the C library and package managers say where there is no route and no name server.
+# What programs say where there is no route and no name server.
 _NO_ROUTE = re.compile(
     r"Network is unreachable|Could not resolve host|Temporary failure in name resolution"
-    r"|\b(ENOTFOUND|EAI_AGAIN|ENETUNREACH)\b|[Nn]etwork (connectivity )?(is|was) disabled"
-    r"|--offline was specified|offline mode"
+    r"|\b(ENOTFOUND|EAI_AGAIN|ENETUNREACH)\b"
 )
+_READ_ONLY = re.compile("Read-only file system|EROFS")
 _REFUSED = re.compile(r"(?i)connection refused|ECONNREFUSED|(couldn't|failed to) connect")
 # What only the sandbox makes programs say: Node of our proxy, and git in a subfolder.
 _NODE_WARNING = re.compile(
@@ -68,7 +68,7 @@ def without_noise(output: str) -> str:
 
 def about_a_failure(sandbox: Sandbox, policy: Policy, command: str, output: str) -> Iterator[str]:
     said = output[-_LOOKED_AT:]
-    if "Read-only file system" in said or "EROFS" in said:
+    if _names_a_read_only_place(policy, said):
         yield "only the root, the home folder and /tmp can be written, less huge data folders."
     if unseen := list(dict.fromkeys(_unseen_paths(sandbox, policy, said))):
         yield f"out of reach, outside the root: {listed(unseen, 3)}. The user can pass --add-dir."
@@ -80,7 +80,7 @@ def about_a_failure(sandbox: Sandbox, policy: Policy, command: str, output: str)
         if _NO_ROUTE.search(said) or _REFUSED.search(said):
             yield f"no host or job can be reached, except with --network: {sandbox.network.problem}"
     elif not sandbox.shares_network:
-        if _NO_ROUTE.search(said):
+        if _NO_ROUTE.search(said) and sandbox.network.was_bypassed():
             yield "only hosts that the user opens with --allow-host can be reached, by HTTP proxy."
         for port in _closed_services(f"{command} {said}") if _REFUSED.search(said) else ():
             if not sandbox.network.passes_on(port):
@@ -90,6 +90,14 @@ def about_a_failure(sandbox: Sandbox, policy: Policy, command: str, output: str)
     withheld = words & (environment.without_credentials().keys() - passed.keys())
     if unset := sorted(name for name in withheld if "_" in name.strip("_")):  # others are words
         yield f"{listed(unset, 5)} is not passed in; the user can list it in `pass-env`."
+
+
+def _names_a_read_only_place(policy: Policy, said: str) -> bool:
+    """All that lies directly in the root can be written."""
+    lines = (line for line in said.split("\n") if _READ_ONLY.search(line))
+    named = (each for line in lines for each in re.findall(r"[\w.~-]*/[\w./-]+", line))
+    paths = (os.path.normpath(os.path.join(policy.root, each)) for each in named)
+    return any(os.path.dirname(path) != policy.root for path in paths)
 
 
 def _unseen_paths(sandbox: Sandbox, policy: Policy, said: str) -> Iterator[str]:
