@@ -17,7 +17,10 @@ _MOST_ONE_BY_ONE = 64
 """Syncing a whole file system is quicker for many, though it waits for others' writes too."""
 _AT_ONCE = 10
 """Syncs that wait together share one flush of the disk."""
-_NOTHING_TO_SYNC = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.EINVAL, errno.ENOTSUP)
+_NOTHING_TO_SYNC = (
+    *(errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG),
+    *(errno.EINVAL, errno.ENOTSUP),
+)
 
 
 def sync(paths: Iterable[str]) -> None:
