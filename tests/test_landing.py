@@ -13,7 +13,7 @@ from support.landings import NEW, Scene, at_step, in_a_child, kill
 from support.project import AGENT, picture, until, write
 
 from agentcli.threads import Abandoned
-from agentcli.undo import landing, store
+from agentcli.undo import landing, rollback, store
 from agentcli.undo.history import UndoHistory
 from agentcli.workspace import Workspace
 
@@ -25,7 +25,8 @@ def scene(request, in_process, another_file_system, monkeypatch):
     """The store is in memory, and the root lies beside it or on the disk."""
     root = another_file_system / "root" if request.param == "near" else in_process.root
     monkeypatch.setenv("XDG_STATE_HOME", str(state := another_file_system / "state"))
-    monkeypatch.setattr(os, "fsync", lambda _: None)  # it is slow, and a kill needs none
+    for module in (landing, rollback):  # syncing is slow, and only a loss of power needs it
+        monkeypatch.setattr(module, "sync", lambda paths: None)
     (made := Scene(root, state)).set_up()
     return made
 

@@ -194,9 +194,9 @@ def test_an_item_cannot_lose_its_work_in_git(project, api, away):
 
 
 def test_the_attempt_that_got_furthest_is_kept_and_can_be_gone_on_with(project, api):
-    first = iter([Fail(400, "No.", "invalid_request_error"), bash("touch a")])
-    api.play(lambda request: next(first, "Done.") if len(request["messages"]) == 1 else "Done.")
-    result = project.result("--mode", "write", "--verify", "false", "--attempts", "2", code=8)
+    first = iter([*[Fail(400, "No.", "invalid_request_error")] * 5, bash("touch a")])
+    api.play(lambda request: next(first) if len(request["messages"]) == 1 else "Done.")
+    result = project.result("--mode", "write", "--verify", "false", "--attempts", "6", code=8)
     api.play("Done.")
     assert project.result("-c")["draft"] == result["draft"] == drafts(project)[0]
 
