@@ -3,7 +3,9 @@
 import subprocess
 import sys
 
-from support.api import bash
+import pytest
+from support.api import Say, bash, read
+from support.project import write
 
 FRAMES = "".join(f"      at step{n} (lib/deep/module.js:{n}:1)\n" for n in range(6))
 FOREIGN = "".join(f"      at run{n} (node_modules/runner/run.js:{n}:1)\n" for n in range(6))
@@ -105,3 +107,15 @@ def test_only_what_this_conversation_holds_counts_as_earlier(project, api, repl)
     screen.enter("Build")
     screen.expect("Two.")
     assert api.results == [WARNINGS.rstrip()]
+
+
+@pytest.mark.parametrize("again", [bash("sh build.sh"), read("data")])
+def test_the_result_that_outlives_a_compaction_stands_alone(project, api, again):
+    build(project, WARNINGS)
+    write(project.config, {"config.toml": "compact-at = 10000"})
+    api.play(
+        Say("Some words. " * 2200, again), Say("More words. " * 600, again), "SUMMARY", "Done."
+    )
+    project.ask()
+    assert "SUMMARY" in api.last and len(api.results) == 1
+    assert "number_20" in api.results[-1]

@@ -18,6 +18,7 @@ from agentcli.loop.asked import Asked, what_is_asked
 from agentcli.loop.tool import LARGEST_RESULT, Call, Plan, Tool, result_room
 from agentcli.loop.turn import Turn
 from agentcli.model import Model, Reply
+from agentcli.session import compaction
 from agentcli.session.output import Output, without_shown
 from agentcli.session.replay import call_event, subject_of
 from agentcli.text import clip, first_line, scrub
@@ -35,6 +36,7 @@ class Caller(Protocol):
     model: Model
     mode: Mode
     approve: Approve | None
+    compact_at: int
 
 
 def refusal_of(effect: Effect, mode: Mode) -> RefusedByMode:
@@ -112,15 +114,19 @@ class Calls:
             self._record(block, outcome, output)
 
     def _call_for(self, block: Json) -> Call:
-        history = self.turn.session.history
+        history, window = self.turn.session.history, self.window()
+        seen, room = history.seen, result_room(window)
+        if compaction.may_be_due(history, window, self.agent.compact_at, room):
+            # This result would outlive the earlier ones, so it must not refer to them.
+            seen = {name: without_shown(state) for name, state in seen.items()}
         return Call(
             id=block["id"],
             turn=history.turn["id"],
             mode=self.agent.mode,
             model=self.agent.model,
             emit=self.turn.emit,
-            room=result_room(self.window()),
-            seen=history.seen,
+            room=room,
+            seen=seen,
             just_read=self._just_read,
             approve=self.agent.approve,
         )

@@ -32,9 +32,17 @@ def prompt_limit(window: int) -> int:
     return window - min(window // 8, 32_000)
 
 
+def _most_left_alone(window: int, threshold: int) -> int:
+    return min(threshold, window * 3 // 4)
+
+
+def may_be_due(history: History, window: int, threshold: int, more_bytes: int) -> bool:
+    return history.size() + more_bytes / BYTES_PER_TOKEN > _most_left_alone(window, threshold)
+
+
 def is_due(history: History, window: int, threshold: int) -> bool:
     size = history.size()
-    if size <= min(threshold, window * 3 // 4):
+    if size <= _most_left_alone(window, threshold):
         return False
     # Short of the window, it has to pay: what would be kept must be under half of what there is.
     kept = history.prefix_size() + estimate(CompactedHistory(history).messages())
