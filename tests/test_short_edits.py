@@ -39,6 +39,7 @@ def test_a_gap_stands_for_the_lines_up_to_the_next_that_is_quoted(project, encod
         ("int b() {\n[...]\nint a", "", "No later line"),
         ("int a() {\n[...]", "", "on each side"),
         ("[...]\nint b", "", "between lines"),
+        ("int b() {\n  return 2;\n}", "long b() {\n[...]\n}", "only if `old` has it too"),
         ("int a() {\n[...]\n}", "x\n[...]\ny\n[...]\nz", "as many"),
     ],
 )

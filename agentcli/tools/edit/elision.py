@@ -52,3 +52,12 @@ def _check_gap(text: str, gap: Span, part: str) -> None:
                 f"Line {number} starts with {quoted[0][:80]!r}, which follows `[...]`, but does "
                 "not go on as quoted. Quote it as it is, or more lines of the place that you mean."
             )
+
+
+def check_not_only_in_new(old: str, new: str) -> None:
+    """It would take the place of lines that it was probably meant to keep."""
+    if _GAP.search(new) and not _GAP.search(old) and old.strip().count("\n") > 1:
+        raise ToolError(
+            "`[...]` in `new` keeps lines only if `old` has it too. To write it as text, quote "
+            "no more than two lines."
+        )

@@ -63,6 +63,7 @@ def _changes(text: str, edit: Edit, mask: Callable[[str], str]) -> list[tuple[Sp
     if not spans and len(parts := elision.parts_of(edit.old)) > 1:
         return _changes_with_gaps(text, parts, edit, mask)
     _check_found(text, edit, spans, mask)
+    elision.check_not_only_in_new(edit.old, edit.new)
     return [(span, _replacement(text, span, edit)) for span in spans]
 
 
