@@ -18,6 +18,8 @@ from support.hosts import (
     web_servers,
 )
 
+from agentcli.sandbox.network import connections
+
 
 @pytest.fixture(autouse=True)
 def lookups(monkeypatch, tmp_path):
@@ -177,3 +179,53 @@ async def test_a_running_job_loses_a_service_that_is_withdrawn(serve):
         curl = await spawn(network, visit, f"read; curl -s localhost:{service.port}")
         network.hosts.clear()
         assert (await curl.communicate(b"\n"))[0] == b"" and service.seen == []
+
+
+@asynccontextmanager
+async def asking(way, act):
+    """A client that has sent its request, and has finished sending."""
+    async with (
+        scripted(act) as port,
+        network_of("a.test", FAR, bwrap=None) as network,
+        network.watch() as visit,
+    ):
+        reader, writer = await asyncio.open_connection("127.0.0.1", visit.port)
+        if way == "tunnel":
+            writer.write(f"CONNECT a.test:{port} HTTP/1.0\r\n\r\n".encode())
+            await reader.readuntil(b"\r\n\r\n")
+        writer.write(GET.format(port).encode())
+        writer.write_eof()
+        with closing(writer):
+            yield visit, reader, writer
+
+
+@pytest.mark.parametrize("way", ["plain", "tunnel"])
+@in_loop
+async def test_a_host_that_never_closes_keeps_no_place_for_a_client_that_left(monkeypatch, way):
+    async def stay(reader, writer):
+        await reader.read()
+        has_read.set()
+        await is_over.wait()
+
+    monkeypatch.setattr(connections, "MOST_CONNECTIONS", 1)
+    has_read, is_over = asyncio.Event(), asyncio.Event()
+    async with asking(way, stay) as (visit, _, writer):
+        await has_read.wait()
+        # The system would take a minute to forget the closed socket.
+        writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_LINGER2, 1)
+        writer.close()
+        async with asyncio.timeout(30):
+            assert b" 403 " in await send(visit, "CONNECT b.test:1 HTTP/1.0\r\n\r\n")
+        is_over.set()
+
+
+@pytest.mark.parametrize("way", ["plain", "tunnel"])
+@in_loop
+async def test_a_client_that_has_only_finished_sending_gets_a_late_answer(way):
+    async def answer_after_a_probe(reader, writer):
+        await reader.read()
+        await asyncio.sleep(2.2)
+        writer.write(b"HTTP/1.0 200 OK\r\n\r\nlate")
+
+    async with asking(way, answer_after_a_probe) as (_, reader, _):
+        assert (await reader.read()).endswith(b"late")

@@ -218,6 +218,8 @@ async def _pass_upload(client: Peer, server: Peer) -> None:
         while await client.stream.receive():
             pass
     server.stream.finish_sending()  # or it would go on working for a client that has left
+    await client.stream.until_gone()
+    raise ConnectionResetError("The client has left")
 
 
 async def _pass_response(server: Peer, client: Peer) -> None:

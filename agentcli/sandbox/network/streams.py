@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import socket
 import struct
+import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 BLOCK = 1 << 18
 _SECONDS_FOR_LAST_WORDS = 1
+_SECONDS_BETWEEN_PROBES = 1
+_KEEP_IDLE = getattr(socket, "TCP_KEEPALIVE" if sys.platform == "darwin" else "TCP_KEEPIDLE")
 
 
 class Stream:
@@ -45,6 +48,18 @@ class Stream:
     def finish_sending(self) -> None:
         with suppress(OSError):  # it has left, but what it sent may still be on its way
             self._socket.shutdown(socket.SHUT_WR)
+
+    async def until_gone(self) -> None:
+        """For a peer that has finished sending, and may or may not be waiting for an answer.
+
+        Only a probe tells. Its system answers for a closed socket too, for about a minute.
+        """
+        with suppress(OSError):  # on macOS, if it has gone already
+            for wait in (_KEEP_IDLE, socket.TCP_KEEPINTVL):
+                self._socket.setsockopt(socket.IPPROTO_TCP, wait, _SECONDS_BETWEEN_PROBES)
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+            while self._socket.getpeername():  # which fails once a probe has met a reset
+                await asyncio.sleep(_SECONDS_BETWEEN_PROBES)
 
     def reset_on_close(self) -> None:
         """So that the peer cannot take a part for the whole."""
@@ -83,15 +98,19 @@ class _TlsStream(Stream):
             self._writer.transport.abort()
 
 
-async def relay(one: Stream, other: Stream) -> None:
-    """Until both have finished sending: one that has may still be waiting for its answer."""
+async def relay(client: Stream, server: Stream) -> None:
+    """Until both have finished sending, or the client has gone."""
     try:
         async with task_group() as group:
-            group.create_task(_copy(one, other))
-            group.create_task(_copy(other, one))
+            answer = group.create_task(_copy(server, client))
+            await _copy(client, server)
+            watch = group.create_task(client.until_gone())
+            await asyncio.wait([answer, watch], return_when=asyncio.FIRST_COMPLETED)
+            answer.cancel()
+            watch.cancel()
     except OSError:
-        one.reset_on_close()
-        other.reset_on_close()
+        client.reset_on_close()
+        server.reset_on_close()
         raise
 
 
