@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 
 from agentcli.undo.drafted import Drafted
 from agentcli.undo.git_gate import GitGate
+from agentcli.undo.linked_trees import LinkedTree
 from agentcli.undo.proposal import Proposal
 from agentcli.undo.secret_gate import SecretGate
 from agentcli.undo.state import ABSENT, State
@@ -58,13 +59,17 @@ def _could_hold_entries(proposal: Proposal) -> bool:
     return proposal.new.kind in ("folder", "link") or is_folder(proposal.old)
 
 
+def _removes_a_source(proposal: Proposal) -> bool:
+    return proposal.new == ABSENT and proposal.product.role == "source"
+
+
 class _Gate:
     def __init__(self, workspace: Workspace, draft: Drafted, live: Cursor, drafted: Cursor) -> None:
         self._draft, self._live, self._drafted = draft, live, drafted
         self._rules, self._layer = workspace.access.rules, workspace.layer
         self._judge = Judge(workspace.access, draft.survey, draft.git_folders)
         self._products = Products(workspace.top, workspace.tree, self._exists, draft.git_folders)
-        self._git = GitGate(draft, self._judge, live, drafted, self._layer)
+        self._git = GitGate(workspace, draft, self._judge, live, drafted)
         self._review = Review()
         self._closed: set[str] = set()
         """New folders that do not land, and so nothing in them can."""
@@ -81,6 +86,7 @@ class _Gate:
         candidates = [each for path in sorted(self._draft.changes) if (each := self._compare(path))]
         self._git.look_for_wreckage(candidates)
         allowed = list(filter(self._allows, self._secrets.without_moved_secrets(candidates)))
+        allowed = self._without_half_trees(allowed)
         if self._git.stops_everything:
             return Review(refused=self._review.refused)
         allowed = self._without_half_products(allowed)
@@ -168,6 +174,33 @@ class _Gate:
         if not is_allowed:
             self._leave(proposal)
         return is_allowed
+
+    def _without_half_trees(self, allowed: list[Proposal]) -> list[Proposal]:
+        """A worktree or submodule lands whole or not at all. Inner ones are judged first."""
+        refused = self._review.refused
+        for tree in sorted(self._git.trees.changed, key=lambda each: each.top, reverse=True):
+            if not (reason := tree.objection or self._what_is_missing(tree, allowed)):
+                continue
+            for path in list(filter(tree.holds, refused)):
+                del refused[path]
+            refused[tree.top[:-1]] = reason
+            is_in_the_root = tree.top != tree.own_folder
+            if is_in_the_root and any(map(_removes_a_source, allowed)):  # perhaps to move it there
+                refused[tree.top[:-1]] += ". No other file was changed either"
+                self._git.stops_everything = True
+            for each in allowed:
+                if tree.holds(each.path):
+                    self._leave(each)
+            allowed = [each for each in allowed if not tree.holds(each.path)]
+        return allowed
+
+    def _what_is_missing(self, tree: LinkedTree, allowed: list[Proposal]) -> str:
+        for path, reason in self._review.refused.items():
+            if path.startswith(tree.top):
+                return f"it would be incomplete without {path.removeprefix(tree.top)}: {reason}"
+        landing = {each.path for each in allowed}
+        is_whole = all(path in landing or self._live.status(path) for path in tree.vital_files())
+        return "" if is_whole else "git could not use it afterwards"
 
     def _without_half_products(self, allowed: list[Proposal]) -> list[Proposal]:
         """A protected program, such as `build/index.js`, would not work among another build."""

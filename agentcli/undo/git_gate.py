@@ -8,12 +8,14 @@ from typing import BinaryIO, Literal, cast
 
 from agentcli.text import listed
 from agentcli.undo.drafted import Drafted
+from agentcli.undo.linked_trees import LinkedTrees
 from agentcli.undo.proposal import Proposal
 from agentcli.undo.state import State
+from agentcli.workspace import Workspace
 from agentcli.workspace.access import Judge
 from agentcli.workspace.files import Cursor, is_folder, parent_of
 from agentcli.workspace.git.rulings import Refuse, Rewrite, Skip, Version
-from agentcli.workspace.layer import Layer
+from agentcli.workspace.products import Product
 
 _GitKind = Literal["absent", "file", "link", "folder"]
 _MADE_ANEW = "it was removed and made anew, which would lose its history"
@@ -24,17 +26,20 @@ _SIGNS_OF_A_CHECKOUT = ("/HEAD", "/ORIG_HEAD", "/refs/stash")
 
 class GitGate:
     def __init__(
-        self, draft: Drafted, judge: Judge, live: Cursor, drafted: Cursor, layer: Layer
+        self, workspace: Workspace, draft: Drafted, judge: Judge, live: Cursor, drafted: Cursor
     ) -> None:
         self._draft, self._judge, self._live, self._drafted = draft, judge, live, drafted
         self._wrecked: dict[str, str] = {}
         """The git folders in which nothing may land, and why."""
-        self._layer = layer
+        self._layer = workspace.layer
+        self.trees = LinkedTrees(workspace.access.root, draft, judge, live, drafted)
         self.stops_everything = False
         """Git may have taken work out of the files, and what it kept of that does not land."""
 
     def folder_of(self, proposal: Proposal) -> str:
-        """The git folder that the path is or lies in, or "" if none."""
+        """The git folder that the path is or lies in, or is tied to. "" if none."""
+        if proposal.path in self.trees.ties:
+            return self.trees.ties[proposal.path]
         is_a_folder = proposal.new.kind == "folder" or is_folder(proposal.old)
         path = proposal.path + "/" if is_a_folder else parent_of(proposal.path)
         folder = self._judge.scope_in(path).git_folder
@@ -43,8 +48,9 @@ class GitGate:
 
     def look_for_wreckage(self, proposals: Sequence[Proposal]) -> None:
         losing_objects, by_folder = set(), defaultdict(list)
+        self.trees.look_at(proposals)
         for proposal in proposals:
-            if folder := self.folder_of(proposal):
+            if proposal.path not in self.trees.ties and (folder := self.folder_of(proposal)):
                 from agentcli.workspace.git.landing import is_object, wrecks_repository
 
                 by_folder[folder].append(proposal)
@@ -87,6 +93,11 @@ class GitGate:
             return False, self._wrecked[folder]
         if State.of(proposal.old).kind == "special":
             return False, ""
+        if proposal.new.kind == "file":  # so that git could not run it, whatever it took it for
+            proposal.new = proposal.new._replace(mode=proposal.new.mode & ~0o111)
+        if path in self.trees.ties:
+            proposal.product = Product("git", folder)  # a `.git` file comes and goes with it
+            return True, ""
         shown = self._draft.shown.get(path)
         is_merged_with_the_real = path in self._draft.assumed or name.endswith("config")
         if proposal.old and not is_merged_with_the_real and self._judge.is_secret(path):
@@ -97,10 +108,9 @@ class GitGate:
             self._new(proposal, folder),
             assumed=self._draft.assumed.get(path, ()),
             shown=shown,
+            work_tree=self.trees.work_trees.get(path, ""),
         )
         proposal.is_undoable = not is_object(name)
-        if proposal.new.kind == "file":  # so that git could not run it, whatever it took it for
-            proposal.new = proposal.new._replace(mode=proposal.new.mode & ~0o111)
         match ruling:
             case Skip():
                 return False, ""

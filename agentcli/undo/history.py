@@ -22,6 +22,7 @@ from agentcli.undo.comparison import Command, Comparison
 from agentcli.undo.guardian import guarded
 from agentcli.undo.landing import Conflict, Landing
 from agentcli.undo.leftovers import WARNINGS, WORK_FOLDER
+from agentcli.undo.linked_trees import in_new_submodules
 from agentcli.undo.proposal import Proposal, moves_for
 from agentcli.undo.state import Record
 from agentcli.undo.store import Store
@@ -98,10 +99,11 @@ class UndoHistory:
             if not store.turn(turn):
                 store.make_room()
             moves, branch = moves_for(proposals, landing, store.contents), self.branch()
+            lasting = in_new_submodules(proposals)
             records = [
                 Record(move.path, move.before, move.after, proposal.product)
                 for move, proposal in zip(moves, proposals, strict=True)
-                if proposal.is_undoable
+                if proposal.is_undoable and proposal.path not in lasting
             ]
 
             def record() -> None:

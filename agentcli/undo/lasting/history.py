@@ -15,6 +15,7 @@ from agentcli.undo.restoration import NothingToRestore, Restoration
 from agentcli.workspace import Workspace
 
 _NO_GIT = "this draft keeps changes to files, but no commits"
+_NO_TREE = "this task keeps no new worktree or submodule, so no file was changed"
 _NO_STASH = "this draft keeps no commits, stashes or branches, so no file was changed either"
 
 
@@ -90,6 +91,10 @@ def _leave_out_git(review: Review) -> None:
     for each in filter(_puts_work_away, in_git):
         review.refused[each.product.path.rstrip("/")] = _NO_STASH
         review.proposals = []
+    for each in in_git:
+        if each.path.endswith("/.git") and each.new.kind == "file":
+            review.refused[each.path.removesuffix("/.git")] = _NO_TREE
+            review.proposals = []
 
 
 def _puts_work_away(proposal: Proposal) -> bool:

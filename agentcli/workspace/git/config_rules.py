@@ -75,7 +75,7 @@ Kind = Literal["new repository", "repository", "worktree"]
 """Whose config it is."""
 
 
-def rule_config(real: bytes, shown: bytes, new: bytes, kind: Kind) -> Ruling:
+def rule_config(real: bytes, shown: bytes, new: bytes, kind: Kind, work_tree: str = "") -> Ruling:
     """Applies to `real` the allowed differences between `shown`, its stand-in, and `new`."""
     try:
         actual, before, after = _values(real), _values(shown), _values(new)
@@ -86,6 +86,8 @@ def rule_config(real: bytes, shown: bytes, new: bytes, kind: Kind) -> Ruling:
     # A value that the command never saw may be the only copy of a credential.
     unseen = [key for key in wanted if before.get(key) != actual.get(key)]
     refused = [key for key in wanted if key in unseen or not _is_allowed(key, wanted[key], kind)]
+    if work_tree and wanted.get("core.worktree") == [work_tree]:
+        refused.remove("core.worktree")
     is_new = kind == "new repository"
     refused += remote_rules.misdirecting(actual, wanted, refused, is_new_repository=is_new)
     changes = {key: values for key, values in wanted.items() if key not in refused}

@@ -49,11 +49,13 @@ def rule(
     *,
     assumed: Collection[bytes] = (),
     shown: bytes | None = None,
+    work_tree: str = "",
 ) -> Ruling:
     """Judges one path. Each path in a new or deleted folder needs a ruling of its own.
 
     `name` lies inside the folder that has the objects. `assumed` are the names that we marked in
-    this index, and `shown` is what the command saw of this index or config file.
+    this index, and `shown` is what the command saw of this index or config file. `work_tree` is
+    the one `core.worktree` that this config may get.
     """
     if "link" in (old.kind, new.kind):
         return Refuse("a link could lead git to another folder")
@@ -73,6 +75,8 @@ def rule(
         removal = _rule_deletion(before, old, shown)
         if not isinstance(removal, Land):
             return removal
+    if place.role == "config" and new.kind == "file":
+        return _rule_config(place, old, new.read(), shown, work_tree)
     return Land() if new.kind == "folder" else _rule_file(place, old, new, assumed, shown)
 
 
@@ -148,8 +152,6 @@ def _rule_file(
             return ref_rules.rule_table(new.read()) if old.kind == "absent" else Skip()
         case "index":
             return _rule_index(place, old, new, assumed, shown)
-        case "config":
-            return _rule_config(place, old, new.read(), shown)
         case "state":
             return rule_state(place.name, old.content(), new.read())
         case "data":
@@ -203,13 +205,15 @@ def _rule_ref(place: Place, old: Version, new: Version) -> Ruling:
     return Land()
 
 
-def _rule_config(place: Place, old: Version, new: bytes, shown: bytes | None) -> Ruling:
+def _rule_config(
+    place: Place, old: Version, new: bytes, shown: bytes | None, work_tree: str = ""
+) -> Ruling:
     real = old.content()
     shown = real if shown is None else shown
     if place.name != "config":
         return rule_config(real, shown, new, "worktree")
     is_new = old.kind == "absent" and _is_new_repository(place, old)
-    return rule_config(real, shown, new, "new repository" if is_new else "repository")
+    return rule_config(real, shown, new, "new repository" if is_new else "repository", work_tree)
 
 
 def _rule_index(

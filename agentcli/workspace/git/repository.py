@@ -120,6 +120,12 @@ class Repository:
                 folders += [folder, folder.parent] if folder.name == "_" else [folder]
         return _named_and_real(folders)
 
+    def has_relative_hook_folder(self) -> bool:
+        """If so, each work tree has hooks of its own among its files."""
+        found = self._config()
+        folders = config.hook_folders_in(found.settings + found.dormant)
+        return any(not each.is_absolute() and each.parts[:1] != (".git",) for each in folders)
+
     def included_files(self) -> list[str]:
         """What the config includes, now or under another condition. They need not exist."""
         return _named_and_real(self._config().included)

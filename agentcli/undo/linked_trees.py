@@ -1,0 +1,220 @@
+"""Judges the worktrees and submodules that a command has made or removed, each as a whole.
+
+Their `.git` is a file that leads to a folder in the repository's, which points back. Without these
+ties, a commit among their files would go to the repository around them.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from agentcli.undo.drafted import Drafted
+from agentcli.undo.proposal import Proposal
+from agentcli.undo.state import State
+from agentcli.workspace.access import Judge
+from agentcli.workspace.files import Cursor, is_folder, parent_of
+from agentcli.workspace.git.config_format import last_value, readable_part
+from agentcli.workspace.git.repository import Repository
+
+_LARGEST_POINTER = 1 << 20
+_MOVED = "moving a worktree or submodule, or giving a submodule up, needs full access"
+_NOT_AS_GITS = "it is not tied to the repository as git does it"
+_HAS_HOOKS = "git would run hooks from among its files (core.hooksPath), so it needs full access"
+_OUT_OF_REACH = "a lasting worktree or submodule has to lie in the root, with its .git file"
+
+
+@dataclass
+class LinkedTree:
+    """Each path ends in a slash."""
+
+    top: str
+    own_folder: str
+    """Such as `.git/modules/lib/`."""
+    git_folder: str
+    """The `.git/` that holds it."""
+    is_worktree: bool
+    objection: str = ""
+
+    def vital_files(self) -> tuple[str, ...]:
+        own_pointer = "gitdir" if self.is_worktree else "config"
+        return self.top + ".git", self.own_folder + "HEAD", self.own_folder + own_pointer
+
+    def holds(self, path: str) -> bool:
+        return f"{path}/".startswith((self.top, self.own_folder))
+
+
+class LinkedTrees:
+    def __init__(
+        self, root: str, draft: Drafted, judge: Judge, live: Cursor, drafted: Cursor
+    ) -> None:
+        self._root = root
+        self._draft, self._judge, self._live, self._drafted = draft, judge, live, drafted
+        self.changed: list[LinkedTree] = []
+        self.ties: dict[str, str] = {}
+        """The changes that only this check can allow, with the git folder of each."""
+        self.work_trees: dict[str, str] = {}
+        """The `core.worktree` that may land, by the path of its config."""
+
+    def look_at(self, proposals: Sequence[Proposal]) -> None:
+        for each in proposals:
+            if each.path.endswith("/.git") and each.old is None and each.new.kind == "file":
+                self._look_at_new(parent_of(each.path))
+        for each in proposals:
+            if each.path.endswith("/gitdir") and (each.old is None) != (each.new.kind == "absent"):
+                self._look_at_worktree_folder(parent_of(each.path), is_new=each.old is None)
+            elif each.path.endswith("/.git") and each.new.kind == "absent":
+                self._look_at_removed(parent_of(each.path))
+
+    def _look_at_new(self, top: str) -> None:
+        pointer = self._after(top + ".git")
+        tree = self._tree(top, _folder_named(top, pointer.removeprefix("gitdir: ")))
+        if not tree or self._judge.scope_in(top).is_protected:
+            return
+        own = tree.own_folder
+        if self._top_of(tree) != top:
+            return  # a mere copy of one, whose files are ordinary files
+        self.changed.append(tree)
+        # Git's own spellings pass through no link.
+        if pointer not in (f"gitdir: {each}\n" for each in _spellings(own, top)):
+            tree.objection = _NOT_AS_GITS
+        elif self._top_of(tree, before=True) not in ("", top):
+            tree.objection = _MOVED
+        else:
+            tree.objection = self._objection_to(tree)
+        if tree.objection:
+            return
+        self.ties[top + ".git"] = tree.git_folder
+        if tree.is_worktree:
+            self.ties |= dict.fromkeys((own + "gitdir", own + "commondir"), tree.git_folder)
+        else:
+            self.work_trees[own + "config"] = os.path.relpath(top, own)
+
+    def _objection_to(self, tree: LinkedTree) -> str:
+        top, own = tree.top, tree.own_folder
+        common = parent_of(parent_of(own)) if tree.is_worktree else own
+        if not (self._after(own + "HEAD") and is_folder(self._status_after(common + "objects"))):
+            return _NOT_AS_GITS
+        if tree.is_worktree:
+            ways_back = (f"{each}/.git\n" for each in _spellings(top, own))
+            is_tied = self._after(own + "commondir") == "../..\n"
+            is_tied = is_tied and self._after(own + "gitdir") in ways_back
+            # The `.agentignore` files above a worktree do not count in it, so it takes in no file.
+            if not is_tied or self._live.status(own[:-1]) or any(self._files_in(top)):
+                return _NOT_AS_GITS
+        elif _work_tree_in(self._after(own + "config")) != os.path.relpath(top, own):
+            return _NOT_AS_GITS
+        repository = Repository(Path(top), Path(own), Path(common))
+        return _HAS_HOOKS if repository.has_relative_hook_folder() else ""
+
+    def _look_at_worktree_folder(self, own: str, *, is_new: bool) -> None:
+        tree = self._tree(own, own)
+        if not (tree and tree.is_worktree):
+            return
+        if is_new:
+            if all(each.own_folder != own for each in self.changed):
+                tree.objection = _OUT_OF_REACH
+                self.changed.append(tree)
+            return
+        # One outside the root only seems to have gone, and a submodule's objects must stay.
+        top = self._top_of(tree, before=True)
+        marker, is_in_the_root = top + ".git", top.startswith(self._root) and top != self._root
+        if not is_in_the_root or self._status_after(marker) or self._live.status(own + "modules"):
+            return
+        paths = [own[:-1], *(path for path, _ in self._live.walk(own))]
+        if not any(map(self._status_after, paths)):
+            self.ties |= dict.fromkeys([*paths, marker], tree.git_folder)
+
+    def _look_at_removed(self, top: str) -> None:
+        """`git submodule deinit` would leave the `.git` file in an empty folder."""
+        pointer = self._before(top + ".git").removeprefix("gitdir: ")
+        tree = self._tree(top, _folder_named(top, pointer))
+        is_a_submodule = tree and not tree.is_worktree and self._top_of(tree, before=True) == top
+        if tree and is_a_submodule and self._top_of(tree) != top:
+            tree.objection = _MOVED
+            self.changed.append(tree)
+
+    def _tree(self, top: str, own: str) -> LinkedTree | None:
+        """Only if git's rules take `own` for a git folder too, and so judge its files as such."""
+        from agentcli.workspace.git.layout import locate
+
+        if "\0" in own or not own.startswith((self._root, *self._draft.git_folders)):
+            return None
+        git_folder = self._judge.scope_in(own).git_folder
+        place = locate(own[len(git_folder) :] + "HEAD")
+        if not (git_folder and place.owner and place.name == "HEAD"):
+            return None
+        return LinkedTree(top, own, git_folder, is_worktree=place.common != place.owner)
+
+    def _top_of(self, tree: LinkedTree, *, before: bool = False) -> str:
+        """Where its git folder points back to, or "" if nowhere."""
+        read, own = self._before if before else self._after, tree.own_folder
+        if tree.is_worktree:
+            return _folder_named(own, read(own + "gitdir").removesuffix("\n").removesuffix(".git"))
+        return _folder_named(own, _work_tree_in(read(own + "config")))
+
+    def _files_in(self, folder: str) -> Iterator[str]:
+        if is_folder(self._live.status(folder[:-1])):
+            yield from (path for path, status in self._live.walk(folder) if not is_folder(status))
+
+    def _status_after(self, path: str) -> os.stat_result | None:
+        if path not in self._draft.changes:
+            return self._live.status(path)
+        change = self._draft.changes[path]
+        return change[1] if change else None
+
+    def _before(self, path: str) -> str:
+        return _text_of(self._live, path)
+
+    def _after(self, path: str) -> str:
+        if path not in self._draft.changes:
+            return self._before(path)
+        change = self._draft.changes[path]
+        return _text_of(self._drafted, change[0]) if change else ""
+
+
+def _text_of(cursor: Cursor, path: str) -> str:
+    """Empty for what git could not take for a pointer either."""
+    if State.of(cursor.status(path)).kind == "file":
+        with suppress(OSError):
+            return os.fsdecode(cursor.read(path, _LARGEST_POINTER))
+    return ""
+
+
+def _work_tree_in(config: str) -> str:
+    return last_value(readable_part(os.fsencode(config)), "core.worktree") or ""
+
+
+def _folder_named(start: str, line: str) -> str:
+    path = line.removesuffix("\n")
+    return os.path.join(os.path.normpath(os.path.join(start, path)), "") if path else ""
+
+
+def _spellings(folder: str, start: str) -> tuple[str, str]:
+    return folder[:-1], os.path.relpath(folder, start)
+
+
+def in_new_submodules(proposals: Sequence[Proposal]) -> set[str]:
+    """Undo leaves these as `git submodule deinit` does: objects alone would block a new clone."""
+    folders = tuple(
+        parent_of(each.path)
+        for each in proposals
+        if each.product.role == "git" and each.old is None and each.path.endswith("/objects")
+        if each.new.kind == "folder" and _is_a_submodules_objects(each)
+    )
+    return {
+        each.path
+        for each in (proposals if folders else ())
+        if any(each.path.startswith(own) or own.startswith(each.path + "/") for own in folders)
+        and each.path + "/" != each.product.path
+    }
+
+
+def _is_a_submodules_objects(proposal: Proposal) -> bool:
+    from agentcli.workspace.git.layout import locate
+
+    place = locate(proposal.path.removeprefix(proposal.product.path), is_folder=True)
+    return bool(place.owner) and place.name == "objects"

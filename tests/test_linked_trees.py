@@ -1,0 +1,185 @@
+"""Worktrees and submodules that a command makes land whole or not at all."""
+
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from support.api import bash
+from support.project import picture, write
+from test_git_work import SETTINGS, assert_quiet, sh
+
+UPDATE = "git submodule update -q --init --recursive"
+COMMIT = "git commit -q --allow-empty -m"
+ORIGINS = """
+git init -q deep; cd deep; echo deep > file; git add .; git commit -qm deep
+git update-server-info; cd ..
+git init -q library; cd library; echo library > file; git submodule add -q $url/deep/.git deep
+git add .; git commit -qm library; git update-server-info
+"""
+SET_UP = """
+git init -q; git add .; git commit -qm first
+git submodule add -q $url/library/.git vendor/lib; git commit -qm submodule
+git submodule deinit -q -f --all; rm -rf .git/modules
+"""
+
+
+@pytest.fixture
+def repository(project, tmp_path):
+    """Its submodule, which has one of its own, is served on loopback and not checked out."""
+    (origins := tmp_path / "origins").mkdir()
+    handler = partial(SimpleHTTPRequestHandler, directory=origins)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            project.host = f"localhost:{server.server_port}"
+            write(project.home, {".gitconfig": SETTINGS})
+            project.write({"a": "a\n", ".gitignore": "/w\n"})
+            sh(project, f"url=http://{project.host}; {ORIGINS}", origins)
+            sh(project, f"url=http://{project.host}; {SET_UP}")
+            yield project
+        finally:
+            server.shutdown()
+
+
+def work(project, *commands, code=0, options=("--mode", "write")):
+    project.api.play(*map(bash, commands), "Done.")
+    project.ask("--allow-host", project.host, *options, code=code)
+    return project.api.results
+
+
+def assert_checked_out(project):
+    assert sh(project, "git status --short; cat vendor/lib/deep/file") == "deep\n"
+    sh(project, f"cd vendor/lib/deep; git fsck; {COMMIT} mine")
+    assert sh(project, "git log -1 --format=%s") == "submodule\n"
+
+
+def test_submodules_are_checked_out_and_again_after_undo(repository, kind_of_draft):
+    assert_quiet(work(repository, UPDATE))
+    assert sh(repository, "git -C vendor/lib remote get-url origin").endswith("library/.git\n")
+    repository.run("undo")
+    assert sh(repository, "git status --short; ls -A vendor/lib") == ""
+    assert_quiet(work(repository, UPDATE))
+    assert_checked_out(repository)
+
+
+def test_a_submodule_that_the_user_gave_up_comes_back(repository):
+    sh(repository, f"{UPDATE}; git submodule deinit -q -f --all")
+    assert_quiet(work(repository, UPDATE))
+    assert_checked_out(repository)
+
+
+def test_submodules_are_checked_out_in_a_worktree(repository):
+    sh(repository, "git worktree add -q ../tree")
+    repository.root = repository.root.with_name("tree")
+    assert_quiet(work(repository, UPDATE))
+    assert_checked_out(repository)
+
+
+def test_a_submodule_is_added(repository):
+    add = f"git submodule add -q http://{repository.host}/deep/.git deep; git commit -qm added"
+    assert_quiet(work(repository, add, f"cd deep; {COMMIT} inner"))
+    assert sh(repository, "git log -1 --format=%s; git status --short") == "added\n M deep\n"
+
+
+def test_a_lasting_draft_brings_them_along(repository):
+    assert_quiet(work(repository, UPDATE, "git worktree add -q w", options=["--draft"]))
+    repository.run("drafts", "apply")
+    assert sh(repository, "git -C w branch --show-current") == "w\n"
+    assert_checked_out(repository)
+
+
+def test_a_batch_keeps_no_half_of_one(repository):
+    repository.api.play(bash(UPDATE), "Done.")
+    options = "--mode", "write", "--allow-host", repository.host
+    repository.run("batch", *options, "Go: {}", stdin="item\n", code=None)
+    assert "keeps no new worktree or submodule" in repository.api.results[0]
+    assert sh(repository, "ls -A vendor/lib") == ""
+
+
+def test_a_worktree_comes_and_goes(repository, kind_of_draft):
+    assert_quiet(work(repository, "git worktree add -q w", f"cd w; {COMMIT} there"))
+    assert sh(repository, "git log -1 --format=%s; git -C w log -1 --format=%s") == (
+        "submodule\nthere\n"
+    )
+    assert_quiet(work(repository, "git merge -q w; git worktree remove w"))
+    assert sh(repository, "git worktree list | wc -l; git log -1 --format=%s") == "1\nthere\n"
+    assert not (repository.root / "w").exists()
+    repository.run("undo")
+    assert sh(repository, "git -C w status -sb") == "## w\n"
+
+
+@pytest.mark.parametrize(
+    ("set_up", "then"),
+    [
+        ("git config core.hooksPath .githooks", ""),
+        ("", "echo {} > w/.mcp.json"),
+        ("", "echo ../../.. > .git/worktrees/w/commondir"),
+        ("", "ln -s .git/worktrees/w l; echo 'gitdir: ../l/../.git/worktrees/w' > w/.git"),
+        ("", "echo $PWD/l/../w/.git > .git/worktrees/w/gitdir"),
+    ],
+)
+def test_a_worktree_that_cannot_land_whole_leaves_nothing(repository, set_up, then):
+    sh(repository, set_up)
+    (result,) = work(repository, f"git worktree add -q w; echo b > b; {then}")
+    assert "The change to w did not land" in result and repository.read("b") == b"b\n"
+    assert sh(repository, "find . -path ./w -o -path './.git/worktrees/*'") == ""
+
+
+def test_a_worktree_outside_the_root_leaves_no_trace(repository):
+    work(repository, "git worktree add -q /tmp/w")
+    assert sh(repository, "find .git -path '*/worktrees/*'") == ""
+
+
+def test_a_worktree_outside_the_root_is_not_pruned(repository):
+    sh(repository, "git worktree add -q ../tree")
+    work(repository, "git worktree prune")
+    assert sh(repository, "git -C ../tree branch --show-current") == "tree\n"
+
+
+def test_a_folder_with_files_does_not_become_a_worktree(repository):
+    repository.write({"src/b": "b"})
+    tie = "mv w/.git src; echo $PWD/src/.git > .git/worktrees/w/gitdir"
+    work(repository, f"git worktree add -q --no-checkout w; {tie}", code=7)
+    assert not (repository.root / "src/.git").exists()
+
+
+def test_a_new_submodule_brings_no_program(repository):
+    mark = f"touch {repository.home}/ran"
+    hook = f"h=$(git rev-parse --git-path hooks)/pre-commit; echo '{mark}' > $h; chmod +x $h"
+    work(repository, f"{UPDATE}; cd vendor/lib; git config core.fsmonitor '{mark}'; {hook}")
+    sh(repository, f"git status; cd vendor/lib; {COMMIT} mine")
+    assert not (repository.home / "ran").exists()
+
+
+@pytest.mark.parametrize("folder", ["elsewhere", ".git/modules/x/refs/y", ".git/modules"])
+def test_a_git_file_leads_only_to_what_is_judged_as_a_git_folder(repository, folder):
+    script = f"""mkdir -p {folder} sub; git init -q /tmp/r; cp -r /tmp/r/.git/* {folder}
+    git config -f {folder}/config core.worktree $(realpath --relative-to {folder} sub)
+    echo 'gitdir: ../{folder}' > sub/.git"""
+    work(repository, script)
+    assert not (repository.root / "sub/.git").exists()
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["git mv vendor/lib lib", "git submodule deinit -f --all", "git worktree move w w2"],
+)
+def test_what_needs_full_access_changes_nothing(repository, command):
+    sh(repository, f"{UPDATE}; git worktree add -q w")
+    before = picture(repository.root)
+    (result,) = work(repository, command, code=None)
+    assert "needs full access" in result and picture(repository.root) == before
+
+
+def test_a_copy_of_a_submodule_is_ordinary_files(repository):
+    sh(repository, UPDATE)
+    work(repository, "cp -r vendor/lib vendor/copy")
+    assert sh(repository, "ls -A vendor/copy") == ".gitmodules\ndeep\nfile\n"
+
+
+def test_a_clone_into_its_own_root_lands(repository, kind_of_draft):
+    work(repository, "git clone -q --no-hardlinks . sub")
+    assert sh(repository, "cd sub; git fsck; git status -s; git log -1 --format=%s") == (
+        "submodule\n"
+    )
