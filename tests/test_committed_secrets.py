@@ -7,6 +7,7 @@ from support.api import bash, call
 
 from agentcli.workspace import Workspace
 from agentcli.workspace.committed import CommittedSecrets
+from agentcli.workspace.git.calls import may_print_an_old_file
 
 SECRETS = {
     ".env": "DB_PASSWORD=canary-{0}-Tr0ub\nexport DB_HOST='canary{0}.corp'\nPORT=8080\n",
@@ -85,6 +86,36 @@ def test_a_whole_copy_lands_only_under_a_secret_name_and_a_part_is_masked(projec
     assert "old.yaml did not land: it is a copy of a secret" in api.results[0]
     assert (project.root / "secrets.yaml").exists() and (project.root / "COPYING").exists()
     assert "user: [secret]" in api.results[1] and "canary1" not in api.sent
+
+
+def test_nor_does_a_copy_land_over_a_file_or_as_an_example_with_credentials(project, api):
+    project.write(version(1) | {"notes": "own", "web/.env": "DB_HOST=db.corp\n"})
+    project.commit()
+    copies = "git show HEAD:.env | tee notes > .env.example; git show HEAD:web/.env > .env.sample"
+    project.calls(bash(copies), mode="write", code=7)
+    assert project.read("notes") == b"own" and not (project.root / ".env.example").exists()
+    assert project.read(".env.sample") == b"DB_HOST=db.corp\n"
+
+
+def test_a_saved_patch_does_not_make_a_secret_line_ordinary(project, api):
+    project.write({"own": ""})
+    project.commit()
+    commit(project, {".env": "DB_HOST=canary.corp\n"})
+    project.git("format-patch", "-1")
+    looks = bash("git archive HEAD | tar -xO"), bash("grep DB_ *.patch")
+    assert project.calls(*looks) == ["DB_HOST=[secret]", "+DB_HOST=[secret]"]
+
+
+def test_an_old_password_that_is_a_name_in_the_code_is_masked_only_on_its_line(project, api):
+    code = "import my_shop\nlogin('canary-Tr0ub')\n"
+    project.write({".env": "DB_PASSWORD=my_shop\nA_TOKEN=canary-Tr0ub\nB_TOKEN=canary-in-a-log\n"})
+    project.write({"a.py": code, "a.txt": "canary-in-a-log\n"})
+    project.commit()
+    project.git("rm", "-q", ".env")
+    commit(project)
+    files, old = project.calls(bash("cat a.*"), bash("git archive HEAD~ .env | tar -xO"))
+    assert files == "import my_shop\nlogin('[secret]')\n[secret]"
+    assert old.startswith("DB_PASSWORD=[secret]\n") and "canary" not in api.sent
 
 
 def test_what_a_command_has_just_fetched_is_masked(project, api):
@@ -181,6 +212,45 @@ def test_a_long_history_is_searched_to_its_end_and_no_value_is_stored(project, a
     assert b"canary" not in saved.read_bytes()
     saved.write_bytes(b"damaged")
     assert project.calls(bash("git archive main~2501 | tar -xO")) == ["DB_HOST=[secret]"]
+
+
+def test_one_wrong_letter_in_the_saved_search_hides_no_secret_from_it(in_process):
+    long_history(in_process, 300)
+    learned(in_process)
+    (saved,) = in_process.state.glob("projects/*/searched/*")
+    whole = saved.read_bytes()
+    assert b"a/b/.env" in whole
+    saved.write_bytes(whole.replace(b"a/b/.env", b"a/b/.enw"))
+    assert learned(in_process).mask("DB_HOST=canary.corp") == "DB_HOST=[secret]"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git --no-pager diff",
+        "git -C web -c color.ui=never status; git remote -v",
+        "git diff 2>&1 | head -50",
+        "git diff --stat && git log --oneline | grep fix",
+        "git show --stat HEAD~1",
+        "git add -A && git commit -m x && git push",
+    ],
+)
+def test_everyday_commands_do_not_wait_for_a_long_search(command):
+    assert not may_print_an_old_file(command)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *(each for each in ROUTES if "git " in each),
+        "git --no-pager show 1a2b3c4",
+        "git show $(git rev-parse v1:.env)",
+        "git diff v1 2>&1 | head -99 | tail",
+        "git status; git log --patch | grep DB_",
+    ],
+)
+def test_those_that_could_print_an_old_file_do(command):
+    assert may_print_an_old_file(command)
 
 
 @pytest.mark.parametrize("suffix", [".pack", ".idx"])

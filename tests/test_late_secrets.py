@@ -50,7 +50,8 @@ def test_so_does_one_that_was_empty_at_first(project, api):
         project.write({".env": "B=canary"})
 
     first, second = (waiting_for(f"grep -qs withheld {name}") for name in ("first.env", ".env"))
-    watching = f"({first}; touch /tmp/looked) &"
+    # An overlay remembers that a name was missing, so it is not opened before it is listed.
+    watching = f"({waiting_for('ls | grep -q first')}; {first}; touch /tmp/looked) &"
     command = f"timeout 20 sh -c '{second}'; rev .env"
     assert "dlehhtiw=B" in while_it_runs(project, command, create_and_fill, before=watching)
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from agentcli.storage import resolved
+from agentcli.text import output_text
 from agentcli.undo.drafted import Drafted
 from agentcli.undo.proposal import Proposal
 from agentcli.undo.state import ABSENT, State
@@ -108,14 +109,16 @@ class SecretGate:
     def is_a_copy_from_git(self, proposal: Proposal) -> bool:
         """As after `git show HEAD:.env > old.txt`. A later run would take it for ordinary."""
         path, new = proposal.path, proposal.new
-        if proposal.old or new.kind != "file" or new.size not in self._masks.digests_by_size:
+        if new.kind != "file" or new.size not in self._masks.digests_by_size:
             return False
-        if proposal.product.role != "source" or is_example(fold(os.path.basename(path))):
+        if proposal.product.role != "source":
             return False
         try:
             data = self._drafted.read(proposal.source, new.size)
         except OSError:
             return True  # what cannot be compared may be the secret
+        if is_example(fold(os.path.basename(path))) and not _has_credentials(path, data):
+            return False  # as when a branch has renamed `.env` to `.env.example`
         return self._masks.is_a_copy(data) and not self._is_hidden_once_landed(proposal, data)
 
     def _is_hidden_once_landed(self, proposal: Proposal, data: bytes) -> bool:
@@ -152,3 +155,9 @@ class SecretGate:
             return False
         _, status = self._draft.changes[path] or ("", None)
         return State.of(status).kind == "link" or os.path.islink(path)
+
+
+def _has_credentials(path: str, data: bytes) -> bool:
+    from agentcli.workspace.secrets.credentials import credentials_in  # most roots never need it
+
+    return bool(credentials_in(path, output_text(data)))

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import marshal
 import os
-import re
 import threading
 import time
 from collections import deque
@@ -23,6 +22,7 @@ from agentcli.storage import digest, make_private, write_private
 from agentcli.threads import in_background, stop_if_abandoned
 from agentcli.workspace.access import Access, Judge
 from agentcli.workspace.files import split, stamp_at
+from agentcli.workspace.git.calls import may_print_an_old_file
 from agentcli.workspace.git.files import read
 from agentcli.workspace.git.index_format import STAT_SIZE, BadIndex
 from agentcli.workspace.git.object_reader import ObjectReader
@@ -39,9 +39,7 @@ _COMMITS_BEFORE_A_COMMAND, _CPU_SECONDS_BEFORE_A_COMMAND = 100, 0.1
 _SECONDS_THAT_GIT_WAITS = 15
 _COMMITS_IN_A_ROUND = 2000
 _STEPS_WORTH_SAVING = 200
-# These print a file only in a diff, whose headers tell the mask which file it is.
-_NEEDS_NO_HISTORY = r"status|add|commit|branch|rev-parse|ls-files|log(?!.* -p.*\|)|diff(?!.*\|)"
-_MAY_PRINT_HISTORY = rf"(?<![\w.])git +(?!(?:{_NEEDS_NO_HISTORY})\b)"
+_DIGEST_LENGTH = 64
 
 
 class CommittedSecrets:
@@ -59,7 +57,7 @@ class CommittedSecrets:
         with self._starting:
             if not self._rest or self._rest.done():
                 self._start()
-        if self._rest and re.search(_MAY_PRINT_HISTORY, command):
+        if self._rest and may_print_an_old_file(command):
             wait([self._rest], self._deadline - time.monotonic())
 
     def stop(self) -> None:
@@ -182,16 +180,22 @@ class _History:
 
     def _load(self) -> Progress:
         file = project_folder(Path(self._access.root)) / self._name
-        with suppress(OSError, ValueError, EOFError, TypeError):  # it only saves time
-            rules, found, searched, waiting, missing = marshal.loads(file.read_bytes())
-            if rules == self.rules:
+        with suppress(OSError, ValueError):  # it only saves time, and may be a newer Python's
+            stored = file.read_bytes()
+            seal, data = stored[:_DIGEST_LENGTH], stored[_DIGEST_LENGTH:]
+            if seal == self._seal_of(data):
+                found, searched, waiting, missing = marshal.loads(data)
                 return Progress(found, searched, deque(waiting), missing)
         return Progress()
 
+    def _seal_of(self, data: bytes) -> bytes:
+        """It fits neither under other rules, nor after damage, which could lose a secret's name."""
+        return digest(self.rules.encode() + data).encode()
+
     def _save(self) -> None:
         now = self.search.progress
-        data = marshal.dumps((self.rules, now.found, now.searched, list(now.waiting), now.missing))
+        data = marshal.dumps((now.found, now.searched, list(now.waiting), now.missing))
         with suppress(OSError):  # as above
             file = make_project_folder(Path(self._access.root)) / self._name
             make_private(file.parent)
-            write_private(file, data)
+            write_private(file, self._seal_of(data) + data)

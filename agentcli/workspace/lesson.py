@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,7 +12,8 @@ from agentcli.storage import digest
 from agentcli.workspace.files import Cursor
 from agentcli.workspace.masks import DOTENV, OTHER, SECRET_NAME, Masks, rank_of
 from agentcli.workspace.products import is_in_dependencies
-from agentcli.workspace.secrets.masking import LineMask, Mask
+from agentcli.workspace.secrets.masking import MASK, LineMask, Mask
+from agentcli.workspace.secrets.names import SOURCE_EXTENSIONS
 from agentcli.workspace.survey import Survey
 
 _ROOM = {DOTENV: 500_000, SECRET_NAME: 1_000_000, OTHER: 300_000}
@@ -56,19 +58,33 @@ class Lesson:
 
     def teach(self, masks: Masks, survey: Survey) -> Iterator[None]:
         """Works while it is iterated over."""
-        if self._lines:
-            lines = LineMask(self._lines)
-            for data in _open_files(survey, first=self._extensions):
-                lines.leave_those_in(data)
+        # An old password such as `my_shop` may also be the name of a module.
+        words = dict.fromkeys(self._credentials.take_out(_could_be_a_name), MASK)
+        if self._lines or words:
+            lines, names = LineMask(self._lines), LineMask(words)
+            for name, data in _open_files(survey, first=self._extensions):
+                if not _is_a_patch(data):
+                    lines.leave_those_in(data)
+                    if name.rpartition(".")[2] in SOURCE_EXTENSIONS:
+                        names.leave_those_in(data)
                 yield
-            self._credentials.lines.append(lines)
+            self._credentials.lines += filter(None, (lines, names))
         masks.add(self._credentials)
         for size, digests in self._digests.items():
             masks.digests_by_size.setdefault(size, set()).update(digests)
         self._credentials, self._lines, self._extensions = Mask(), {}, set()
 
 
-def _open_files(survey: Survey, first: set[str]) -> Iterator[bytes]:
+def _could_be_a_name(credential: str) -> bool:
+    return bool(re.fullmatch(r"[a-z]+([_.-][a-z]+)*|[A-Z]+(_[A-Z]+)+", credential))
+
+
+def _is_a_patch(data: bytes) -> bool:
+    """The model cannot read a secret file's lines in one."""
+    return b"\n@@ -" in data
+
+
+def _open_files(survey: Survey, first: set[str]) -> Iterator[tuple[str, bytes]]:
     """As many as there is room for, and those with one of these extensions before the others."""
     folders = [
         folder
@@ -88,4 +104,4 @@ def _open_files(survey: Survey, first: set[str]) -> Iterator[bytes]:
                     with suppress(OSError):  # its lines then stay masked
                         data = cursor.read(path, _LARGEST_OPEN_FILE)
                         room -= len(data)
-                        yield data
+                        yield name, data

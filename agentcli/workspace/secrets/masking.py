@@ -35,9 +35,12 @@ class LineMask:
         self._shown = {as_bytes(line): as_bytes(shown) for line, shown in lines.items()}
         self._search = compile_search(b"|".join(map(re.escape, sorted(self._shown))))
 
+    def __bool__(self) -> bool:
+        return bool(self._shown)
+
     def leave_those_in(self, data: bytes) -> None:
         """A line that the model can read or has written anyway is no secret."""
-        for found in self._search.finditer(data):
+        for found in self._search.finditer(data) if self._shown else ():
             self._shown.pop(found[0], None)
 
     def apply(self, text: str) -> str:
@@ -66,6 +69,12 @@ class Mask:
             for spelling in _spellings(value):
                 self._pieces.update(pieces_of(spelling))
         self._settings.update(credentials.weak_credentials_in(path, text))
+
+    def take_out(self, is_wanted: Callable[[str], bool]) -> set[str]:
+        """Gives these credentials, and masks them no more."""
+        taken = set(filter(is_wanted, self._pieces))
+        self._pieces -= taken
+        return taken
 
     def joined(self, more: Mask) -> Mask:
         """This very one, if `more` has nothing new."""
