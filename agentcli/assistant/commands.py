@@ -27,7 +27,7 @@ class Commands:
     ) -> int | None:
         """With no sandbox and no undo. `at_the_end` gets the output even if it is cancelled."""
         from agentcli.sandbox.capture import Capture
-        from agentcli.sandbox.sandbox import Command
+        from agentcli.sandbox.command import Command
 
         capture = Capture(_LARGEST_OUTPUT, self._resources.workspace.mask, show)
         try:
@@ -37,7 +37,7 @@ class Commands:
 
     def describe_sandbox(self) -> str:
         """Raises if there is none."""
-        from agentcli.sandbox.sandbox import PROGRAM
+        from agentcli.sandbox.probe import PROGRAM
 
         if problem := self._resources.sandbox.problem:
             raise UsageError(problem)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from agentcli.assistant.changes import Changes, Paths, Turns
 from agentcli.config.locations import project_folder
 from agentcli.errors import AgentError, UsageError
+from agentcli.sandbox.support import HAS_DRAFTS
 from agentcli.storage import within
 from agentcli.text import plain_text
 from agentcli.threads import in_thread, to_its_end
@@ -38,8 +39,6 @@ class Drafts:
         return Shelf(self._resources.workspace.root)
 
     def require_support(self) -> None:
-        from agentcli.sandbox.sandbox import HAS_DRAFTS
-
         if not HAS_DRAFTS:
             raise UsageError("Lasting drafts need Linux: on macOS a command has no draft.")
         if problem := self._resources.sandbox.problem:

@@ -13,7 +13,7 @@ from agentcli.errors import Denied
 from agentcli.events import Emit, Json, Notice, Result, as_json
 from agentcli.loop.tool import Call, Plan, Tool
 from agentcli.sandbox.capture import Capture
-from agentcli.sandbox.sandbox import Command
+from agentcli.sandbox.command import Command
 from agentcli.session.output import Output
 from agentcli.tools.resources import Resources
 from agentcli.tools.shell.report import Report

@@ -18,7 +18,7 @@ from agentcli.errors import ToolError, UnverifiedError
 from agentcli.events import Emit, Event, Notice, ToolCall, ToolResult
 from agentcli.loop.agent import Agent
 from agentcli.loop.tool import Call, result_room
-from agentcli.sandbox.sandbox import HAS_DRAFTS
+from agentcli.sandbox.support import HAS_DRAFTS
 from agentcli.session.output import Output
 from agentcli.text import first_line, listed, plain_text
 from agentcli.threads import in_thread

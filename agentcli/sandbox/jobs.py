@@ -13,10 +13,12 @@ from itertools import count
 from agentcli.errors import ToolError, explain
 from agentcli.sandbox import ports
 from agentcli.sandbox.capture import Capture
+from agentcli.sandbox.command import Command, Run
 from agentcli.sandbox.drafts.relay import Relay
 from agentcli.sandbox.drafts.stage import Stage
 from agentcli.sandbox.reaper import SURVIVORS
-from agentcli.sandbox.sandbox import HAS_DRAFTS, Command, Run, Sandbox
+from agentcli.sandbox.sandbox import Sandbox
+from agentcli.sandbox.support import HAS_DRAFTS
 from agentcli.threads import in_background, in_thread, regardless
 
 MOST_RUNNING = 8

@@ -6,13 +6,13 @@ import asyncio
 import os
 import shutil
 import subprocess
-from collections.abc import AsyncIterator, Awaitable, Callable, Container, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Container, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 
-from agentcli.sandbox import bubblewrap, environment, process, seatbelt, support
-from agentcli.sandbox.capture import Capture
+from agentcli.sandbox import environment, process, seatbelt
+from agentcli.sandbox.command import Command, Run
 from agentcli.sandbox.drafts.late_secrets import LateSecrets
 from agentcli.sandbox.drafts.layer_folder import LayerFolder
 from agentcli.sandbox.drafts.room import Room
@@ -21,55 +21,18 @@ from agentcli.sandbox.drafts.supply import Drafts, Fate
 from agentcli.sandbox.installs import PrivateInstalls
 from agentcli.sandbox.network import Ask, Network, shortcut
 from agentcli.sandbox.network.environment import without_proxy
-from agentcli.sandbox.policy import Policy, View
+from agentcli.sandbox.policy import View
+from agentcli.sandbox.probe import PROGRAM, find_outside, why_no_sandbox
+from agentcli.sandbox.support import HAS_DRAFTS
 from agentcli.sandbox.surroundings import Surroundings
 from agentcli.sandbox.viewing import with_pinned_files
-from agentcli.storage import within
-from agentcli.text import first_line
 from agentcli.threads import in_thread, to_its_end
-from agentcli.undo.drafted import Drafted
 from agentcli.workspace import Workspace
 from agentcli.workspace.committed import CommittedSecrets
 from agentcli.workspace.files import stamp_at
 
-HAS_DRAFTS = support.HAS_DRAFTS
-PROGRAM = bubblewrap.PROGRAM if HAS_DRAFTS else seatbelt.PROGRAM
 MOST_ENTRIES_COPIED_FOR_A_LOOK = 5_000
 _MOST_COPIES = 4
-
-
-@dataclass
-class Command:
-    text: str
-    timeout: float | None
-    capture: Capture
-    ask_host: Ask | None = None
-    progress: Callable[[str], object] = len
-    pinned: Mapping[str, bytes] = field(default_factory=dict)
-    """Files that it finds with this content, whatever they hold now."""
-    before_start: Callable[[Stage, Run], Awaitable[None]] | None = None
-
-
-@dataclass
-class Run:
-    """How a sandboxed command ended, and what the sandbox saw of it."""
-
-    policy: Policy
-    code: int | None = None
-    """None after a timeout."""
-    drafted: Drafted | None = None
-    """None if there is nothing that could land."""
-    full_disk: str = ""
-    """The place of its draft, if that ran out of room. Its files may then be cut short."""
-    opened_secrets: list[str] = field(default_factory=list)
-    private_installs: list[str] = field(default_factory=list)
-    """The environments outside the root that it installed into."""
-    refused_hosts: dict[str, str] = field(default_factory=dict)
-    carried: tuple[str, ...] = ()
-    """The folders that began with an earlier command's build products in them."""
-    late_secrets: LateSecrets | None = None
-    keep: list[str] = field(default_factory=list)
-    """The caller names here the folders whose changes should serve later commands."""
 
 
 class Sandbox:
@@ -90,7 +53,7 @@ class Sandbox:
         self.workspace, self.shares_network = workspace, network
         self.hosts, self.secrets = hosts, secrets
         self.surroundings = Surroundings(workspace, pass_env, network=network)
-        self._program = self._find(PROGRAM) or ""
+        self._program = find_outside(workspace.root, PROGRAM) or ""
         self.network = Network(hosts, bwrap=self._program if HAS_DRAFTS else None)
         self._main, self._layer_folder = main, LayerFolder()
         self._drafts: Drafts = main._drafts if main else Drafts(workspace)
@@ -117,46 +80,12 @@ class Sandbox:
         self.network.close()
         self.surroundings.close()
 
-    def _find(self, program: str) -> str | None:
-        """Never one of the project's own, which PATH may lead to."""
-        root = str(self.workspace.root)
-        folders = (each for each in os.get_exec_path() if os.path.isabs(each))
-        outside = (each for each in folders if not within(os.path.realpath(each), root))
-        return shutil.which(program, path=":".join(outside) or os.devnull)
-
     @cached_property
     def problem(self) -> str | None:
         """Why there is no sandbox, and the fix. None once a probe has shown that it holds."""
-        if self._main:
-            return self._main.problem
-        advice = bubblewrap.advice if HAS_DRAFTS else seatbelt.advice
-        if not self._program:
-            return f"{PROGRAM} is not installed. {advice('')}"
-        policy = self.surroundings.bare_policy()
-        test = f"[ -r '{policy.scratch}/empty' ] || (echo >written) || echo holds"
-        if HAS_DRAFTS:
-            arguments = [
-                *bubblewrap.arguments(policy, [("--ro-bind", policy.root, policy.root)]),
-                "--",
-            ]
-        else:
-            arguments = seatbelt.probe_arguments(policy)
-        argv = [self._program, *arguments, "/bin/sh", "-c", test]
-        try:
-            done = subprocess.run(
-                argv,
-                input=b"",
-                capture_output=True,
-                timeout=10,
-                cwd=policy.root,
-                env={"PATH": os.defpath},
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            return f"{PROGRAM} does not start ({error})."
-        if done.stdout == b"holds\n":
-            return None
-        said = first_line(done.stderr.decode(errors="replace"), 200) or "it confined nothing"
-        return f"{PROGRAM} does not work here ({said}). {advice(said)}"
+        return (
+            self._main.problem if self._main else why_no_sandbox(self._program, self.surroundings)
+        )
 
     def view(self) -> View:
         return self._with_the_layer(self.surroundings.view(self.secrets()))
@@ -179,7 +108,8 @@ class Sandbox:
         await in_thread(self.workspace.survey)  # for the masks
         self.workspace.masks.learn_variables(environment.without_credentials())
         await self._learn_from_git(command)
-        argv = [self._find("bash") or shutil.which("/bin/bash") or "/bin/sh", "-c", command.text]
+        bash = find_outside(self.workspace.root, "bash") or shutil.which("/bin/bash")
+        argv = [bash or "/bin/sh", "-c", command.text]
         code = await process.run(
             argv,
             command.capture,

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from agentcli.errors import AgentError, explain
 from agentcli.loop.approval import Approval, FileChange
 from agentcli.loop.tool import Call
+from agentcli.sandbox.command import Run
 from agentcli.sandbox.drafts.supply import Fate
-from agentcli.sandbox.sandbox import Run
 from agentcli.text import NotText, count, listed
 from agentcli.threads import to_its_end
 from agentcli.tools.shell import own_changes

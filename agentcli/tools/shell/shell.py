@@ -16,8 +16,10 @@ from agentcli.events import Emit, Notice, Progress, ToolOutput
 from agentcli.loop.approval import Approval
 from agentcli.loop.tool import Call
 from agentcli.sandbox.capture import Capture
+from agentcli.sandbox.command import Command, Run
 from agentcli.sandbox.jobs import Job, Jobs
-from agentcli.sandbox.sandbox import HAS_DRAFTS, Command, Run, Sandbox
+from agentcli.sandbox.sandbox import Sandbox
+from agentcli.sandbox.support import HAS_DRAFTS
 from agentcli.session.output import Output
 from agentcli.text import first_line, listed
 from agentcli.threads import to_its_end
