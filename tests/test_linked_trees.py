@@ -163,7 +163,14 @@ def test_a_git_file_leads_only_to_what_is_judged_as_a_git_folder(repository, fol
 
 @pytest.mark.parametrize(
     "command",
-    ["git mv vendor/lib lib", "git submodule deinit -f --all", "git worktree move w w2"],
+    [
+        "git mv vendor/lib lib",
+        "git submodule deinit -f --all",
+        "git worktree move w w2",
+        "mv w w2",
+        "git rm -q vendor/lib",
+        "rm -rf vendor",
+    ],
 )
 def test_what_needs_full_access_changes_nothing(repository, command):
     sh(repository, f"{UPDATE}; git worktree add -q w")
@@ -183,3 +190,18 @@ def test_a_clone_into_its_own_root_lands(repository, kind_of_draft):
     assert sh(repository, "cd sub; git fsck; git status -s; git log -1 --format=%s") == (
         "submodule\n"
     )
+
+
+def test_a_worktree_is_removed_by_hand_and_pruned_later(repository):
+    sh(repository, "git worktree add -q w")
+    assert_quiet(work(repository, "rm -rf w", "git worktree prune"))
+    assert sh(repository, "git worktree list | wc -l; ls") == "1\na\nvendor\n"
+
+
+@pytest.mark.parametrize(("command", "top"), [(UPDATE, "vendor/lib"), ("git worktree add w", "w")])
+def test_undo_leaves_the_users_later_work_in_its_own_repository(repository, command, top):
+    work(repository, command)
+    assert str(repository.root) not in repository.run("diff", "--stat").stdout
+    repository.write({f"{top}/mine": "mine"})
+    repository.run("undo", code=1)
+    assert sh(repository, f"git -C {top} rev-parse --show-toplevel") == f"{repository.root}/{top}\n"

@@ -21,7 +21,7 @@ from agentcli.workspace.git.config_format import last_value, readable_part
 from agentcli.workspace.git.repository import Repository
 
 _LARGEST_POINTER = 1 << 20
-_MOVED = "moving a worktree or submodule, or giving a submodule up, needs full access"
+_MOVED = "moving a worktree or submodule, or removing a submodule, needs full access"
 _NOT_AS_GITS = "it is not tied to the repository as git does it"
 _HAS_HOOKS = "git would run hooks from among its files (core.hooksPath), so it needs full access"
 _OUT_OF_REACH = "a lasting worktree or submodule has to lie in the root, with its .git file"
@@ -75,8 +75,11 @@ class LinkedTrees:
         if not tree or self._judge.scope_in(top).is_protected:
             return
         own = tree.own_folder
-        if self._top_of(tree) != top:
-            return  # a mere copy of one, whose files are ordinary files
+        if (original := self._top_of(tree)) != top:
+            if self._is_removed(original + ".git"):
+                tree.objection = _MOVED
+                self.changed.append(tree)
+            return  # or else a mere copy, whose files are ordinary files
         self.changed.append(tree)
         # Git's own spellings pass through no link.
         if pointer not in (f"gitdir: {each}\n" for each in _spellings(own, top)):
@@ -129,13 +132,19 @@ class LinkedTrees:
             self.ties |= dict.fromkeys([*paths, marker], tree.git_folder)
 
     def _look_at_removed(self, top: str) -> None:
-        """`git submodule deinit` would leave the `.git` file in an empty folder."""
+        """A submodule's `.git` file stays, or a clone from elsewhere could take its place."""
         pointer = self._before(top + ".git").removeprefix("gitdir: ")
         tree = self._tree(top, _folder_named(top, pointer))
-        is_a_submodule = tree and not tree.is_worktree and self._top_of(tree, before=True) == top
-        if tree and is_a_submodule and self._top_of(tree) != top:
+        if not tree or top == self._root or not all(map(self._is_removed, self._files_in(top))):
+            return
+        if tree.is_worktree:
+            self.ties[top + ".git"] = tree.git_folder
+        elif self._status_after(tree.own_folder + "HEAD"):
             tree.objection = _MOVED
             self.changed.append(tree)
+
+    def _is_removed(self, path: str) -> bool:
+        return path in self._draft.changes and not self._draft.changes[path]
 
     def _tree(self, top: str, own: str) -> LinkedTree | None:
         """Only if git's rules take `own` for a git folder too, and so judge its files as such."""

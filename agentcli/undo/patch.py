@@ -217,6 +217,8 @@ def _counts(workspace: Workspace, differences: list[Difference]) -> list[str]:
     in_git: defaultdict[Product, list[str]] = defaultdict(list)
     for old, new, product in differences:
         name = old.path.removeprefix(product.path)
+        if product.role == "git" and name == old.path:  # the `.git` file of a submodule
+            name = workspace.name(old.path)
         is_of_a_file = old.state.has_content or new.state.has_content
         if product.role == "git" and is_of_a_file and not name.startswith(("objects/", "logs/")):
             in_git[product].append(_quoted(name))

@@ -12,7 +12,7 @@ from agentcli.undo.proposal import LARGEST_COPIED
 from agentcli.undo.state import ABSENT, Change, State
 from agentcli.undo.step import CHANGED_SINCE, NO_COPY, NOT_COVERED, Step, step_for
 from agentcli.workspace import Workspace
-from agentcli.workspace.files import Cursor, parent_of
+from agentcli.workspace.files import Cursor, is_folder, parent_of
 from agentcli.workspace.products import Products
 
 _MAY_BE_THE_LAST = "it may be all that is left of something that cannot be put back"
@@ -40,6 +40,7 @@ class Reversal:
             self._stage_copies()
             self._find_moved_files()
             self._provide_folders()
+            self._keep_trees_tied()
             self._keep_together()
             self._keep_what_may_be_the_last()
             # Some of what these two counted on may have to stay after all.
@@ -177,6 +178,18 @@ class Reversal:
         for path in missing:
             self._extra_moves[path] = Move(path, ABSENT, State("folder", 0o755))
         return ""
+
+    def _keep_trees_tied(self) -> None:
+        """What stays of a worktree or submodule would fall to the repository around it."""
+        products = Products(self._workspace.top, self._workspace.tree)
+        for step in self._pending():
+            path = step.change.path
+            if path.endswith("/.git") and step.now.kind == "file" and step.wanted == ABSENT:
+                files = (
+                    p for p, status in self._live.walk(parent_of(path)) if not is_folder(status)
+                )
+                if any(not self._goes(p) and products.of(p).role != "cache" for p in files):
+                    step.obstacle = CHANGED_SINCE
 
     def _keep_together(self) -> None:
         """Half a database, half an installation or half a commit is worse than none."""
