@@ -70,6 +70,7 @@ def test_a_deleted_branch_takes_its_section_along(root):
         *("core.pager x", "alias.st '!x'", "include.path x", "includeIf.onbranch:main.path x"),
         *("credential.helper x", "diff.x.textconv x", "merge.x.driver x", "filter.x.clean x"),
         *("remote.o.url ext::x", "remote.o.url ./x", "remote.o.url ssh://-oProxyCommand=x/y"),
+        "remote.o.url ssh://a/%40%5B%60x%60%5D/y",
         *("remote.o.url ssh://-F@x/y", "remote.o.url ssh://a@-F/y", "remote.o.url a@-F:y"),
         *("branch.main.remote ext::x", "branch.main.remote https://example.com/x"),
         *("remote.o.fetch +refs/tags/x:refs/tags/x", "remote.o.promisor true"),

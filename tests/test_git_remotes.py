@@ -153,6 +153,7 @@ def test_a_branch_keeps_its_settings_under_a_new_name_and_takes_them_along(root,
 def test_a_submodules_address_is_not_replaced(root):
     assert drafted(root, f"git config submodule.lib.url {OURS}") == {}
     assert drafted(root, f"git config submodule.lib.url {THEIRS}")
+    assert drafted(root, "git config --unset submodule.lib.url")
     assert sh(root, "git config submodule.lib.url") == OURS
 
 

@@ -247,7 +247,14 @@ def test_the_users_own_exec_steps_stay(root):
     assert (root / "ran").read_text() == "\n\n"
 
 
-@pytest.mark.parametrize("start", ["rebase -X theirs main side", "cherry-pick -X theirs ..side"])
+@pytest.mark.parametrize(
+    "start",
+    [
+        "rebase -X theirs main side",
+        "cherry-pick -X theirs ..side",
+        "rebase -X theirs -X find-renames=40% -X diff-algorithm=histogram main side",
+    ],
+)
 def test_gits_own_strategy_still_holds_after_a_stop(root, start):
     sh(root, "git switch -qc side; echo side > src/b; git commit -qam stops; echo side > a")
     sh(root, "git commit -qam later; git switch -q main; git rm src/b; echo main > a")

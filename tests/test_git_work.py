@@ -261,3 +261,29 @@ def test_the_users_hooks_for_all_repositories_run(repository):
     sh(repository, "chmod +x ~/hooks/pre-commit; git config --global core.hooksPath '~/hooks'")
     (result,) = work(repository, "git commit -qm x --allow-empty")
     assert result.failed and "VETO" in result and "CANARY" not in result
+
+
+PLANT = "mkdir -p new/.ci/hooks; cp veto new/.ci/hooks/pre-commit"
+
+
+@pytest.mark.parametrize("options", [["--mode", "write"], ["--draft"]])
+@pytest.mark.parametrize(
+    "commands",
+    [
+        [f"git init -q new; {PLANT}"],
+        ["git init -q new", PLANT],
+        [PLANT, "git init -q new"],
+        ["mkdir hooks; cp veto hooks/pre-commit; git init -q new; ln -s .. new/.ci"],
+        ["mkdir new; ln -s .. new/.ci", "git init -q new; mkdir hooks; cp veto hooks/pre-commit"],
+    ],
+)
+def test_a_new_repository_gets_no_hook_by_the_users_relative_path(project, commands, options):
+    write(project.home, {".gitconfig": SETTINGS + "[core]\nhooksPath = .ci/hooks\n"})
+    project.write({"veto": "#!/bin/sh\ntouch ~/ran\n"})
+    (project.root / "veto").chmod(0o755)
+    project.api.play(*map(bash, commands), "Done.")
+    project.ask(*options, code=None)
+    if "--draft" in options:
+        project.run("drafts", "apply")
+    sh(project, "git -C new commit -qm mine --allow-empty || true")
+    assert "did not land" in project.api.sent and not (project.home / "ran").exists()

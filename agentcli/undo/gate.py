@@ -224,6 +224,8 @@ class _Gate:
             return SECRET
         if judge.is_protected_whatever_it_holds(path) or self._could_start_a_repository(proposal):
             return PROTECTED
+        if self._git.would_be_a_hook(proposal):
+            return PROTECTED
         if new.kind == "link" and judge.would_supply_settings(path):
             return PROTECTED
         if self._secrets.is_a_copy_from_git(proposal):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 from typing import BinaryIO, Literal, cast
 
 from agentcli.text import listed
@@ -14,6 +16,7 @@ from agentcli.undo.state import State
 from agentcli.workspace import Workspace
 from agentcli.workspace.access import Judge
 from agentcli.workspace.files import Cursor, is_folder, parent_of
+from agentcli.workspace.git.repository import Repository
 from agentcli.workspace.git.rulings import Refuse, Rewrite, Skip, Version
 from agentcli.workspace.products import Product
 
@@ -21,6 +24,7 @@ _GitKind = Literal["absent", "file", "link", "folder"]
 _MADE_ANEW = "it was removed and made anew, which would lose its history"
 _WRECKED = "git could not use the repository afterwards"
 _HAS_STAND_INS = "git would have recorded a stand-in for {}, which has to be left out"
+_HAS_HOOKS = "git would run files that are there already as its hooks (core.hooksPath)"
 _SIGNS_OF_A_CHECKOUT = ("/HEAD", "/ORIG_HEAD", "/refs/stash")
 
 
@@ -31,8 +35,10 @@ class GitGate:
         self._draft, self._judge, self._live, self._drafted = draft, judge, live, drafted
         self._wrecked: dict[str, str] = {}
         """The git folders in which nothing may land, and why."""
-        self._layer = workspace.layer
-        self.trees = LinkedTrees(workspace.access.root, draft, judge, live, drafted)
+        self._root, self._layer = workspace.access.root, workspace.layer
+        self.trees = LinkedTrees(self._root, draft, judge, live, drafted)
+        self._new_hook_folders: list[str] = []
+        """Those of the repositories that the survey of the real files does not know."""
         self.stops_everything = False
         """Git may have taken work out of the files, and what it kept of that does not land."""
 
@@ -60,8 +66,35 @@ class GitGate:
                 elif proposal.new.kind == "absent" and is_object(name):
                     losing_objects.add(folder)
         self._wrecked |= dict.fromkeys(filter(self._was_made_anew, losing_objects), _MADE_ANEW)
+        self._look_for_new_hook_folders()
         for folder in by_folder.keys() - self._wrecked.keys() if self._draft.shown else ():
             self._look_for_stand_ins(by_folder[folder], folder)
+
+    def _look_for_new_hook_folders(self) -> None:
+        """The user's relative `core.hooksPath` holds in a repository as soon as that is made."""
+        for head in (*self._draft.changes, *self._layer):
+            if not head.endswith("/.git/HEAD") or os.path.lexists(head):
+                continue
+            folder = parent_of(head)
+            repository = Repository(Path(parent_of(folder)), Path(folder), Path(folder))
+            if not repository.has_relative_hook_folder():
+                continue
+            for hooks in repository.hook_folders():
+                if hooks.startswith(self._root) and not hooks.startswith(folder):
+                    self._new_hook_folders.append(hooks + "/")
+                    if head not in self._layer and self._could_hold_hooks(hooks):
+                        self._wrecked[folder] = _HAS_HOOKS
+
+    def _could_hold_hooks(self, hooks: str) -> bool:
+        way = (self._live.status(str(each)) for each in Path(hooks).parents)
+        return bool(self._live.status(hooks)) or any(State.of(s).kind == "link" for s in way)
+
+    def would_be_a_hook(self, proposal: Proposal) -> bool:
+        path, is_a_link = proposal.path + "/", proposal.new.kind == "link"
+        return any(
+            path.startswith(hooks) or (is_a_link and hooks.startswith(path))
+            for hooks in self._new_hook_folders
+        )
 
     def _look_for_stand_ins(self, proposals: list[Proposal], folder: str) -> None:
         from agentcli.undo.recorded_stand_ins import RecordedStandIns

@@ -22,7 +22,10 @@ _FLAG = r"(?i:true|false|yes|no|on|off|1|0)"
 _TEXT = r"[^\x00-\x1f]*"
 _NAME = r"\w[\w.-]*"
 _HOST = r"[A-Za-z0-9][A-Za-z0-9.-]*"
-_URL = rf"(https?|ssh)://({_NAME}@)?{_HOST}(:\d+)?/[\w./~%+-]*|{_NAME}@{_HOST}:\w[\w./~+-]*"
+_SERVER = rf"({_NAME}@)?{_HOST}(:\d+)?"
+# Git decodes an SSH address before it looks for the host, so an escape could hide another one.
+_SSH_URL = rf"ssh://{_SERVER}/([\w./~+-]|%20)*|{_NAME}@{_HOST}:\w[\w./~+-]*"
+_URL = rf"https?://{_SERVER}/[\w./~%+-]*|{_SSH_URL}"
 _FETCHES_BRANCHES = r"\+?refs/heads/[^\s:]+:refs/remotes/[^\s:]+"
 _REBASE = rf"{_FLAG}|merges"
 

@@ -32,8 +32,8 @@ def misdirecting(
         if f"remote.{name}.url" in refused or not _may_change(name, known, wanted)
     }
     left_out = {key for key in wanted if _remote_of(key) in frozen}
-    replaced = (key for key in wanted if wanted[key] and key in actual)
-    left_out.update(filter(_ADDRESS_OF_A_SUBMODULE.fullmatch, replaced))
+    # Nor is one removed, since the next command could then give another.
+    left_out.update(filter(_ADDRESS_OF_A_SUBMODULE.fullmatch, wanted.keys() & actual.keys()))
     if is_new_repository:  # its branches may follow the remotes that it comes with
         known = {key: values for key, values in wanted.items() if key not in left_out}
     for key in filter(_POINTER.fullmatch, wanted):

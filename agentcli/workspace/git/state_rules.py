@@ -13,7 +13,10 @@ _ID = rb"[0-9a-f]{40,64}"
 _QUOTED = rb"'[^']*+'(?>(?:\\['!]'[^']*+')*)"
 # Git runs any other strategy as the program `git-merge-NAME`.
 _OWN_STRATEGY = rb"(?:ort|recursive|resolve|ours)"
-_STRATEGY_OPTION = rb"(?:ours|theirs|patience|histogram|(?:no-)?renormalize|ignore-[a-z-]++)"
+_STRATEGY_OPTION = (
+    rb"(?:ours|theirs|patience|histogram|(?:no-)?renormalize|ignore-[a-z-]++|diff-algorithm=[a-z]++"
+    rb"|no-renames|(?:find-renames|rename-threshold)(?:=[\d.]++%?)?|subtree(?:=\w[\w./-]*+)?)"
+)
 
 # Each name's pattern, with that of its content. Git reads those with _ANYTHING as plain data.
 _STATE = {
