@@ -1,9 +1,14 @@
 """A loss of power empties each file that was not synced, whenever it comes."""
 
+import fcntl
 import itertools
 import os
+import signal
+import socket
+import subprocess
 
 import pytest
+from support.api import bash
 from support.landings import Scene, at_step, in_a_child, kill
 from support.project import picture
 
@@ -110,3 +115,38 @@ def test_only_the_projects_own_files_wait_for_the_disk(disk, work):
     assert waits_of("cat a") == 0
     assert waits_of("mkdir node_modules; cd node_modules; touch $(seq 20)") < 10
     assert waits_of("touch $(seq 200)") < 10 < waits_of("touch x{1..8}")
+
+
+def killed_before_it_replaces_a(project):
+    (scene := Scene(project.root, project.state)).set_up()
+    in_a_child(scene.land, lambda event, _: event == "os.rmdir" and kill())
+    return scene
+
+
+def test_a_socket_in_a_files_place_does_not_close_the_history(in_process, monkeypatch):
+    scene = killed_before_it_replaces_a(in_process)
+    monkeypatch.chdir(scene.root)
+    os.unlink("a")
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind("a")
+    scene.history.recover()
+    assert in_process.read("gone/b") == b"old" and "set-aside" in scene.warnings[0]
+
+
+def test_nor_does_a_file_that_cannot_be_opened(in_process, monkeypatch):
+    scene, synced = killed_before_it_replaces_a(in_process), []
+    monkeypatch.setattr(os, "sync", lambda: synced.append("everything"))
+    with (scene.root / "a").open("r+") as file:  # a file server holds it so
+        fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        scene.history.recover()
+    assert picture(scene.root) == scene.old and synced
+
+
+def test_deep_files_are_synced_with_few_descriptors(project, api):
+    deep = "d/" * 40
+    project.write({deep + "a": ""})
+    api.play(bash(f"cd {deep}; touch $(seq 20)"), "Done.")
+    script = "ulimit -n 256; agent ask --mode write Go; agent undo"
+    subprocess.run(["sh", "-ec", script], cwd=project.root, env=project.env, input=b"", check=True)
+    assert os.listdir(project.root / deep) == ["a"]

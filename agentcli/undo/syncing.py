@@ -19,7 +19,7 @@ _AT_ONCE = 10
 """Syncs that wait together share one flush of the disk."""
 _NOTHING_TO_SYNC = (
     *(errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG),
-    *(errno.EINVAL, errno.ENOTSUP),
+    *(errno.EINVAL, errno.ENOTSUP, errno.ENXIO),
 )
 
 
@@ -28,21 +28,39 @@ def sync(paths: Iterable[str]) -> None:
     entries = set(paths)
     folders = {parent_of(path) for path in entries}
     is_many = len(entries) + len(folders) > _MOST_ONE_BY_ONE
-    if not is_many or sys.platform != "linux":
-        everything = [*sorted(entries), *(folder + "." for folder in folders)]
-        shares = (everything[start::_AT_ONCE] for start in range(min(_AT_ONCE, len(everything))))
-        for outcome in [in_background(partial(_sync_each, share)) for share in shares]:
-            outcome.result()
-    if is_many or sys.platform != "linux":
-        with Cursor() as cursor:
-            for path in _one_on_each_device(cursor, folders):
-                _with_descriptor(cursor, path, _sync_device)
-
-
-def _sync_each(paths: list[str]) -> None:
     with Cursor() as cursor:
-        for path in paths:
-            _with_descriptor(cursor, path, os.fsync)
+        if not is_many or sys.platform != "linux":
+            everything = sorted([*entries, *(folder + "." for folder in folders)])
+            for start in range(0, len(everything), _AT_ONCE):
+                _sync_together(cursor, everything[start : start + _AT_ONCE], os.fsync)
+        if is_many or sys.platform != "linux":
+            _sync_together(cursor, _one_on_each_device(cursor, folders), _sync_device)
+
+
+def _sync_together(cursor: Cursor, paths: Iterable[str], action: Callable[[int], None]) -> None:
+    outcomes, is_one_closed_to_us = [], False
+    for path in paths:
+        try:
+            folder, name = cursor.at(path)
+            descriptor = os.open(name, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW, dir_fd=folder)
+        except OSError as error:  # we may move a file that we cannot open
+            is_one_closed_to_us |= error.errno not in _NOTHING_TO_SYNC
+        else:
+            outcomes.append(in_background(partial(_sync_and_close, descriptor, action)))
+    if is_one_closed_to_us:
+        os.sync()
+    for outcome in outcomes:
+        outcome.result()
+
+
+def _sync_and_close(descriptor: int, action: Callable[[int], None]) -> None:
+    try:
+        action(descriptor)
+    except OSError as error:
+        if error.errno not in _NOTHING_TO_SYNC:
+            raise
+    finally:
+        os.close(descriptor)
 
 
 def _one_on_each_device(cursor: Cursor, folders: set[str]) -> Iterable[str]:
@@ -52,21 +70,6 @@ def _one_on_each_device(cursor: Cursor, folders: set[str]) -> Iterable[str]:
             if (status := cursor.status(folder[:-1] or "/.")) and is_folder(status):
                 found.setdefault(status.st_dev, folder + ".")
     return found.values()
-
-
-def _with_descriptor(cursor: Cursor, path: str, action: Callable[[int], object]) -> None:
-    try:
-        folder, name = cursor.at(path)
-        descriptor = os.open(name, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW, dir_fd=folder)
-        try:
-            action(descriptor)
-        finally:
-            os.close(descriptor)
-    except PermissionError:  # we may move it, but not open it
-        os.sync()
-    except OSError as error:
-        if error.errno not in _NOTHING_TO_SYNC:
-            raise
 
 
 def _sync_device(descriptor: int) -> None:
