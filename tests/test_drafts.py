@@ -228,3 +228,9 @@ def test_a_scratch_folder_goes_though_another_thread_is_removing_its_files(tmp_p
     with scratch.scratch_folder(str(tmp_path)) as folder:
         write(tmp_path / folder, dict.fromkeys("abcdef", ""))
     assert not (tmp_path / folder).exists()
+
+
+def test_a_file_that_cannot_replace_a_pipe_is_named(project):
+    os.mkfifo(project.root / "events")
+    (told,) = project.calls(bash("rm events; echo 1 | tee events > b"), mode="write", code=None)
+    assert "events" in told and "a pipe" in told and project.read("b") == b"1\n"

@@ -232,6 +232,8 @@ class _Gate:
             return "it is a copy of a secret, under a name that does not hide it"
         if self._secrets.is_a_misleading_link(proposal):
             return "a link with a secret's name may not lead there"
+        if old.kind == "special" and new != ABSENT:
+            return "a pipe, socket or device is in its place"
         if judge.is_on_a_way(path) and (old.has_content or new.has_content):
             return "something secret or protected is reached through it"
         return ""
