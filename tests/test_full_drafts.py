@@ -1,19 +1,23 @@
 """The disk that holds a command's draft runs full, while the project's own has room."""
 
+import itertools
 import subprocess
 
 import pytest
 from support.api import bash
 from support.project import AGENT, picture
 
-ON_A_SMALL_DISK = 'mount -t tmpfs -o size=4m,nr_inodes=400 none "$XDG_STATE_HOME"; '
+from agentcli.sandbox import bubblewrap
+from agentcli.testing import call
+
 ASK = "agent ask --mode write Go"
 FILL = "head -c 5000000 /dev/zero > big"
 
 
-def with_a_small_state_disk(project, script=ASK):
+def with_a_small_state_disk(project, script=ASK, size="size=4m,nr_inodes=400"):
     (small := project.home.with_name("small")).mkdir()
-    argv = ["unshare", "-rm", "sh", "-ec", ON_A_SMALL_DISK + script, AGENT]
+    mount = f'mount -t tmpfs -o {size} none "$XDG_STATE_HOME"; '
+    argv = ["unshare", "-rm", "sh", "-ec", mount + script, AGENT]
     env = project.env | {"XDG_STATE_HOME": str(small)}
     return subprocess.run(
         argv, cwd=project.root, env=env, input="", capture_output=True, text=True, timeout=100
@@ -62,3 +66,29 @@ def test_a_build_that_was_cut_short_serves_no_later_command(project, api):
 def test_a_command_that_only_speaks_of_a_full_disk_lands(project):
     project.calls(bash("touch a; echo 1 > /dev/full; echo Disk quota exceeded"), mode="write")
     assert project.read("a") == b""
+
+
+def test_so_it_does_on_a_disk_with_little_room(project, api):
+    line = "echo 'test_saving[No space left on device] PASSED'"
+    api.play(bash(f"echo 1 > a; {line}"), bash(f"echo 1 > b; {line}"), "Done.")
+    with_a_small_state_disk(project, size="size=950m")
+    assert picture(project.root)  # a machine that stalls may cost one of them
+
+
+def test_a_file_that_was_emptied_beside_that_message_does_not_land(project, api):
+    """So it looks when `fallocate` has filled the disk for too short a time to be seen."""
+    project.write({"a": "old\n"})
+    api.play(bash(": > a; echo 'write error: No space left on device'"), "Done.")
+    with_a_small_state_disk(project, size="size=950m")
+    assert project.read("a") == b"old\n"
+
+
+def test_a_sandbox_that_was_started_while_the_disk_was_full_is_not_used(project, work, monkeypatch):
+    arguments, launches = bubblewrap.arguments, itertools.count(1)
+
+    def the_second_is_read_only(*given):
+        return [*arguments(*given), *["--remount-ro", str(project.root)] * (next(launches) == 2)]
+
+    monkeypatch.setattr(bubblewrap, "arguments", the_second_is_read_only)
+    work.turn(call("bash", command="touch a"), call("bash", command="touch b"))
+    assert sorted(picture(project.root)) == ["a", "b"]

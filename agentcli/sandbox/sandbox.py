@@ -7,7 +7,7 @@ import os
 import shutil
 import subprocess
 from collections.abc import AsyncIterator, Callable, Container, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -173,13 +173,14 @@ class Sandbox:
             stage = await to_its_end(take)
             if not self._main:
                 self._drafts.start_one_ahead(setting)
-            with Room(stage.disk) as room:
+            room = Room(stage.disk)
+            with nullcontext() if fate == "job" else room:
                 await self._run(command, stage, run, online=online)
             if fate != "job" and run.code is not None and stage.may_have_changes():
                 run.drafted = await to_its_end(stage.drafted)
-                self._last_changes = run.drafted.changes
-                ran_out = await in_thread(lambda: room.ran_out(command.capture.text))
-                if ran_out and run.drafted.changes:
+                self._last_changes = changes = run.drafted.changes
+                ran_out = await in_thread(lambda: room.ran_out(command.capture.text, changes))
+                if ran_out and changes:
                     run.drafted, run.full_disk = None, stage.disk
             yield run
         if run.drafted and "git" in command.text:  # it may have fetched more

@@ -9,18 +9,24 @@ from __future__ import annotations
 import errno
 import math
 import os
+import stat
 import tempfile
 import threading
+import time
 from typing import Self
 
 from agentcli.threads import in_background
+from agentcli.undo.drafted import Changes
 
 _AS_GOOD_AS_FULL = 4_000_000
 """A write can fail with 2 MB left, as on ext4. A tiny disk counts as full with an eighth left."""
 _FEWEST_INODES = 8
 _FASTEST_WRITER = 4_000_000_000  # bytes a second
-_FILLED_UNSEEN = _FASTEST_WRITER // 4
-"""On a busy machine, so much can be written and removed again between two looks."""
+_BYTES_AN_INODE = 8_000
+"""Making a file takes at least as long as writing so much."""
+_PAGE = 4096
+_LITTLE_ROOM = 1_000_000_000
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.002, 1
 
 
 class Room:
@@ -28,41 +34,57 @@ class Room:
 
     def __init__(self, folder: str) -> None:
         self._folder, self._has_ended = folder, threading.Event()
-        self._least = math.inf
-        """The bytes that could still be written, at the worst look."""
+        self._had_little_room = self._had_time_to_fill = False
+        """The time is that between two looks."""
 
     def __enter__(self) -> Self:
-        in_background(self._keep_looking)
+        began = time.monotonic()
+        self._was_seen_full = in_background(lambda: self._keep_looking(began))
         return self
 
     def __exit__(self, *_: object) -> None:
         self._has_ended.set()
 
-    def ran_out(self, output: str) -> bool:
+    def ran_out(self, output: str, changes: Changes) -> bool:
         """The output counts only for what looks cannot show: a brief peak, or a user's quota."""
-        least = min(self._least, self._look())
-        if least < _FILLED_UNSEEN and os.strerror(errno.ENOSPC) in output:
+        if self._was_seen_full.result():
             return True
-        return least <= 0 or (os.strerror(errno.EDQUOT) in output and self._is_near_a_quota())
+        if self._had_little_room and os.strerror(errno.ENOSPC) in output:
+            return self._had_time_to_fill or _has_a_file_that_may_be_cut(changes)
+        return os.strerror(errno.EDQUOT) in output and self._is_near_a_quota()
 
     def _is_near_a_quota(self) -> bool:
         try:
             with tempfile.TemporaryFile(dir=self._folder) as file:
-                os.posix_fallocate(file.fileno(), 0, _FILLED_UNSEEN)
+                os.posix_fallocate(file.fileno(), 0, _LITTLE_ROOM)
         except OSError as error:
             return error.errno in (errno.EDQUOT, errno.ENOSPC)
         return False
 
-    def _keep_looking(self) -> None:
-        while self._least > 0 and not self._has_ended.is_set():
-            self._least = min(self._least, room := self._look())
-            self._has_ended.wait(min(max(room / _FASTEST_WRITER, 0.002), 1))
+    def _keep_looking(self, looked_at: float) -> bool:
+        """Until the disk is full, which it gives as True, or the command has ended."""
+        room, has_ended = self._look(), False
+        while room > 0 and not has_ended:
+            pause = (room - _LITTLE_ROOM) / _FASTEST_WRITER
+            has_ended = self._has_ended.wait(min(max(pause, _SHORTEST_PAUSE), _LONGEST_PAUSE))
+            now = time.monotonic()
+            self._had_little_room |= room < _LITTLE_ROOM
+            self._had_time_to_fill |= room < (now - looked_at) * _FASTEST_WRITER
+            room, looked_at = self._look(), now
+        return room <= 0
 
     def _look(self) -> float:
-        disk = os.statvfs(self._folder)
-        if disk.f_files and disk.f_favail < _FEWEST_INODES:
-            return 0
-        if not disk.f_blocks:  # it does not say
-            return math.inf
-        size, free = disk.f_blocks * disk.f_frsize, disk.f_bavail * disk.f_frsize
-        return free - min(_AS_GOOD_AS_FULL, size // 8)
+        """The bytes that can still be written. A disk may not tell its size or its inodes."""
+        disk, room = os.statvfs(self._folder), math.inf
+        if disk.f_blocks:
+            size, free = disk.f_blocks * disk.f_frsize, disk.f_bavail * disk.f_frsize
+            room = free - min(_AS_GOOD_AS_FULL, size // 8)
+        if disk.f_files:
+            room = min(room, (disk.f_favail - _FEWEST_INODES) * _BYTES_AN_INODE)
+        return room
+
+
+def _has_a_file_that_may_be_cut(changes: Changes) -> bool:
+    """`fallocate` fills a disk in no time. A write that then fails leaves whole pages, or none."""
+    statuses = (status for _, status in filter(None, changes.values()))
+    return any(stat.S_ISREG(each.st_mode) and each.st_size % _PAGE == 0 for each in statuses)

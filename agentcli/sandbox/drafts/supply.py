@@ -146,10 +146,12 @@ class Drafts:
             stage = spare.result()
         except (ToolError, OSError):
             return None
-        with suppress(LaunchFailed):
+        with suppress(LaunchFailed, OSError):
             if stage.setting == setting:
                 stage.launch.wait_until_ready()
-                return stage
+                # An overlay is read-only if the disk was full for the moment of its mount.
+                if not os.statvfs(stage.launch.inside(setting.policy.root)).f_flag & os.ST_RDONLY:
+                    return stage
         stage.close()
         stage.draft.close()
         return None
