@@ -207,10 +207,11 @@ def test_toolchains_are_linked_into_the_private_home_and_nowhere_else(in_process
 
 # Libraries are loaded first: told that this is a Mac, they would look for its frameworks.
 AS_ON_A_MAC = """
-import asyncio, ctypes, fcntl, os, select, sys, sysconfig, urllib.request, uuid
+import asyncio, ctypes, fcntl, os, select, socket, sys, sysconfig, urllib.request, uuid
 sysconfig.get_config_vars()
 sys.platform = "darwin"
 fcntl.F_FULLFSYNC = fcntl.F_GETFD
+socket.TCP_KEEPALIVE = socket.TCP_KEEPIDLE
 for name in ("O_PATH", "O_TMPFILE", "O_NOATIME", "setxattr", "getxattr", "listxattr", "pipe2",
              "removexattr", "copy_file_range", "memfd_create", "sched_getaffinity", "fdatasync"):
     vars(os).pop(name, None)
