@@ -60,6 +60,9 @@ class ObjectReader:
 
     def __exit__(self, *_: object) -> None:
         self._closing.close()
+        # The cache refers back to us, so all this would stay until a full garbage collection.
+        self._entries.cache_clear()
+        self._packs.clear()
 
     def _mapped(self, path: str) -> mmap.mmap:
         with open_regular(self._elsewhere.get(path, path), follow=True) as file:
