@@ -234,3 +234,13 @@ def test_a_file_that_cannot_replace_a_pipe_is_named(project):
     os.mkfifo(project.root / "events")
     (told,) = project.calls(bash("rm events; echo 1 | tee events > b"), mode="write", code=None)
     assert "events" in told and "a pipe" in told and project.read("b") == b"1\n"
+
+
+@pytest.mark.parametrize("command", ["rm -r run", "mv run old", "rm -r run; touch run"])
+def test_a_pipe_in_a_removed_folder_costs_no_other_change(project, kind_of_draft, command):
+    project.write({"run/deep/log": "1"})
+    os.mkfifo(project.root / "run/deep/events")
+    calls = bash(f"{command}; echo 1 > b"), bash("echo 2 > run/deep/c")
+    project.calls(*calls, mode="write", code=None)
+    assert sorted(os.listdir(project.root / "run/deep")) == ["c", "events"]
+    assert project.read("b") == b"1\n"

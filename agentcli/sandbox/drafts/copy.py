@@ -51,6 +51,8 @@ class Copy:
         self._changes: Changes | None = None
         self._kept: tuple[str, ...] = ()
         self._left_out: set[str] = set()
+        self._special_files: set[str] = set()
+        """Pipes, sockets and devices, which are not copied."""
         self._is_verified = False
 
     def mounts(self, view: View, stand_ins: StandIns) -> Iterator[Mount]:
@@ -126,6 +128,7 @@ class Copy:
                     drafted.remove_all(tree + path)
                     del entries[path]
             missing = sorted(p for p in wanted.keys() - entries.keys() if p + "/" not in self._kept)
+            self._special_files.clear()
             for number, path in enumerate(missing):
                 stop_if_abandoned()
                 self._add(path, wanted[path], live, drafted)
@@ -149,6 +152,8 @@ class Copy:
                 files.copy(live, path, drafted, copied)
             except (FileNotFoundError, PermissionError):
                 return  # it has just gone, or could not be read in the sandbox either
+        else:
+            self._special_files.add(path)
         if status := drafted.status(copied):
             is_sure = isinstance(origin, Shown) or is_settled(origin)
             self._entries[path] = _origin_of(origin) if is_sure else None, _stamp_of_copy(status)
@@ -173,8 +178,13 @@ class Copy:
                     changes[path] = source, status
                     if stat.S_ISREG(status.st_mode):
                         remove_overlay_attributes(drafted, source, status)
-        self._changes = changes | dict.fromkeys(gone)
-        return self._changes
+        changes |= dict.fromkeys(gone)
+        for path in self._special_files:  # it went with its folder, as it would in an overlay
+            folder = os.path.dirname(path)
+            if folder in changes and not ((new := changes[folder]) and is_folder(new[1])):
+                changes[path] = None
+        self._changes = changes
+        return changes
 
     def keep_only(self, folders: Sequence[str]) -> None:
         changes = self.changes() if self._changes is None else self._changes
