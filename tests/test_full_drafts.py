@@ -1,7 +1,9 @@
 """The disk that holds a command's draft runs full, while the project's own has room."""
 
 import itertools
+import shlex
 import subprocess
+import sys
 
 import pytest
 from support.api import bash
@@ -70,9 +72,13 @@ def test_a_command_that_only_speaks_of_a_full_disk_lands(project):
 
 def test_so_it_does_on_a_disk_with_little_room(project, api):
     line = "echo 'test_saving[No space left on device] PASSED'"
-    api.play(bash(f"echo 1 > a; {line}"), bash(f"echo 1 > b; {line}"), "Done.")
-    with_a_small_state_disk(project, size="size=950m")
-    assert picture(project.root)  # a machine that stalls may cost one of them
+    api.play(bash(f"echo 1 > a; {line}"), "Done.")
+    # However long this machine stalls, that is no time to fill the disk.
+    slow = "from agentcli.sandbox.drafts import room; room._FASTEST_WRITER = 1"
+    code = f"{slow}; import runpy; runpy.run_path({AGENT!r}, run_name='__main__')"
+    script = shlex.join([sys.executable, "-c", code, *ASK.split()[1:]])
+    with_a_small_state_disk(project, script, size="size=950m")
+    assert project.read("a") == b"1\n"
 
 
 def test_a_file_that_was_emptied_beside_that_message_does_not_land(project, api):
