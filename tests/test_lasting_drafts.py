@@ -388,6 +388,43 @@ def test_a_rewind_in_a_draft_reaches_the_turns_before_it(in_process, api):
     assert list(picture(in_process.root)) == ["a"] and "your changes to: b" in api.sent
 
 
+def test_a_rewind_that_is_refused_changes_nothing(in_process, api):
+    in_process.write({"old": ""})
+    in_process.commit()
+    api.play(*(line for name in "abc" for line in (bash(f"touch {name}"), "Done.")))
+
+    async def rewind():
+        async with Project(in_process.root, mode="write") as project:
+            conversation = project.conversation()
+            await conversation.ask("Go.")
+            in_process.git("switch", "-c", "other")
+            await conversation.ask("Go.")
+            conversation.work_in_a_draft()
+            await conversation.ask("Go.")
+            with pytest.raises(AgentError, match="you are on other"):
+                await conversation.rewind(conversation.turns()[0].id)
+            assert await conversation.diff(stat=True) == "c\n"
+
+    asyncio.run(rewind())
+    assert in_process.read("a") == in_process.read("b") == b""
+
+
+def test_a_rewind_follows_the_turns_own_switches_of_branch(in_process, api):
+    in_process.write({"old": ""})
+    in_process.commit()
+    api.play(bash("touch a"), "Done.", bash("git switch -c other; touch b"), "Done.")
+
+    async def rewind():
+        async with Project(in_process.root, mode="write") as project:
+            conversation = project.conversation()
+            await conversation.ask("Go.")
+            await conversation.ask("Go.")
+            await conversation.rewind(conversation.turns()[0].id)
+
+    asyncio.run(rewind())
+    assert sorted(each.name for each in in_process.root.iterdir()) == [".git", "old"]
+
+
 def test_a_rewind_does_not_pass_over_what_lies_under_a_forks_work(in_process, api):
     api.play(bash("touch a"), "Done.", bash("touch b"), "Done.")
     session = in_process.result("--draft")["session_id"]

@@ -40,7 +40,10 @@ class Changes:
 
     async def rewind(self, turns: Sequence[str]) -> list[Restoration]:
         """Takes back all that these turns changed, from the last to the first."""
-        restorations = []
+        from agentcli.undo.restoring import check_branches
+
+        selection, restorations = self._selection((), turns), []
+        await to_its_end(lambda: check_branches(self._resources.history, selection))
         for turn in reversed(turns):
             with suppress(NothingToRestore):
                 restorations.append(await self.undo(turns=[turn]))

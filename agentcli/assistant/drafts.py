@@ -99,12 +99,13 @@ class DraftChanges(Changes):
             return history.bring_back(turns)
 
     async def rewind(self, turns: Sequence[str]) -> list[Restoration]:
-        """Those from before the draft have changed the real files."""
-        in_the_draft = []
-        if not self._draft.is_removed:
-            with self._history(()) as history:
-                in_the_draft = history.take_back_all(turns)
-        return in_the_draft + await self._real.rewind(turns)
+        """Those from before the draft have changed the real files, and that may be refused."""
+        if self._draft.is_removed:
+            return await self._real.rewind(turns)
+        with self._history(()) as history:
+            how_many = history.count_at_the_end(turns)
+            real = await self._real.rewind(turns)
+            return [history.take_back(turns) for _ in range(how_many)] + real
 
     @contextmanager
     def _history(self, paths: Paths) -> Iterator[DraftHistory]:

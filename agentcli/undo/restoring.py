@@ -45,7 +45,7 @@ def undo(history: UndoHistory, selection: Selection) -> Restoration:
         standing = "undone <= 0" if selection.paths else "undone = 0"
         for turn in filter(selection.has, store.turns()):
             if matters(changes := selection.among(store.changes([turn], standing))):
-                _check_branch(history, turn.branch_after, "undo")
+                _check_branch(history.branch(), turn.branch_after, "undo")
                 return _restore(history, store, turn, changes, undone_at=None)
     raise NothingToRestore(f"Nothing to undo{_where(history, selection)}.")
 
@@ -58,9 +58,19 @@ def redo(history: UndoHistory, selection: Selection) -> Restoration:
                 continue
             if matters(changes := selection.among(store.changes([turn], f"undone = {undone_at}"))):
                 branch = turn.branch_before if _switches_branch(changes) else turn.branch_after
-                _check_branch(history, branch, "redo")
+                _check_branch(history.branch(), branch, "redo")
                 return _restore(history, store, turn, changes, undone_at)
     raise NothingToRestore(f"Nothing to redo{_where(history, selection)}.")
+
+
+def check_branches(history: UndoHistory, selection: Selection) -> None:
+    """Raises what undoing these turns, one after the other, would raise halfway."""
+    with history.opened() as store:
+        now = history.branch()
+        for turn in filter(selection.has, store.turns()):
+            if matters(changes := store.changes([turn], "undone = 0")):
+                _check_branch(now, turn.branch_after, "undo")
+                now = turn.branch_before if _switches_branch(changes) else now
 
 
 def _switches_branch(changes: list[Change]) -> bool:
@@ -73,8 +83,7 @@ def _where(history: UndoHistory, selection: Selection) -> str:
     return f" in {listed(names)}" if names else ""
 
 
-def _check_branch(history: UndoHistory, branch: str | None, verb: str) -> None:
-    now = history.branch()
+def _check_branch(now: str | None, branch: str | None, verb: str) -> None:
     if None not in (branch, now) and now != branch:
         then = f"on the branch {branch}" if branch else "with HEAD detached"
         here = f"on {now}" if now else "on no branch"

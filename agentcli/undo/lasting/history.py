@@ -65,7 +65,7 @@ class DraftHistory(UndoHistory):
         self.landings += 1
         return Restoration("Undid", names)
 
-    def take_back_all(self, turns: Collection[str]) -> list[Restoration]:
+    def count_at_the_end(self, turns: Collection[str]) -> int:
         """A draft only goes back from its end, so no other turn may have come after them."""
         are_meant = [each in turns for each in _turns_that_matter(self.draft.landings())]
         if are_meant != sorted(are_meant):
@@ -73,7 +73,7 @@ class DraftHistory(UndoHistory):
                 "A turn that this conversation does not have has changed the draft since. "
                 "Nothing was undone."
             )
-        return [self.take_back(turns) for is_meant in are_meant if is_meant]
+        return sum(are_meant)
 
     def bring_back(self, among: Collection[str] | None) -> Restoration:
         turn_key = _newest_turn(self.draft.undone(), among, "redo")
