@@ -56,8 +56,8 @@ def edit_tools(resources: Resources) -> list[Tool]:
     @tool(effect=effect)
     def edit_file(call: Call, path: str, edits: list[Edit], encoding: str | None = None) -> Plan:
         """Replace text in a file: all edits apply, in order, or none. Each `old` must match
-        once, unless `all` is set. Keep it short: in `old`, a line `[...]` stands for all lines up
-        to the first that starts as the next one does."""
+        once, unless `all` is set. Keep it short: in `old`, a line `[...]` (not with `all`) stands
+        for the lines up to the first that starts as the next one does."""
         if len(edits) == 1 and not edits[0].old and not workspace.locate(path).exists:
             return write(call, path, edits[0].new, encoding)  # as other assistants create a file
         place = workspace.writable(workspace.existing(path))

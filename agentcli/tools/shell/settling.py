@@ -116,7 +116,9 @@ class Settling:
         others = self._names([*review.refused, *review.conflicts])
         if what := ", ".join(filter(None, (self._summary(news), others))):
             kept = (
-                " Later commands find the build products there." if self.run.keep and news else ""
+                " The build products are kept aside for later commands."
+                if self.run.keep and news
+                else ""
             )
             self.report.tell_model(f"Dropped its changes to: {what}.{kept}")
         if self.call.mode in ("read", "confirm") and (
