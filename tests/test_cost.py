@@ -87,6 +87,14 @@ def test_lines_that_the_model_picked_are_not_folded(project):
     assert project.calls(bash("grep PASSED log"), bash("cat log")) == [PASSES.rstrip()] * 2
 
 
+def test_a_test_run_is_folded_also_before_a_look_at_the_changes(project):
+    project.write({"log": PASSES, "build.sh": "cat log"})
+    before, picked = project.calls(
+        bash("sh build.sh; cat build.sh"), bash("cd .; sh build.sh >/tmp/log; grep PASS /tmp/log")
+    )
+    assert "[199 lines of passes" in before and picked == PASSES.rstrip()
+
+
 def test_source_is_shown_as_it_is_beside_a_build(project):
     project.write({"a.py": SOURCE, "log": PASSES, "build.sh": "cat log"})
     (result,) = project.calls(bash("cat a.py a.py; sh build.sh"))
@@ -146,7 +154,7 @@ def test_an_edit_is_echoed_only_if_the_model_cannot_know_its_outcome(project):
         mode="write",
     )
     assert exact == "Wrote a.py: within lines 1-2"
-    assert "2|y = (" in broken and "1|it\u00a0was" in near and "1|b\n2|b" in every
+    assert "2|y = (" in broken and "1|it\u00a0was" in near and every.endswith("edit 1: 2.")
 
 
 def test_a_second_read_of_the_same_lines_is_a_note_and_a_third_is_not(project, api):

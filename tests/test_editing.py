@@ -138,7 +138,7 @@ def test_edits_are_all_or_nothing_and_report_back(project):
         both, edit("a.py", "1", "3", all=True), edit("b.json", "}", ""), mode="write"
     )
     assert failed.failed and "Edit 2" in failed
-    assert "1|x = 3\n2|y = 3" in every and project.read("a.py") == b"x = 3\ny = 3\n"
+    assert "Matches of edit 1: 2." in every and project.read("a.py") == b"x = 3\ny = 3\n"
     assert "syntax error" in broken and "syntax error" not in every
 
 

@@ -25,7 +25,9 @@ def test_a_gap_stands_for_the_lines_up_to_the_next_that_is_quoted(project, encod
         mode="write",
     )
     assert project.read("gone.c") == saved("int b() {\n  return 2;\n}\n")
-    assert gone == "Wrote gone.c: +0 -7\n1|int b() {\n2|  return 2;"
+    assert gone == (
+        "Wrote gone.c: within lines 1-3\nLines that edit 1 replaced: 7.\n1|int b() {\n2|  return 2;"
+    )
     kept = SOURCE.replace("int a", "long a").replace("}\n\n", "} // a\n\n")
     assert project.read("kept.c") == saved(kept)
 
@@ -90,11 +92,42 @@ def test_a_kept_gap_keeps_its_bytes(lines):
     assert apply_edits(before, [Edit("START\n[...]\nEND", "z")]) == b"x\nz\ny\n"
 
 
-def test_only_the_edges_of_a_long_change_are_echoed(project):
+def test_only_where_a_gap_ended_is_echoed(project):
     project.write({"a.c": SOURCE})
     new = "int a() {\n" + "".join(f"  step{n}();\n" for n in range(50)) + "}"
-    (result,) = project.calls(edit("a.c", "int a() {\n[...]\n}", new), mode="write")
-    assert "3|  step1();\n--\n50|  step48();" in result and result.endswith("52|}\n53|")
+    edits = [{"old": "int a() {\n[...]\n}", "new": new}, {"old": "int a", "new": "// a\nint a"}]
+    (result,) = project.calls(call("edit_file", path="a.c", edits=edits), mode="write")
+    assert result.endswith("replaced: 6.\n51|  step48();\n52|  step49();\n53|}\n54|")
+
+
+def test_all_is_answered_with_a_count_and_with_matches_inside_words(project):
+    project.write({"a": "id\n" * 9 + "width\n"})
+    (result,) = project.calls(edit("a", "id", "key", all=True), mode="write")
+    assert result.endswith("Matches of edit 1: 10.\n8|key\n9|key\n10|wkeyth")
+
+
+def test_an_edit_that_changes_nothing_does_not_stop_the_others(project):
+    project.write({"a": "one two"})
+    same, other = {"old": "one", "new": "one"}, {"old": "two", "new": "2"}
+    alone, both = project.calls(
+        call("edit_file", path="a", edits=[same]),
+        call("edit_file", path="a", edits=[same, other]),
+        mode="write",
+    )
+    assert "changes nothing" in alone and not both.failed and project.read("a") == b"one 2"
+
+
+def test_the_line_before_a_gap_may_be_quoted_in_part(project):
+    project.write({"gone.c": SOURCE, "kept.c": SOURCE})
+    project.calls(
+        edit("gone.c", "int a\n[...]\n}\n\n", ""),
+        edit("kept.c", "int a\n[...]\n}\n\n", "long a\n[...]\n}\n"),
+        mode="write",
+    )
+    assert project.read("gone.c") == b"int b() {\n  return 2;\n}\n"
+    assert (
+        project.read("kept.c") == SOURCE.replace("int a", "long a").replace("\n\n", "\n").encode()
+    )
 
 
 @pytest.mark.parametrize("options", [[], ["--draft"]])

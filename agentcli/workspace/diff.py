@@ -86,20 +86,6 @@ def changed_ranges(diff: str) -> list[range]:
     return [range(int(at), int(at) + int(size)) for at, size in _HUNK.findall(diff)]
 
 
-def added_ranges(diff: str) -> list[range]:
-    """The line numbers of each run of new lines. One that only removes lines is empty."""
-    found = []
-    for hunk, body in zip(changed_ranges(diff), _HUNK_BODY.findall(diff), strict=True):
-        number = hunk.start
-        marks = "".join(line[:1] for line in body.split("\n")).replace("\\", "")
-        for run in re.findall(r" +|[-+]+", marks):
-            following = number + len(run) - run.count("-")
-            if " " not in run:
-                found.append(range(number, following))
-            number = following
-    return found
-
-
 def tally(diff: str) -> str:
     marks = [line[:1] for hunk in _HUNK_BODY.findall(diff) for line in hunk.split("\n")]
     return f"+{marks.count('+')} -{marks.count('-')}"

@@ -61,3 +61,13 @@ def check_not_only_in_new(old: str, new: str) -> None:
             "`[...]` in `new` keeps lines only if `old` has it too. To write it as text, quote "
             "no more than two lines."
         )
+
+
+def with_whole_lines(text: str, old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
+    """The first gap may start in mid-line, if only the start of the line before it is quoted."""
+    if matching.find(text, old[0]):
+        return old, new
+    old, new = [old[0].rstrip("\r\n"), *old[1:]], list(new)
+    if len(new) > 1:
+        new[0] = new[0].rstrip("\r\n")
+    return old, new

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from agentcli.text import listed
 from agentcli.tools.edit.splicing import Edit
+from agentcli.tools.edit.surprises import Surprises
 from agentcli.workspace import diff
 
 
@@ -24,18 +25,9 @@ _PARSERS: dict[str, Callable[[str], object]] = {
     ".ipynb": json.loads,
     ".toml": _parse_toml,
 }
-CONTEXT, _EDGE = 2, 2
+_CONTEXT, _EDGE = 2, 4
 _ECHO_BYTES, _LONGEST_ECHOED_LINE = 3000, 300
 _LARGEST_PARSED = 1_000_000
-
-
-def is_as_quoted(before: str, edits: list[Edit], after: str) -> bool:
-    """Whether each edit matched in one place, to the letter. Then an echo would tell nothing."""
-    for edit in edits:
-        if edit.all or before.count(edit.old) != 1:
-            return False
-        before = before.replace(edit.old, edit.new)
-    return before == after
 
 
 def places(patch: str) -> str:
@@ -43,20 +35,30 @@ def places(patch: str) -> str:
     return f"within lines {listed(ranges)}" if ranges else "it is now empty"
 
 
-def lines_around(text: str, patch: str, context: int, mask: Callable[[str], str]) -> str:
-    """Where each change starts and ends. The model knows what it wrote in between."""
+def of_edits(before: str, edits: list[Edit], patch: str, mask: Callable[[str], str]) -> str:
+    surprises = Surprises(before)
+    for number, edit in enumerate(edits, 1):
+        surprises.follow(number, edit)
+    edges = []  # the model knows what it wrote between them
+    for change in surprises.lines():
+        around = range(change.start - _CONTEXT, change.stop + _CONTEXT)
+        edges += [around[:_EDGE], around[-_EDGE:]]
+    echo = numbered(surprises.text, edges, mask)
+    return "\n".join(filter(None, [places(patch), " ".join(surprises.counts), echo]))
+
+
+def numbered(text: str, ranges: list[range], mask: Callable[[str], str]) -> str:
+    if not ranges:
+        return ""
     if "PRIVATE KEY" in text:  # a key is known by the lines around it
         text = mask(text)
-    lines, wanted = text.removesuffix("\n").split("\n"), set[int]()
-    for added in diff.added_ranges(patch):
-        around = range(added.start - context, added.stop + context)
-        wanted.update(around[: context + _EDGE], around[-context - _EDGE :])
+    lines, wanted = text.removesuffix("\n").split("\n"), set[int]().union(*ranges)
     shown, size, last = [], 0, None
     for number in sorted(each for each in wanted if 0 < each <= len(lines)):
         if size > _ECHO_BYTES:
             shown.append("[More changes follow.]")
             break
-        if context and last not in (None, number - 1):
+        if last not in (None, number - 1):
             shown.append("--")
         # Masked before it is cut, since half a secret would no longer be recognised.
         shown.append(f"{number}|{mask(lines[number - 1])[:_LONGEST_ECHOED_LINE]}")

@@ -35,7 +35,7 @@ def apply_edits(
     decoded = decode(data, encoding)
     for number, edit in enumerate(edits, 1):
         try:
-            data, decoded = _spliced(data, decoded, _changes(decoded.text, edit, mask))
+            data, decoded = _spliced(data, decoded, changes_of(decoded.text, edit, mask))
         except ToolError as error:
             raise type(error)(f"Nothing was changed. Edit {number}: {error}") from None
     return data
@@ -50,11 +50,11 @@ def rewrite(data: bytes, content: str, encoding: Encoding | None = None) -> byte
     return mark + encode_new(decoded, content.removeprefix("\ufeff") if mark else content)
 
 
-def _changes(text: str, edit: Edit, mask: Callable[[str], str]) -> list[tuple[Span, str]]:
+def changes_of(text: str, edit: Edit, mask: Callable[[str], str] = str) -> list[tuple[Span, str]]:
     if not edit.old:
         raise ToolError("`old` is empty. Quote the text to replace, or use write_file.")
     if edit.old == edit.new:
-        raise ToolError("`old` and `new` are the same.")
+        return []  # and the others of its call need not be sent again
     spans = matching.find(text, edit.old)
     if not spans and matching.has_line_numbers(edit.old, text):
         old, new = map(matching.without_line_numbers, (edit.old, edit.new))
@@ -77,6 +77,7 @@ def _changes_with_gaps(
             "`[...]` goes between lines of `old`, and not with `all`. To keep what it stands for, "
             "give `new` as many of them as `old` has."
         )
+    parts, new_parts = elision.with_whole_lines(text, parts, new_parts)
     starts = matching.find(text, parts[0])
     _check_found(text, Edit(parts[0], ""), starts, mask)
     spans = elision.spans_after(text, starts[0], parts[1:])

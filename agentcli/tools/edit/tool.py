@@ -161,12 +161,10 @@ def _report(
         patch = diff.unified(name, old.notebook.view().encode(), text.encode())
     if not edits:
         said = count(len(text.splitlines()), "line")
-    elif warning or old.notebook or not feedback.is_as_quoted(old.text, edits, text):
-        context = 0 if all(each.all for each in edits) else feedback.CONTEXT
-        lines = feedback.lines_around(text, patch, context, workspace.mask)
-        said = f"{diff.tally(patch)}\n{lines}"
+    elif warning or old.notebook:
+        said = "\n" + feedback.numbered(text, diff.changed_ranges(patch), workspace.mask)
     else:
-        said = feedback.places(patch)
+        said = feedback.of_edits(old.text, edits, patch, workspace.mask)
     return f"Wrote {name}: {said}{warning}{encodings.note(old.encoding)}"
 
 

@@ -24,6 +24,7 @@ _MOST_LINES_SIFTED = 300_000
 """More would take seconds, and hundreds of megabytes."""
 # What these print was picked by the model, or is a file's own text.
 _VIEWERS = {"cat", "nl", "grep", "egrep", "fgrep", "rg", "sed", "awk", "jq", "diff", "git"}
+_SAYS_LITTLE = re.compile(r"\s*(?:$|(?:cd|export|for|if|done|fi|(?:do |then )?echo)\b|[^|]* >)")
 _SAVED_NAME = r"/out-[0-9a-f]{6}\.log"
 
 
@@ -63,8 +64,8 @@ class Shortener:
         """A wrong guess here loses nothing, since the whole is saved."""
         if len(text) < _LEAST_WORTH_FOLDING or re.search(_SAVED_NAME, command):
             return text
-        parts = [part for part in re.split(r"[;\n]|&&", command) if _words(part) - {"done", "fi"}]
-        if parts and _words(parts[-1]) & _VIEWERS:
+        parts = [part for part in re.split(r"[;\n]|&&", command) if not _SAYS_LITTLE.match(part)]
+        if all(_words(part) & _VIEWERS for part in parts):
             return text
         # Source code repeats itself too, and has to be seen as it is to be edited.
         sources = (re.sub(r"\|\s*(?:head|tail)\b", "", part) for part in parts)

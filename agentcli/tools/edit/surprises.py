@@ -1,0 +1,69 @@
+"""Finds what the model could not foresee of its edits. Only that is worth echoing."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from agentcli.tools.edit import elision
+from agentcli.tools.edit.matching import Span
+from agentcli.tools.edit.splicing import Edit, changes_of
+
+_MOST_PLACES = 40
+_TWO_LETTERS = re.compile(r"\w\w")
+
+
+@dataclass
+class Surprises:
+    text: str
+    """As the edits so far have left it."""
+    counts: list[str] = field(default_factory=list)
+    _places: list[Span] = field(default_factory=list)
+
+    def follow(self, number: int, edit: Edit) -> None:
+        changes = changes_of(self.text, edit)
+        if edit.all:
+            self.counts.append(f"Matches of edit {number}: {len(changes):,}.")
+        elif len(changes) == 1 and _has_a_gap(edit):
+            replaced = self.text[slice(*changes[0][0])].splitlines()
+            self.counts.append(f"Lines that edit {number} replaced: {len(replaced):,}.")
+        found = (self._place_to_check(edit, span) for span, _ in changes)
+        places = [*self._places, *filter(None, found)][:_MOST_PLACES]
+        self._places = [(_moved(start, changes), _moved(end, changes)) for start, end in places]
+        pieces, done = [], 0
+        for (start, end), new in changes:
+            pieces += [self.text[done:start], new]
+            done = end
+        self.text = "".join([*pieces, self.text[done:]])
+
+    def lines(self) -> list[range]:
+        """The numbers of the lines to look at. The end of a gap lies between two."""
+        count = self.text.count
+        return [
+            range(count("\n", 0, start) + 1, count("\n", 0, end) + 1 + (end > start))
+            for start, end in self._places
+        ]
+
+    def _place_to_check(self, edit: Edit, span: Span) -> Span | None:
+        start, end = span
+        if self.text[start:end] == edit.old:
+            is_in_a_word = any(_TWO_LETTERS.match(self.text, at - 1) for at in span if at)
+            return span if edit.all and is_in_a_word else None
+        # Of a gap, only where it ended is news.
+        return (end, end) if _has_a_gap(edit) else span
+
+
+def _has_a_gap(edit: Edit) -> bool:
+    return len(elision.parts_of(edit.old)) > 1
+
+
+def _moved(position: int, changes: list[tuple[Span, str]]) -> int:
+    """Where a position is after the changes. One inside a change goes to that change's end."""
+    growth = 0
+    for (start, end), new in changes:
+        if position <= start:
+            break
+        if position < end:
+            return start + growth + len(new)
+        growth += len(new) - (end - start)
+    return position + growth
