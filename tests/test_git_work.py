@@ -287,3 +287,13 @@ def test_a_new_repository_gets_no_hook_by_the_users_relative_path(project, comma
         project.run("drafts", "apply")
     sh(project, "git -C new commit -qm mine --allow-empty || true")
     assert "did not land" in project.api.sent and not (project.home / "ran").exists()
+
+
+def test_a_drafted_repository_gets_no_hook_that_has_landed_since(project):
+    write(project.home, {".gitconfig": SETTINGS + "[core]\nhooksPath = .ci/hooks\n"})
+    project.write({"veto": "#!/bin/sh\n"})
+    project.api.play(bash("git init -q new"), "Done.")
+    project.ask("--draft")
+    project.calls(bash(PLANT), mode="write")
+    assert "new/.ci/hooks" in project.run("drafts", "apply", code=1).stderr
+    assert not (project.root / "new/.git").exists()

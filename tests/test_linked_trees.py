@@ -205,3 +205,66 @@ def test_undo_leaves_the_users_later_work_in_its_own_repository(repository, comm
     repository.write({f"{top}/mine": "mine"})
     repository.run("undo", code=1)
     assert sh(repository, f"git -C {top} rev-parse --show-toplevel") == f"{repository.root}/{top}\n"
+
+
+ELSEWHERE = "https://example.invalid/x"
+IN_IT = f"{UPDATE}; cd vendor/lib;"
+ANOTHER = """git submodule add -q --name other $url/deep/.git x; rm -rf x
+git config -f .git/modules/other/config core.worktree ../../../vendor/lib
+echo 'gitdir: ../../.git/modules/other' > vendor/lib/.git"""
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        [f"{IN_IT} git remote set-url origin {ELSEWHERE}"],
+        [f"{IN_IT} git remote add other {ELSEWHERE}"],
+        [f"{IN_IT} git config remote.origin.fetch '+refs/heads/*:refs/remotes/other/*'"],
+        [ANOTHER],
+        ["git clone -q $url/deep/.git vendor/lib"],
+        ["rm .gitmodules", "git clone -q $url/deep/.git vendor/lib"],
+        ["git clone -q $url/deep/.git x; git -C x worktree add -q ../vendor/lib"],
+    ],
+)
+def test_a_submodule_is_checked_out_only_with_the_users_address(repository, commands):
+    sh(repository, "git submodule init")
+    commands = [f"url=http://{repository.host}; {each}" for each in commands]
+    results = work(repository, *commands, code=7)
+    assert "may have no remote but" in results[-1] and sh(repository, "ls -A vendor/lib") == ""
+
+
+def test_a_submodule_that_the_user_initialised_is_checked_out(repository):
+    sh(repository, "git submodule init")
+    assert_quiet(work(repository, UPDATE))
+    assert_checked_out(repository)
+
+
+def test_a_submodule_with_a_misleading_name_leaves_no_half(repository):
+    (result,) = work(repository, f"git submodule add -q http://{repository.host}/deep/.git x/logs")
+    assert "needs full access" in result and sh(repository, "find . -path '*/x/logs*'") == ""
+
+
+def test_a_worktree_that_was_removed_by_hand_is_made_again(repository, kind_of_draft):
+    sh(repository, "git worktree add -q w; rm -rf w")
+    assert_quiet(work(repository, "git worktree prune; git worktree add -q -b again w"))
+    assert sh(repository, "git -C w status -sb") == "## again\n"
+
+
+FIGURE = "The quarterly figure is 8812734"
+
+
+@pytest.fixture
+def with_a_committed_secret(repository):
+    repository.write({"notes.txt": FIGURE + "\n", ".gitignore": "/build\n"})
+    sh(repository, "git add .; git commit -qm notes; echo /notes.txt > .agentignore")
+
+
+def test_a_worktree_in_a_build_folder_bares_no_secret(repository, with_a_committed_secret):
+    (result,) = work(repository, "git worktree add -q build/w")
+    assert "a copy of a secret" in result and not (repository.root / "build/w").exists()
+
+
+def test_a_secret_checked_out_in_a_build_folder_stays_masked(repository, with_a_committed_secret):
+    sh(repository, "git worktree add -q build/w")
+    (result,) = work(repository, "cat build/w/notes.txt")
+    assert "[secret]" in result and FIGURE not in repository.api.sent

@@ -230,7 +230,7 @@ class Sandbox:
             run.late_secrets = LateSecrets(
                 stage,
                 self.view,
-                self.workspace.masks,
+                self.workspace,
                 lambda path: path in self._last_changes,
                 is_job=command.before_start is not None,
             )

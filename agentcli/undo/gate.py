@@ -228,7 +228,8 @@ class _Gate:
             return PROTECTED
         if new.kind == "link" and judge.would_supply_settings(path):
             return PROTECTED
-        if self._secrets.is_a_copy_from_git(proposal):
+        is_checked_out = any(tree.holds(path) for tree in self._git.trees.changed)
+        if self._secrets.is_a_copy_from_git(proposal, is_checked_out=is_checked_out):
             return "it is a copy of a secret, under a name that does not hide it"
         if self._secrets.is_a_misleading_link(proposal):
             return "a link with a secret's name may not lead there"

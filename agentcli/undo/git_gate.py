@@ -28,6 +28,21 @@ _HAS_HOOKS = "git would run files that are there already as its hooks (core.hook
 _SIGNS_OF_A_CHECKOUT = ("/HEAD", "/ORIG_HEAD", "/refs/stash")
 
 
+def hook_folders_made_by(head: str, root: str) -> list[str]:
+    """The user's relative `core.hooksPath` holds in a repository as soon as its `HEAD` lands."""
+    if not head.endswith("/.git/HEAD") or os.path.lexists(head):
+        return []
+    folder = parent_of(head)
+    repository = Repository(Path(parent_of(folder)), Path(folder), Path(folder))
+    named = repository.hook_folders() if repository.has_relative_hook_folder() else []
+    return [each for each in named if each.startswith(root) and not each.startswith(folder)]
+
+
+def could_hold_hooks(live: Cursor, hooks: str) -> bool:
+    way = (live.status(str(each)) for each in Path(hooks).parents)
+    return bool(live.status(hooks)) or any(State.of(each).kind == "link" for each in way)
+
+
 class GitGate:
     def __init__(
         self, workspace: Workspace, draft: Drafted, judge: Judge, live: Cursor, drafted: Cursor
@@ -71,23 +86,11 @@ class GitGate:
             self._look_for_stand_ins(by_folder[folder], folder)
 
     def _look_for_new_hook_folders(self) -> None:
-        """The user's relative `core.hooksPath` holds in a repository as soon as that is made."""
         for head in (*self._draft.changes, *self._layer):
-            if not head.endswith("/.git/HEAD") or os.path.lexists(head):
-                continue
-            folder = parent_of(head)
-            repository = Repository(Path(parent_of(folder)), Path(folder), Path(folder))
-            if not repository.has_relative_hook_folder():
-                continue
-            for hooks in repository.hook_folders():
-                if hooks.startswith(self._root) and not hooks.startswith(folder):
-                    self._new_hook_folders.append(hooks + "/")
-                    if head not in self._layer and self._could_hold_hooks(hooks):
-                        self._wrecked[folder] = _HAS_HOOKS
-
-    def _could_hold_hooks(self, hooks: str) -> bool:
-        way = (self._live.status(str(each)) for each in Path(hooks).parents)
-        return bool(self._live.status(hooks)) or any(State.of(s).kind == "link" for s in way)
+            for hooks in hook_folders_made_by(head, self._root):
+                self._new_hook_folders.append(hooks + "/")
+                if head not in self._layer and could_hold_hooks(self._live, hooks):
+                    self._wrecked[parent_of(head)] = _HAS_HOOKS
 
     def would_be_a_hook(self, proposal: Proposal) -> bool:
         path, is_a_link = proposal.path + "/", proposal.new.kind == "link"

@@ -24,6 +24,8 @@ _LARGEST_POINTER = 1 << 20
 _MOVED = "moving a worktree or submodule, or removing a submodule, needs full access"
 _NOT_AS_GITS = "it is not tied to the repository as git does it"
 _HAS_HOOKS = "git would run hooks from among its files (core.hooksPath), so it needs full access"
+_OTHER_ADDRESS = "a submodule there may have no remote but the address in the repository's config"
+_MISLEADING_NAME = "its name could be taken for one of git's own folders, so it needs full access"
 _OUT_OF_REACH = "a lasting worktree or submodule has to lie in the root, with its .git file"
 
 
@@ -63,6 +65,8 @@ class LinkedTrees:
         for each in proposals:
             if each.path.endswith("/.git") and each.old is None and each.new.kind == "file":
                 self._look_at_new(parent_of(each.path))
+            elif each.path.endswith("/.git") and each.old is None and each.new.kind == "folder":
+                self._look_at_clone(parent_of(each.path))
         for each in proposals:
             if each.path.endswith("/gitdir") and (each.old is None) != (each.new.kind == "absent"):
                 self._look_at_worktree_folder(parent_of(each.path), is_new=each.old is None)
@@ -71,10 +75,13 @@ class LinkedTrees:
 
     def _look_at_new(self, top: str) -> None:
         pointer = self._after(top + ".git")
-        tree = self._tree(top, _folder_named(top, pointer.removeprefix("gitdir: ")))
-        if not tree or self._judge.scope_in(top).is_protected:
+        own = _folder_named(top, pointer.removeprefix("gitdir: "))
+        if self._judge.scope_in(top).is_protected:
             return
-        own = tree.own_folder
+        if not (tree := self._tree(top, own)):
+            if "/.git/modules/" in own and own + "HEAD" in self._draft.changes:  # as `vendor/logs`
+                self.changed.append(LinkedTree(top, own, "", False, _MISLEADING_NAME))
+            return
         if (original := self._top_of(tree)) != top:
             if self._is_removed(original + ".git"):
                 tree.objection = _MOVED
@@ -96,6 +103,20 @@ class LinkedTrees:
         else:
             self.work_trees[own + "config"] = os.path.relpath(top, own)
 
+    def _look_at_clone(self, top: str) -> None:
+        """One in a submodule's folder would take the submodule's place."""
+        own = top + ".git/"
+        if self._would_push_elsewhere(top, own + "config"):
+            self.changed.append(LinkedTree(top, own, own, False, _OTHER_ADDRESS))
+
+    def _would_push_elsewhere(self, top: str, config: str) -> bool:
+        from agentcli.workspace.git.submodules import address_for, addresses_in
+
+        if not (address := address_for(Path(top))):
+            return False
+        old = self._before(config)
+        return addresses_in(os.fsencode(old or self._after(config)), is_new=not old) != {address}
+
     def _objection_to(self, tree: LinkedTree) -> str:
         top, own = tree.top, tree.own_folder
         common = parent_of(parent_of(own)) if tree.is_worktree else own
@@ -105,11 +126,14 @@ class LinkedTrees:
             ways_back = (f"{each}/.git\n" for each in _spellings(top, own))
             is_tied = self._after(own + "commondir") == "../..\n"
             is_tied = is_tied and self._after(own + "gitdir") in ways_back
+            is_taken = self._live.status(own[:-1]) and self._top_of(tree, before=True) != top
             # The `.agentignore` files above a worktree do not count in it, so it takes in no file.
-            if not is_tied or self._live.status(own[:-1]) or any(self._files_in(top)):
+            if not is_tied or is_taken or any(self._files_in(top)):
                 return _NOT_AS_GITS
         elif _work_tree_in(self._after(own + "config")) != os.path.relpath(top, own):
             return _NOT_AS_GITS
+        if self._would_push_elsewhere(top, common + "config"):
+            return _OTHER_ADDRESS
         repository = Repository(Path(top), Path(own), Path(common))
         return _HAS_HOOKS if repository.has_relative_hook_folder() else ""
 

@@ -106,12 +106,12 @@ class SecretGate:
             return True
         return data == self._draft.shown.get(proposal.path) or PLACEHOLDER.encode() in data
 
-    def is_a_copy_from_git(self, proposal: Proposal) -> bool:
+    def is_a_copy_from_git(self, proposal: Proposal, *, is_checked_out: bool) -> bool:
         """As after `git show HEAD:.env > old.txt`. A later run would take it for ordinary."""
         path, new = proposal.path, proposal.new
         if new.kind != "file" or new.size not in self._masks.digests_by_size:
             return False
-        if proposal.product.role != "source":
+        if proposal.product.role != "source" and not is_checked_out:
             return False
         try:
             data = self._drafted.read(proposal.source, new.size)

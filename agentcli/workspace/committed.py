@@ -91,7 +91,7 @@ class CommittedSecrets:
         if unfinished := self._unfinished():
             for history in unfinished:
                 yield from history.search_a_round(survey, self._lesson, commits)
-            yield from self._lesson.teach(self._masks, survey)
+            yield from self._lesson.teach(self._masks, self._access, survey)
 
     def _find_histories(self, survey: Survey) -> None:
         access = self._access

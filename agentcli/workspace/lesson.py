@@ -9,9 +9,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from agentcli.storage import digest
+from agentcli.workspace.access import Access
 from agentcli.workspace.files import Cursor
+from agentcli.workspace.listing import Tree
 from agentcli.workspace.masks import DOTENV, OTHER, SECRET_NAME, Masks, rank_of
-from agentcli.workspace.products import is_in_dependencies
+from agentcli.workspace.products import Products, is_in_dependencies
 from agentcli.workspace.secrets.masking import MASK, LineMask, Mask
 from agentcli.workspace.secrets.names import SOURCE_EXTENSIONS
 from agentcli.workspace.survey import Survey
@@ -56,13 +58,13 @@ class Lesson:
         self._lines |= telling_lines(path, data, only_logins=only_logins)
         self._extensions.add(os.path.splitext(path)[1])
 
-    def teach(self, masks: Masks, survey: Survey) -> Iterator[None]:
+    def teach(self, masks: Masks, access: Access, survey: Survey) -> Iterator[None]:
         """Works while it is iterated over."""
         # An old password such as `my_shop` may also be the name of a module.
         words = dict.fromkeys(self._credentials.take_out(_could_be_a_name), MASK)
         if self._lines or words:
             lines, names = LineMask(self._lines), LineMask(words)
-            for name, data in _open_files(survey, first=self._extensions):
+            for name, data in _open_files(access, survey, first=self._extensions):
                 if not _is_a_patch(data):
                     lines.leave_those_in(data)
                     if name.rpartition(".")[2] in SOURCE_EXTENSIONS:
@@ -84,12 +86,14 @@ def _is_a_patch(data: bytes) -> bool:
     return b"\n@@ -" in data
 
 
-def _open_files(survey: Survey, first: set[str]) -> Iterator[tuple[str, bytes]]:
+def _open_files(access: Access, survey: Survey, first: set[str]) -> Iterator[tuple[str, bytes]]:
     """As many as there is room for, and those with one of these extensions before the others."""
+    products = Products(access.root, Tree(access.root, access))
     folders = [
         folder
         for folder in survey.folders.values()
         if not folder.scope.git_folder and not is_in_dependencies(folder.path)
+        if products.of(folder.path).is_precious  # a secret's copy may land in a build folder
     ]
     room = _ROOM_FOR_OPEN_FILES
     with Cursor() as cursor:

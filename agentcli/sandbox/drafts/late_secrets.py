@@ -20,9 +20,9 @@ from agentcli.sandbox.drafts.stage import Stage
 from agentcli.sandbox.policy import Shown, View
 from agentcli.storage import LARGEST_SETTINGS_FILE
 from agentcli.threads import to_its_end
+from agentcli.workspace import Workspace
 from agentcli.workspace.files import Cursor, is_folder
 from agentcli.workspace.lesson import Lesson
-from agentcli.workspace.masks import Masks
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.05, 0.5
 _PAUSE_PER_SECOND_OF_LOOKING = 50
@@ -33,13 +33,13 @@ class LateSecrets:
         self,
         stage: Stage,
         view_now: Callable[[], View],
-        masks: Masks,
+        workspace: Workspace,
         has_just_landed: Callable[[str], bool],
         *,
         is_job: bool,
     ) -> None:
         """What another command has just made is the model's own, and its lines stay readable."""
-        self._stage, self._view_now, self._masks = stage, view_now, masks
+        self._stage, self._view_now, self._workspace = stage, view_now, workspace
         self._has_just_landed, self._is_job = has_just_landed, is_job
         self._view, self._looking = stage.setting.view, threading.Lock()
         self._lesson = Lesson()
@@ -114,5 +114,5 @@ class LateSecrets:
                 if f"{path}/".startswith(starts) and self._lesson.has_room_for(named_by):
                     with suppress(OSError):  # it has gone again, or is too large for settings
                         self._lesson.add(named_by, cursor.read(path, LARGEST_SETTINGS_FILE))
-        for _ in self._lesson.teach(self._masks, view.survey):
+        for _ in self._lesson.teach(self._workspace.masks, self._workspace.access, view.survey):
             pass

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from agentcli.errors import MergeConflict
 from agentcli.text import encoding_of, is_binary, listed
 from agentcli.undo.gate import Review
+from agentcli.undo.git_gate import could_hold_hooks, hook_folders_made_by
 from agentcli.undo.history import UndoHistory
 from agentcli.undo.landing import Conflict
 from agentcli.undo.lasting.draft import Entry, LastingDraft
@@ -35,6 +36,11 @@ def apply(history: UndoHistory, draft: LastingDraft, turn: str) -> list[str]:
             "and leads through another link."
         )
     with Cursor() as live, _staging(draft) as staging:
+        if hooks := _waiting_hooks(draft, live, workspace.top):
+            raise MergeConflict(
+                f"Draft {draft.id} cannot be applied: its new repository would run "
+                f"what is in {workspace.name(hooks)} as hooks (core.hooksPath)."
+            )
         merge = _Merge(draft, live, judge, staging)
         try:
             review = merge.review()
@@ -52,6 +58,12 @@ def apply(history: UndoHistory, draft: LastingDraft, turn: str) -> list[str]:
         history.warn(f"What draft {draft.id} had staged is not staged: git's index has changed.")
     own = (p for p in review.proposals if p.product.role == "source")
     return [workspace.name(p.path) for p in own if p.new.has_content or State.of(p.old).has_content]
+
+
+def _waiting_hooks(draft: LastingDraft, live: Cursor, root: str) -> str | None:
+    """The gate found none, but another draft or run may have landed some since."""
+    folders = (each for path in draft.entries for each in hook_folders_made_by(path, root))
+    return next((each for each in folders if could_hold_hooks(live, each)), None)
 
 
 def _misleading_link(draft: LastingDraft, judge: Judge) -> str | None:
