@@ -42,6 +42,8 @@ def test_a_gap_stands_for_the_lines_up_to_the_next_that_is_quoted(project, encod
         ("int a() {\n[...]", "", "on each side"),
         ("[...]\nint b", "", "between lines"),
         ("int b() {\n  return 2;\n}", "long b() {\n[...]\n}", "only if `old` has it too"),
+        ("int a\n[...]\n}", "int a\n  // why\n[...]\n}", "to its end"),
+        ("int a\n[...]\n}", "[...]\n}", "to its end"),
         ("int a() {\n[...]\n}", "x\n[...]\ny\n[...]\nz", "as many"),
     ],
 )
@@ -104,6 +106,27 @@ def test_all_is_answered_with_a_count_and_with_matches_inside_words(project):
     project.write({"a": "id\n" * 9 + "width\n"})
     (result,) = project.calls(edit("a", "id", "key", all=True), mode="write")
     assert result.endswith("Matches of edit 1: 10.\n8|key\n9|key\n10|wkeyth")
+
+
+@pytest.mark.parametrize(
+    ("before", "old", "after"),
+    [
+        (b"a\r\r\nb\r\n", "a\n\nb", b"c\r\n"),
+        ("ééé \ufffd ".encode() + b"\xff", "\ufffd", "ééé c ".encode() + b"\xff"),
+    ],
+)
+def test_the_report_finds_an_edit_where_it_was_made(project, before, old, after):
+    project.write({"a": before})
+    (result,) = project.calls(edit("a", old, "c"), mode="write")
+    assert not result.failed and project.read("a") == after
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_the_echo_is_the_same_whatever_the_line_endings(project, ending):
+    project.write({"a.c": SOURCE.replace("\n", ending).encode()})
+    edits = [{"old": "a() {\n  if", "new": "z() {\n  if"}, {"old": "int b\n[...]\n}", "new": "b"}]
+    (result,) = project.calls(call("edit_file", path="a.c", edits=edits), mode="write")
+    assert result.endswith("replaced: 3.\n6|}\n7|\n8|b")
 
 
 def test_an_edit_that_changes_nothing_does_not_stop_the_others(project):

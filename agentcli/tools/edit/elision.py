@@ -67,7 +67,14 @@ def with_whole_lines(text: str, old: list[str], new: list[str]) -> tuple[list[st
     """The first gap may start in mid-line, if only the start of the line before it is quoted."""
     if matching.find(text, old[0]):
         return old, new
-    old, new = [old[0].rstrip("\r\n"), *old[1:]], list(new)
-    if len(new) > 1:
-        new[0] = new[0].rstrip("\r\n")
+    quoted = old[0].rstrip("\r\n")
+    if len(new) == 1:
+        return [quoted, *old[1:]], new
+    # The rest of that line stays, and must not end up behind a line that is new.
+    written = new[0].rstrip("\r\n")
+    old_lines, new_lines = quoted.splitlines(), written.splitlines()
+    if new_lines[-1:] == old_lines[-1:] or len(new_lines) == len(old_lines):
+        return [quoted, *old[1:]], [written, *new[1:]]
+    if matching.find(text, quoted):
+        raise ToolError("Quote the line before `[...]` to its end.")
     return old, new

@@ -35,7 +35,10 @@ def places(patch: str) -> str:
     return f"within lines {listed(ranges)}" if ranges else "it is now empty"
 
 
-def of_edits(before: str, edits: list[Edit], patch: str, mask: Callable[[str], str]) -> str:
+def of_edits(
+    before: str, edits: list[Edit], after: str, patch: str, mask: Callable[[str], str]
+) -> str:
+    """`before` is the text as it was edited: in a tidied one, the edits could match elsewhere."""
     surprises = Surprises(before)
     for number, edit in enumerate(edits, 1):
         surprises.follow(number, edit)
@@ -43,7 +46,7 @@ def of_edits(before: str, edits: list[Edit], patch: str, mask: Callable[[str], s
     for change in surprises.lines():
         around = range(change.start - _CONTEXT, change.stop + _CONTEXT)
         edges += [around[:_EDGE], around[-_EDGE:]]
-    echo = numbered(surprises.text, edges, mask)
+    echo = numbered(after, edges, mask)
     return "\n".join(filter(None, [places(patch), " ".join(surprises.counts), echo]))
 
 

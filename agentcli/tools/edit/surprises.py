@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 
 from agentcli.tools.edit import elision
-from agentcli.tools.edit.matching import Span
+from agentcli.tools.edit.matching import ENDING, Span
 from agentcli.tools.edit.splicing import Edit, changes_of
 
 _MOST_PLACES = 40
@@ -16,7 +16,7 @@ _TWO_LETTERS = re.compile(r"\w\w")
 @dataclass
 class Surprises:
     text: str
-    """As the edits so far have left it."""
+    """As the edits so far have left it, with the file's own line endings and stray bytes."""
     counts: list[str] = field(default_factory=list)
     _places: list[Span] = field(default_factory=list)
 
@@ -38,15 +38,15 @@ class Surprises:
 
     def lines(self) -> list[range]:
         """The numbers of the lines to look at. The end of a gap lies between two."""
-        count = self.text.count
+        count, ending = self.text.count, "\n" if "\n" in self.text else "\r"
         return [
-            range(count("\n", 0, start) + 1, count("\n", 0, end) + 1 + (end > start))
+            range(count(ending, 0, start) + 1, count(ending, 0, end) + 1 + (end > start))
             for start, end in self._places
         ]
 
     def _place_to_check(self, edit: Edit, span: Span) -> Span | None:
         start, end = span
-        if self.text[start:end] == edit.old:
+        if ENDING.split(self.text[start:end]) == ENDING.split(edit.old):
             is_in_a_word = any(_TWO_LETTERS.match(self.text, at - 1) for at in span if at)
             return span if edit.all and is_in_a_word else None
         # Of a gap, only where it ended is news.

@@ -14,7 +14,7 @@ from agentcli.loop.calls import refusal_of
 from agentcli.loop.tool import Call, Plan, Tool, tool, with_unlisted
 from agentcli.session.output import Output
 from agentcli.storage import digest
-from agentcli.text import LARGEST_EDITABLE, Encoding, clip, count, is_binary, plain_text
+from agentcli.text import LARGEST_EDITABLE, Encoding, clip, count, decode, is_binary, plain_text
 from agentcli.threads import to_its_end
 from agentcli.tools import encodings
 from agentcli.tools.edit import feedback
@@ -164,7 +164,8 @@ def _report(
     elif warning or old.notebook:
         said = "\n" + feedback.numbered(text, diff.changed_ranges(patch), workspace.mask)
     else:
-        said = feedback.of_edits(old.text, edits, patch, workspace.mask)
+        before = decode(old.data or b"", old.encoding).text
+        said = feedback.of_edits(before, edits, text, patch, workspace.mask)
     return f"Wrote {name}: {said}{warning}{encodings.note(old.encoding)}"
 
 
