@@ -95,6 +95,27 @@ def test_a_test_run_is_folded_also_before_a_look_at_the_changes(project):
     assert "[199 lines of passes" in before and picked == PASSES.rstrip()
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "sh build.sh &>/tmp/log; grep PASS /tmp/log",
+        "set -e; . /dev/null; mkdir -p /tmp/a && wc -l log; ls; cat log",
+        "sed -n '1,99p;100,$p' log",
+    ],
+)
+def test_picked_lines_are_not_folded_beside_commands_that_say_little(project, command):
+    project.write({"log": PASSES, "build.sh": "cat log"})
+    assert PASSES.rstrip() in project.calls(bash(command))[0]
+
+
+@pytest.mark.parametrize(
+    "viewer", ["awk 'NR > 0' a.py a.py", "cat a.py a.py >&2", 'echo "$(cat a.py a.py)"']
+)
+def test_a_viewer_is_known_however_it_is_written(project, viewer):
+    project.write({"a.py": SOURCE, "log": PASSES, "build.sh": "cat log"})
+    assert SOURCE * 2 in project.calls(bash(f"{viewer}; sh build.sh"))[0]
+
+
 def test_source_is_shown_as_it_is_beside_a_build(project):
     project.write({"a.py": SOURCE, "log": PASSES, "build.sh": "cat log"})
     (result,) = project.calls(bash("cat a.py a.py; sh build.sh"))

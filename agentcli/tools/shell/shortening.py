@@ -24,7 +24,12 @@ _MOST_LINES_SIFTED = 300_000
 """More would take seconds, and hundreds of megabytes."""
 # What these print was picked by the model, or is a file's own text.
 _VIEWERS = {"cat", "nl", "grep", "egrep", "fgrep", "rg", "sed", "awk", "jq", "diff", "git"}
-_SAYS_LITTLE = re.compile(r"\s*(?:$|(?:cd|export|for|if|done|fi|(?:do |then )?echo)\b|[^|]* >)")
+_SAYS_LITTLE = re.compile(
+    r"(?:do |then |else )?"
+    r"(?:cd|pwd|ls|wc|mkdir|export|set|source|\.|sleep|true|echo|printf|for|done|fi|if \[+)(?:\s|$)"
+    r"|[^|]* &?>(?!&)|$"
+)
+_QUOTED = re.compile(r"'[^'\n]*'|\"[^\"\n]*\"")
 _SAVED_NAME = r"/out-[0-9a-f]{6}\.log"
 
 
@@ -64,7 +69,7 @@ class Shortener:
         """A wrong guess here loses nothing, since the whole is saved."""
         if len(text) < _LEAST_WORTH_FOLDING or re.search(_SAVED_NAME, command):
             return text
-        parts = [part for part in re.split(r"[;\n]|&&", command) if not _SAYS_LITTLE.match(part)]
+        parts = _parts_that_print(command)
         if all(_words(part) & _VIEWERS for part in parts):
             return text
         # Source code repeats itself too, and has to be seen as it is to be edited.
@@ -100,6 +105,18 @@ class Shortener:
             cursor.remove_all(path)
             with cursor.create(path) as file:
                 file.write(data)
+
+
+def _parts_that_print(command: str) -> list[str]:
+    """In quotes, a `;` ends nothing and a `>` redirects nothing."""
+    bare = _QUOTED.sub(lambda quoted: re.sub(r"[;&>]", " ", quoted[0]), command)
+    parts = (part.strip() for part in re.split(r"[;\n]|&&", bare))
+    return [part for part in parts if _feeds_a_viewer(part) or not _SAYS_LITTLE.match(part)]
+
+
+def _feeds_a_viewer(part: str) -> bool:
+    """As in `ls | xargs cat` and `echo "$(cat a)"`."""
+    return ("|" in part or "$(" in part) and bool(_words(part) & {*_VIEWERS, "head", "tail"})
 
 
 def _words(command: str) -> set[str]:
