@@ -3,10 +3,11 @@
 import os
 import signal
 import sqlite3
+import subprocess
 
 import pytest
 from support.api import bash, call, edit
-from support.project import is_running, picture, until, write
+from support.project import AGENT, is_running, picture, until, write
 
 from agentcli.sandbox import scratch
 
@@ -244,3 +245,15 @@ def test_a_pipe_in_a_removed_folder_costs_no_other_change(project, kind_of_draft
     project.calls(*calls, mode="write", code=None)
     assert sorted(os.listdir(project.root / "run/deep")) == ["c", "events"]
     assert project.read("b") == b"1\n"
+
+
+def test_an_unreadable_file_that_keeps_a_copy_from_landing_is_the_reason_given(project, api):
+    project.refuse_overlays()
+    project.write({"run/closed": "1", "run/log": "2"})
+    (project.root / "run/closed").chmod(0)
+    api.play(bash("rm -r run; touch b"), "Done.")
+    not_as_root = ["unshare", "--map-user=1000", "--map-group=1000"]
+    argv = [*not_as_root, AGENT, "ask", "--mode", "write", "Go"]
+    subprocess.run(argv, cwd=project.root, env=project.env, input=b"", capture_output=True)
+    assert "unreadable" in api.results[-1] and not (project.root / "b").exists()
+    assert sorted(os.listdir(project.root / "run")) == ["closed", "log"]

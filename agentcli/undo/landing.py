@@ -29,7 +29,7 @@ from agentcli.undo.store import Store
 from agentcli.undo.syncing import sync
 from agentcli.workspace.files import parent_of
 
-_SOMEONE_CAME_BETWEEN = (errno.EEXIST, errno.ENOTEMPTY, errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+_SOMEONE_CAME_BETWEEN = (errno.EEXIST, errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
 class Conflict(ToolError):
@@ -196,6 +196,8 @@ def _blaming(move: Move) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if error.errno == errno.ENOTEMPTY:  # a copy draft lacks what the user cannot read
+            raise Conflict(move.path, "it holds something that is new or unreadable") from error
         if error.errno in _SOMEONE_CAME_BETWEEN:
             raise Conflict(move.path) from error
         error.filename, error.filename2 = move.path, None
