@@ -409,6 +409,25 @@ def test_a_rewind_that_is_refused_changes_nothing(in_process, api):
     assert in_process.read("a") == in_process.read("b") == b""
 
 
+def test_a_rewind_changes_nothing_if_a_switch_of_branch_has_to_stay(in_process, api):
+    in_process.write({"old": ""})
+    in_process.commit()
+    commands = "touch a", "git switch -c other; echo 1 > b", "echo 2 > b"
+    api.play(*(line for command in commands for line in (bash(command), "Done.")))
+
+    async def rewind():
+        async with Project(in_process.root, mode="write") as project:
+            conversation = project.conversation()
+            for _ in commands:
+                await conversation.ask("Go.")
+            in_process.git("commit", "--allow-empty", "-m", "Mine")
+            with pytest.raises(AgentError, match="you are on other"):
+                await conversation.rewind(conversation.turns()[0].id)
+
+    asyncio.run(rewind())
+    assert in_process.read("a") == b"" and in_process.read("b") == b"2\n"
+
+
 def test_a_rewind_follows_the_turns_own_switches_of_branch(in_process, api):
     in_process.write({"old": ""})
     in_process.commit()

@@ -42,12 +42,19 @@ class Changes:
         """Takes back all that these turns changed, from the last to the first."""
         from agentcli.undo.restoring import check_branches
 
-        selection, restorations = self._selection((), turns), []
+        selection = self._selection((), turns)
         await to_its_end(lambda: check_branches(self._resources.history, selection))
-        for turn in reversed(turns):
-            with suppress(NothingToRestore):
-                restorations.append(await self.undo(turns=[turn]))
-        return restorations
+        restorations: dict[str, Restoration] = {}
+        try:
+            for turn in reversed(turns):
+                with suppress(NothingToRestore):
+                    restorations[turn] = await self.undo(turns=[turn])
+        except AgentError:  # as when a switch of branch stays, since the user has committed there
+            for turn, undone in reversed(restorations.items()):
+                if undone.restored or not undone.conflicts:
+                    await self.redo(turns=[turn])
+            raise
+        return list(restorations.values())
 
     async def diff(
         self,
