@@ -6,7 +6,6 @@ import pytest
 from support.api import bash, call
 
 from agentcli.workspace import Workspace
-from agentcli.workspace.committed import CommittedSecrets
 from agentcli.workspace.git.calls import may_print_an_old_file
 
 SECRETS = {
@@ -43,7 +42,7 @@ def commit(project, files=None):
 def learned(project):
     workspace = Workspace(project.root)
     workspace.survey()
-    CommittedSecrets(workspace.access, workspace.masks).catch_up("git archive")
+    workspace.committed.catch_up("git archive")
     return workspace
 
 
@@ -95,6 +94,53 @@ def test_nor_does_a_copy_land_over_a_file_or_as_an_example_with_credentials(proj
     project.calls(bash(copies), mode="write", code=7)
     assert project.read("notes") == b"own" and not (project.root / ".env.example").exists()
     assert project.read(".env.sample") == b"DB_HOST=db.corp\n"
+
+
+@pytest.mark.parametrize("password", ["canary-Tr0ub", "canary-in-words"])
+def test_a_password_that_a_command_copied_is_masked_in_later_runs(project, api, password):
+    long_history(project, 150, f"DB_PASSWORD={password}\nPORT=1\n")
+    copy = "git show main~151:a/b/.env | grep DB_ | tee notes.md | cut -d= -f2 > bare.txt"
+    project.calls(
+        bash(f"{copy}; sed 's/DB_PASSWORD=/db_password: /' notes.md > a.py"), mode="write"
+    )
+    assert password.encode() in project.read("bare.txt")
+    looks = call("read_file", path="notes.md"), call("search", pattern="."), bash("cat *.*")
+    for look in looks:
+        assert "DB_PASSWORD=[secret]" in project.calls(look)[0]
+    api.play("Done.")
+    project.ask(prompt="Read @bare.txt")
+    assert "[secret]" in api.sent and password not in api.sent
+
+
+def test_what_the_first_call_of_a_later_run_writes_stays_readable(project, api):
+    project.write(version(1) | {"secrets.yaml": "kind: Secret\n"})
+    project.commit()
+    project.calls(bash("true"))
+    write = call("write_file", path="new.yaml", content="kind: Secret\n")
+    api.play(write, call("read_file", path="new.yaml"), "Done.")
+    project.ask("--mode", "write")
+    assert "kind: Secret" in api.results[-1]
+
+
+@pytest.mark.parametrize("name", [".env", "web/id_rsa", "private.md"])
+def test_a_tracked_secret_that_stops_git_is_named_as_the_cause(project, api, name):
+    (project.home / ".gitconfig").write_text("[user]\nname = a\nemail = a@b\n")
+    project.write({name: "A_TOKEN=canary-1\n", ".agentignore": "/private.md", "own": "1"})
+    project.commit()
+    project.git("switch", "-qc", "harmless")
+    commit(project, {"own": "2"})
+    project.git("switch", "-qc", "other")
+    commit(project, {name: "A_TOKEN=canary-22\n"})
+    project.git("switch", "-qc", "here", "HEAD~2")
+    commit(project, {"new": ""})
+    verbs = "switch", "merge", "rebase", "reset --hard"
+    stopped = [bash(f"git {verb} other; git status -s") for verb in verbs]
+    others = bash("echo > own; git switch harmless"), bash(f"git rm -q --cached {name}; git status")
+    api.play(*stopped, *others, "Done.")
+    said = project.ask("--mode", "write").stderr
+    cause = f"Git has to change {name}, and no command may change a secret"
+    assert [cause in each for each in api.results] == [True] * 4 + [False] * 2, api.results
+    assert "--use-secret" not in api.results[0] and str(said).count(cause) == 1
 
 
 def test_a_saved_patch_does_not_make_a_secret_line_ordinary(project, api):
@@ -190,14 +236,14 @@ def test_it_is_found_wherever_git_keeps_it(in_process, keep, object_format):
     assert learned(in_process).mask("1|DB_HOST=canary.corp") == "1|DB_HOST=[secret]"
 
 
-def long_history(project, commits):
+def long_history(project, commits, secret="DB_HOST=canary.corp\n"):
     """Only the oldest commit has the secret, and all else is packed as deltas."""
 
     def change(name, text):
         return f"M 644 inline {name}\ndata {len(text)}\n{text}\n"
 
     head = "commit refs/heads/main\ncommitter a <a@b> 1 +0000\ndata 0\n"
-    stream = [head, change("a/b/.env", "DB_HOST=canary.corp\n"), head, "D a/b/.env\n"]
+    stream = [head, change("a/b/.env", secret), head, "D a/b/.env\n"]
     stream += (head + change(f"a/b/{n % 50}", str(n)) for n in range(commits))
     project.git("init", "-qb", "main")
     data = "".join(stream).encode()

@@ -139,6 +139,7 @@ def _masked(tool: Tool, workspace: Workspace, *, surveys_first: bool) -> Tool:
         workspace.masks.leave_lines_in(arguments)
         with _masking_errors(workspace):
             planned = await tool.plan(arguments, call)
+        workspace.masks.leave_lines_in(arguments)  # the tool's own survey may have learned more
 
         async def apply() -> Output:
             with _masking_errors(workspace):

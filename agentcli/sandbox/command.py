@@ -37,6 +37,8 @@ class Run:
     full_disk: str = ""
     """The place of its draft, if that ran out of room. Its files may then be cut short."""
     opened_secrets: list[str] = field(default_factory=list)
+    tracked_secrets: set[bytes] = field(default_factory=set)
+    """Those for which git found a stand-in, as it spells them."""
     private_installs: list[str] = field(default_factory=list)
     """The environments outside the root that it installed into."""
     refused_hosts: dict[str, str] = field(default_factory=dict)

@@ -28,7 +28,6 @@ from agentcli.sandbox.surroundings import Surroundings
 from agentcli.sandbox.viewing import with_pinned_files
 from agentcli.threads import in_thread, to_its_end
 from agentcli.workspace import Workspace
-from agentcli.workspace.committed import CommittedSecrets
 from agentcli.workspace.files import stamp_at
 
 MOST_ENTRIES_COPIED_FOR_A_LOOK = 5_000
@@ -64,9 +63,6 @@ class Sandbox:
         self._last_changes: Container[str] = ()
         if pass_env:
             workspace.masks.learn_variables(environment.without_credentials())
-        self._committed: CommittedSecrets = (
-            main._committed if main else CommittedSecrets(workspace.access, workspace.masks)
-        )
 
     @property
     def is_online(self) -> bool:
@@ -75,7 +71,7 @@ class Sandbox:
     def close(self) -> None:
         self._layer_folder.close()
         if not self._main:
-            self._committed.stop()
+            self.workspace.committed.stop()
             self._drafts.close()
         self.network.close()
         self.surroundings.close()
@@ -102,7 +98,7 @@ class Sandbox:
 
     async def _learn_from_git(self, command: Command) -> None:
         """Git's objects get no stand-ins, so the secrets in them have to be masked."""
-        await in_thread(lambda: self._committed.catch_up(command.text))
+        await in_thread(lambda: self.workspace.committed.catch_up(command.text))
 
     async def unconfined(self, command: Command, stdin: int = subprocess.DEVNULL) -> int | None:
         await in_thread(self.workspace.survey)  # for the masks
@@ -242,6 +238,7 @@ class Sandbox:
                     shell = policy.reach.shell or "/bin/sh"
                     run.code = await stage.launch.run(shell, command.text, env, command.capture)
         run.opened_secrets = stage.stand_ins.opened()
+        run.tracked_secrets = set[bytes]().union(*stage.setting.view.assumed.values())
         run.private_installs = self._installs.news(policy, stage.layers)
 
     async def _with_the_proxy(

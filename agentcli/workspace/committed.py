@@ -1,6 +1,7 @@
 """Learns masks from the secret files in git's history, so that no way of printing one matters.
 
 Commands can read git's objects. The search begins with the first of them, and goes on beside them.
+If it finds a credential, a command may copy that into a file, so later runs search for any tool.
 """
 
 from __future__ import annotations
@@ -36,10 +37,11 @@ from agentcli.workspace.survey import Survey
 
 _COMMITS_BEFORE_A_COMMAND, _CPU_SECONDS_BEFORE_A_COMMAND = 100, 0.1
 """Enough for all of a small history, or what is new in a large one."""
-_SECONDS_THAT_GIT_WAITS = 15
+_LONGEST_WAIT_IN_SECONDS = 15
 _COMMITS_IN_A_ROUND = 2000
 _STEPS_WORTH_SAVING = 200
 _DIGEST_LENGTH = 64
+_MARK = "searched/has-credentials"
 
 
 class CommittedSecrets:
@@ -51,13 +53,33 @@ class CommittedSecrets:
         self._starting, self._stopped = threading.Lock(), threading.Event()
         self._rest: Future[None] | None = None
         self._deadline = 0.0
+        self._recalling, self._has_recalled, self._has_marked = threading.Lock(), False, False
 
     def catch_up(self, command: str) -> None:
         """Before a command, and after a survey. It blocks."""
+        self._search(to_its_end=may_print_an_old_file(command))
+
+    def recall(self) -> None:
+        """Learns again, once, the credentials that an earlier run has found. It blocks."""
+        with self._recalling:
+            if not self._has_recalled and os.path.exists(self._mark()):
+                self._search(to_its_end=True)
+            self._has_recalled = True
+
+    def _mark(self) -> Path:
+        return project_folder(Path(self._access.root)) / _MARK
+
+    def _leave_a_mark(self) -> None:
+        self._has_marked = True
+        if not os.path.exists(self._mark()):
+            self._has_recalled = True  # no earlier run has found any
+            _store(self._access, _MARK, b"")
+
+    def _search(self, *, to_its_end: bool) -> None:
         with self._starting:
             if not self._rest or self._rest.done():
                 self._start()
-        if self._rest and may_print_an_old_file(command):
+        if self._rest and to_its_end:
             wait([self._rest], self._deadline - time.monotonic())
 
     def stop(self) -> None:
@@ -73,7 +95,7 @@ class CommittedSecrets:
             time.thread_time() - began > _CPU_SECONDS_BEFORE_A_COMMAND for _ in steps
         )
         if is_cut_short or self._unfinished():
-            self._deadline = time.monotonic() + _SECONDS_THAT_GIT_WAITS
+            self._deadline = time.monotonic() + _LONGEST_WAIT_IN_SECONDS
             self._rest = in_background(lambda: self._finish(survey, steps), self._stopped)
 
     def _finish(self, survey: Survey, steps: Iterator[None]) -> None:
@@ -91,6 +113,8 @@ class CommittedSecrets:
         if unfinished := self._unfinished():
             for history in unfinished:
                 yield from history.search_a_round(survey, self._lesson, commits)
+            if self._lesson.has_credentials() and not self._has_marked:
+                self._leave_a_mark()
             yield from self._lesson.teach(self._masks, self._access, survey)
 
     def _find_histories(self, survey: Survey) -> None:
@@ -106,6 +130,13 @@ class CommittedSecrets:
             known = self._histories.get(repository.top)
             if not known or known.rules != rules:
                 self._histories[repository.top] = _History(access, repository, rules)
+
+
+def _store(access: Access, name: str, data: bytes) -> None:
+    with suppress(OSError):  # this run's masks do not depend on it
+        file = make_project_folder(Path(access.root)) / name
+        make_private(file.parent)
+        write_private(file, data)
 
 
 def _all_that_decides_secrecy(access: Access, survey: Survey) -> str:
@@ -195,7 +226,4 @@ class _History:
     def _save(self) -> None:
         now = self.search.progress
         data = marshal.dumps((now.found, now.searched, list(now.waiting), now.missing))
-        with suppress(OSError):  # as above
-            file = make_project_folder(Path(self._access.root)) / self._name
-            make_private(file.parent)
-            write_private(file, self._seal_of(data) + data)
+        _store(self._access, self._name, self._seal_of(data) + data)

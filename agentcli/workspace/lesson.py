@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import Any
 
 from agentcli.storage import digest
 from agentcli.workspace.access import Access
@@ -16,6 +17,7 @@ from agentcli.workspace.masks import DOTENV, OTHER, SECRET_NAME, Masks, rank_of
 from agentcli.workspace.products import Products, is_in_dependencies
 from agentcli.workspace.secrets.masking import MASK, LineMask, Mask
 from agentcli.workspace.secrets.names import SOURCE_EXTENSIONS
+from agentcli.workspace.secrets.tokens import as_bytes, compile_search
 from agentcli.workspace.survey import Survey
 
 _ROOM = {DOTENV: 500_000, SECRET_NAME: 1_000_000, OTHER: 300_000}
@@ -37,6 +39,9 @@ class Lesson:
 
     def has_room_for(self, path: str) -> bool:
         return self._room[rank_of(path)] > 0
+
+    def has_credentials(self) -> bool:
+        return self._credentials.has_credentials()
 
     def add(self, path: str, data: bytes, *, only_logins: bool = False) -> None:
         from agentcli.workspace.secrets.telling_lines import telling_lines  # most roots have none
@@ -64,11 +69,13 @@ class Lesson:
         words = dict.fromkeys(self._credentials.take_out(_could_be_a_name), MASK)
         if self._lines or words:
             lines, names = LineMask(self._lines), LineMask(words)
+            settings = _settings_of(names, self._lines)
             for name, data in _open_files(access, survey, first=self._extensions):
                 if not _is_a_patch(data):
                     lines.leave_those_in(data)
-                    if name.rpartition(".")[2] in SOURCE_EXTENSIONS:
-                        names.leave_those_in(data)
+                    if names and name.rpartition(".")[2] in SOURCE_EXTENSIONS:
+                        # After its setting's name, as in a copy, it is the password itself.
+                        names.leave_those_in(settings.sub(b"", data))
                 yield
             self._credentials.lines += filter(None, (lines, names))
         masks.add(self._credentials)
@@ -79,6 +86,16 @@ class Lesson:
 
 def _could_be_a_name(credential: str) -> bool:
     return bool(re.fullmatch(r"[a-z]+([_.-][a-z]+)*|[A-Z]+(_[A-Z]+)+", credential))
+
+
+def _settings_of(passwords: LineMask, lines: Iterable[str]) -> Any:
+    """Finds the name of a setting that has one of these, and the rest of that line."""
+    starts = set()
+    for line in lines if passwords else ():
+        if passwords.apply(line) != line:
+            name = re.search(r"(\w+)\W*[=:]", line)
+            starts.add(re.escape(as_bytes(name[1] if name else line)))
+    return compile_search(b"(?i)(?:" + b"|".join(sorted(starts) or [b"\\z"]) + b").*")
 
 
 def _is_a_patch(data: bytes) -> bool:

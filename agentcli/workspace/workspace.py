@@ -15,6 +15,7 @@ from agentcli.storage import existing_folder, resolved, within
 from agentcli.text import LARGEST_EDITABLE, nearest, scrub
 from agentcli.workspace import ignore
 from agentcli.workspace.access import Access, Judge
+from agentcli.workspace.committed import CommittedSecrets
 from agentcli.workspace.files import Cursor
 from agentcli.workspace.git.repository import Repository
 from agentcli.workspace.layer import Layer, cursor_for, on_disk, resolve
@@ -89,6 +90,7 @@ class Workspace:
         """Whether the model has been shown a mask, which it might then write into a file."""
         self._added_trees: dict[str, Tree] = {}
         self.masks = Masks()
+        self.committed = CommittedSecrets(self.access, self.masks)
         self.layer_secrets = LayerSecrets(self.access, self.masks)
         for folder in added:
             self.add_folder(folder)
@@ -205,6 +207,7 @@ class Workspace:
         """Looks at what has changed, and learns the secrets in it. It may block for long."""
         self.masks.as_of(survey := self.access.survey())
         self.layer_secrets.among(self.layer, survey)
+        self.committed.recall()
 
     def _suggestion(self, place: Place) -> str:
         listed = place.tree.listing(place.tree.top, most=20_000).files

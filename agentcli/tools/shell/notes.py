@@ -28,6 +28,8 @@ _NODE_WARNING = re.compile(
     r"\(node:\d+\) \[UNDICI-EHPA\] Warning: .*\n\(Use `node --trace-warnings .*\n?"
 )
 _GIT_USAGE = re.compile(r"usage: git diff --no-index.*\n(?:(?: .*|[A-Z].* options|)\n)*")
+# How git names a file that it will not overwrite: in a list, or in a sentence when it is forced.
+_IN_GITS_WAY = re.compile(r"(?m)^error: (?:.*:((?:\n\t.+)+)|Entry '(.+)' not uptodate)")
 
 
 def fate_of(call: Call) -> Fate:
@@ -43,6 +45,20 @@ def about_stand_ins(names: list[str]) -> str:
     return (
         f"The command opened {listed(names, 5)}, and got a stand-in without the secrets. "
         f"If it needs them, that takes {options}, not a change to the code."
+    )
+
+
+def secrets_in_gits_way(tracked: set[bytes], output: str) -> list[str]:
+    lists = (found[1] or found[2] for found in _IN_GITS_WAY.finditer(output))
+    named = {name for each in lists for name in each.split("\n\t")}
+    return sorted(named.intersection(map(os.fsdecode, tracked)))
+
+
+def about_secrets_in_gits_way(names: list[str]) -> str:
+    return (
+        f"Git has to change {listed(names, 5)}, and no command may change a secret. What git took "
+        "for local changes is the sandbox's stand-in, so a commit, a stash or force will not help. "
+        "That takes --mode full, or the user can run it."
     )
 
 

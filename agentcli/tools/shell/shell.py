@@ -177,6 +177,8 @@ class Shell:
     async def _explain(self, run: Run, command: Command, call: Call, report: Report) -> None:
         output = command.capture.text
         secrets = [self.sandbox.workspace.name(path) for path in run.opened_secrets]
+        if in_the_way := notes.secrets_in_gits_way(run.tracked_secrets, output):
+            self._tell_of_an_obstacle(notes.about_secrets_in_gits_way(in_the_way), report)
         if run.code and output and call.approve:
             for name in await self._offer(secrets, command.text, call):
                 secrets.remove(name)
@@ -214,18 +216,21 @@ class Shell:
     def _tell_what_was_seen(
         self, secrets: list[str], hosts: dict[str, str], report: Report
     ) -> None:
-        """The user hears of each thing once, and the model each time."""
         denied = list(filter(self._is_denied, secrets))
         usable = [name for name in secrets if name not in denied]
         said = [notes.about_stand_ins(usable)] if usable else []
         said += [notes.about_denied(denied)] if denied else []
         for note in (*said, *list(hosts.values())[:5]):
-            if note in self._told_of:
-                report.tell_model(note)
-            else:
-                report.tell_both(note)
-            self._told_of.add(note)
-            report.obstacles.append(note)
+            self._tell_of_an_obstacle(note, report)
+
+    def _tell_of_an_obstacle(self, note: str, report: Report) -> None:
+        """The user hears of each once, and the model each time."""
+        if note in self._told_of:
+            report.tell_model(note)
+        else:
+            report.tell_both(note)
+        self._told_of.add(note)
+        report.obstacles.append(note)
 
     async def start_job(self, text: str, timeout: float, call: Call) -> Output:
         command = self._command(text, timeout, call)

@@ -70,6 +70,9 @@ class Mask:
                 self._pieces.update(pieces_of(spelling))
         self._settings.update(credentials.weak_credentials_in(path, text))
 
+    def has_credentials(self) -> bool:
+        return bool(self._pieces or self._settings)
+
     def take_out(self, is_wanted: Callable[[str], bool]) -> set[str]:
         """Gives these credentials, and masks them no more."""
         taken = set(filter(is_wanted, self._pieces))
