@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 from support.api import bash
@@ -29,14 +30,21 @@ class Disk:
         self.waits.append(descriptor)
 
     def settle(self, folder):
-        self.synced |= {_version(path.lstat()) for path in folder.rglob("*")}
+        self.synced |= {_version(path.lstat()) for path in _files_in(folder)}
 
     def lose_power(self):
-        for path in (path for folder in self.folders for path in folder.rglob("*")):
+        for path in (path for folder in self.folders for path in _files_in(folder)):
             status = path.lstat()
             if path.is_file() and "sqlite" not in path.name and _version(status) not in self.synced:
                 os.truncate(path, 0)
                 os.utime(path, ns=(status.st_mtime_ns,) * 2)
+
+
+def _files_in(top):
+    """Scratch folders are left out: they come and go in the background, and need not last."""
+    for folder, folders, names in os.walk(top):
+        folders[:] = [name for name in folders if not name.startswith("agentcli-scratch-")]
+        yield from (Path(folder, name) for name in names)
 
 
 def _version(status):
