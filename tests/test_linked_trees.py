@@ -212,6 +212,8 @@ IN_IT = f"{UPDATE}; cd vendor/lib;"
 ANOTHER = """git submodule add -q --name other $url/deep/.git x; rm -rf x
 git config -f .git/modules/other/config core.worktree ../../../vendor/lib
 echo 'gitdir: ../../.git/modules/other' > vendor/lib/.git"""
+SECOND_NAME = """git config -f .gitmodules --rename-section submodule.vendor/lib submodule.other
+git config submodule.other.url $url/deep/.git"""
 
 
 @pytest.mark.parametrize(
@@ -224,6 +226,8 @@ echo 'gitdir: ../../.git/modules/other' > vendor/lib/.git"""
         ["git clone -q $url/deep/.git vendor/lib"],
         ["rm .gitmodules", "git clone -q $url/deep/.git vendor/lib"],
         ["git clone -q $url/deep/.git x; git -C x worktree add -q ../vendor/lib"],
+        ["git init -q vendor", "git clone -q $url/deep/.git vendor/lib"],
+        [SECOND_NAME, "git clone -q $url/deep/.git vendor/lib"],
     ],
 )
 def test_a_submodule_is_checked_out_only_with_the_users_address(repository, commands):
@@ -233,15 +237,69 @@ def test_a_submodule_is_checked_out_only_with_the_users_address(repository, comm
     assert "may have no remote but" in results[-1] and sh(repository, "ls -A vendor/lib") == ""
 
 
+@pytest.mark.parametrize("files", ["/tmp/x", "x"])
+def test_no_other_repository_waits_under_a_submodules_name(repository, files):
+    sh(repository, "git submodule init")
+    own = ".git/modules/vendor/lib"
+    script = f"""mkdir -p .git/modules/vendor
+    git clone -q --separate-git-dir {own} http://{repository.host}/deep/.git {files}
+    git config -f {own}/config core.worktree ../../../../x"""
+    (result,) = work(repository, script)
+    assert "may have no remote but" in result
+    sh(repository, UPDATE)
+    assert_checked_out(repository)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"{IN_IT} git remote set-url origin {ELSEWHERE}",
+        "git clone -q $url/deep/.git vendor/lib",
+    ],
+)
+def test_the_users_address_holds_in_a_new_worktree(repository, command):
+    sh(repository, "git submodule init")
+    work(repository, f"url=http://{repository.host}; git worktree add -q w; cd w; {command}")
+    assert not (repository.root / "w/vendor/lib/.git").exists()
+
+
+def test_a_new_worktree_lands_with_its_submodules(repository):
+    sh(repository, "git submodule init")
+    assert_quiet(work(repository, f"git worktree add -q w; cd w; {UPDATE}"))
+    assert sh(repository, "cd w; git status -s; cat vendor/lib/deep/file") == "deep\n"
+
+
 def test_a_submodule_that_the_user_initialised_is_checked_out(repository):
     sh(repository, "git submodule init")
     assert_quiet(work(repository, UPDATE))
     assert_checked_out(repository)
 
 
-def test_a_submodule_with_a_misleading_name_leaves_no_half(repository):
-    (result,) = work(repository, f"git submodule add -q http://{repository.host}/deep/.git x/logs")
-    assert "needs full access" in result and sh(repository, "find . -path '*/x/logs*'") == ""
+@pytest.mark.parametrize(
+    ("top", "name"), [(".", "x/logs"), (".", "x/worktrees/y"), ("w", "x/logs")]
+)
+def test_a_submodule_with_a_misleading_name_leaves_no_half(repository, top, name):
+    sh(repository, "git worktree add -q w")
+    add = f"git -C {top} submodule add -q http://{repository.host}/deep/.git {name}"
+    (result,) = work(repository, add)
+    assert "its name could be" in result and sh(repository, f"find . -path '*/{name}*'") == ""
+
+
+@pytest.mark.parametrize("top", [".cache/w", "w"])
+def test_a_lasting_draft_keeps_no_worktree_whose_files_it_would_drop(repository, top):
+    repository.write({"src/coverage/a.py": "a", ".gitignore": "/w\n.cache\n"})
+    sh(repository, "git add .; git commit -qm more")
+    (result,) = work(repository, f"git worktree add -q {top}", options=["--draft"])
+    repository.run("drafts", "apply", code=None)
+    assert "as a cache" in result and not (repository.root / top).exists()
+
+
+def test_a_worktree_in_a_build_folder_is_not_applied_in_half(repository):
+    repository.write({".gitignore": "/build\n"})
+    work(repository, "git worktree add -q build/w; echo a > build/out", options=["--draft"])
+    repository.write({"build/out": "mine"})
+    assert "build/out" in repository.run("drafts", "apply", code=1).stderr
+    assert not (repository.root / "build/w").exists()
 
 
 def test_a_worktree_that_was_removed_by_hand_is_made_again(repository, kind_of_draft):
@@ -268,3 +326,36 @@ def test_a_secret_checked_out_in_a_build_folder_stays_masked(repository, with_a_
     sh(repository, "git worktree add -q build/w")
     (result,) = work(repository, "cat build/w/notes.txt")
     assert "[secret]" in result and FIGURE not in repository.api.sent
+
+
+CRLF = "echo '*.txt text eol=crlf' > .gitattributes"
+
+
+@pytest.mark.parametrize(
+    ("set_up", "commands"),
+    [
+        (CRLF, ["git worktree add -q w"]),
+        ("git lfs install; git lfs track notes.txt", ["git worktree add -q w"]),
+        ("seq 900000 >> notes.txt", ["git worktree add -q w"]),
+        (CRLF, ["git worktree add -q --no-checkout w", "git -C w reset -q --hard"]),
+        (CRLF, ["git clone -q --no-hardlinks . w"]),
+    ],
+)
+def test_a_checkout_bares_no_hidden_file_whatever_its_bytes(repository, set_up, commands):
+    repository.write({"notes.txt": FIGURE + "\n"})
+    sh(repository, f"{set_up}; git add .; git commit -qm notes; echo /notes.txt > .agentignore")
+    results = work(repository, *commands)
+    assert "a copy of a secret" in results[-1] and not (repository.root / "w/notes.txt").exists()
+
+
+def test_another_projects_clone_may_have_a_hidden_files_name(repository):
+    repository.write({"file": FIGURE, ".agentignore": "/file\n"})
+    assert_quiet(work(repository, f"git clone -q http://{repository.host}/deep/.git w"))
+    assert repository.read("w/file") == b"deep\n"
+
+
+def test_a_worktree_may_get_its_own_file_where_a_hidden_one_is_untracked(repository):
+    repository.write({"data/.gitkeep": ""})
+    sh(repository, "git add .; git commit -qm data; echo /data/ > .agentignore")
+    assert_quiet(work(repository, "git worktree add -q w", "echo own > w/data/out"))
+    assert repository.read("w/data/out") == b"own\n"

@@ -24,6 +24,7 @@ from agentcli.workspace.products import Product, Products
 from agentcli.workspace.rules import VALID_HEAD, has_valid_head
 
 SECRET, PROTECTED = "it is secret", "it is protected, and needs full access"
+_COPY = "it is a copy of a secret, under a name that does not hide it"
 _PIECE = 120_000
 
 
@@ -39,9 +40,16 @@ class Review:
     products: set[Product] = field(default_factory=set)
     """All that the command wrote to, even if to no effect."""
 
+    def new_trees(self) -> list[str]:
+        """The folders of new worktrees and submodules."""
+        files = (each.path for each in self.proposals if each.new.kind == "file")
+        return [parent_of(path) for path in files if path.endswith("/.git")]
+
     def leave_out_collided(self, can_do_without: Callable[[Product], bool]) -> set[Product]:
         """Gives up such a product as a whole if it has a conflict, so that the rest can land."""
         left_out = set(filter(can_do_without, set(self.conflicts.values())))
+        for top in self.new_trees():  # each lands whole or not at all
+            left_out = {its for its in left_out if its.role == "git" or not _overlaps(its, top)}
         self.conflicts = {path: its for path, its in self.conflicts.items() if its not in left_out}
         # Git's objects collide with nothing, and hold what was staged.
         self.proposals = [
@@ -53,6 +61,10 @@ class Review:
 def review(workspace: Workspace, draft: Drafted) -> Review:
     with workspace.cursor() as live, Cursor() as drafted:
         return _Gate(workspace, draft, live, drafted).review()
+
+
+def _overlaps(product: Product, folder: str) -> bool:
+    return product.path.startswith(folder) or folder.startswith(product.path)
 
 
 def _could_hold_entries(proposal: Proposal) -> bool:
@@ -230,7 +242,10 @@ class _Gate:
             return PROTECTED
         is_checked_out = any(tree.holds(path) for tree in self._git.trees.changed)
         if self._secrets.is_a_copy_from_git(proposal, is_checked_out=is_checked_out):
-            return "it is a copy of a secret, under a name that does not hide it"
+            return _COPY
+        original = self._git.trees.original_of(path)
+        if self._secrets.is_a_checkout_of(original, proposal, is_checked_out=is_checked_out):
+            return _COPY
         if self._secrets.is_a_misleading_link(proposal):
             return "a link with a secret's name may not lead there"
         if old.kind == "special" and new != ABSENT:

@@ -60,6 +60,7 @@ class LinkedTrees:
         """The changes that only this check can allow, with the git folder of each."""
         self.work_trees: dict[str, str] = {}
         """The `core.worktree` that may land, by the path of its config."""
+        self._originals = {root: root, "/": "/"}
 
     def look_at(self, proposals: Sequence[Proposal]) -> None:
         for each in proposals:
@@ -72,14 +73,45 @@ class LinkedTrees:
                 self._look_at_worktree_folder(parent_of(each.path), is_new=each.old is None)
             elif each.path.endswith("/.git") and each.new.kind == "absent":
                 self._look_at_removed(parent_of(each.path))
+            elif each.path.endswith("/config") and each.old is None and "/modules/" in each.path:
+                self._look_at_submodule_folder(parent_of(each.path))
+
+    def original_of(self, path: str) -> str:
+        """For a path in a worktree or a new clone, its like in the checkout that this came from."""
+        folder, unknown = parent_of(path), []
+        while folder not in self._originals:
+            unknown.append(folder)
+            folder = parent_of(folder)
+        for folder in reversed(unknown):
+            self._originals[folder] = self._source_of(folder) or self.original_of(folder)
+        folder = parent_of(path)
+        return self._originals[folder] + path[len(folder) :]
+
+    def _source_of(self, top: str) -> str:
+        marker = top + ".git"
+        if not (status := self._status_after(marker)):
+            return ""
+        if is_folder(status):
+            address = _setting_in(self._after(marker + "/config"), "remote.origin.url")
+            source = _folder_named(top, address.removeprefix("file://").removesuffix("/.git"))
+            is_inside = source.startswith(self._root) and ":" not in address.removeprefix("file:")
+            return source if is_inside else ""
+        tree = self._tree(top, _folder_named(top, self._after(marker).removeprefix("gitdir: ")))
+        if not (tree and tree.is_worktree):
+            return ""
+        common = parent_of(parent_of(tree.own_folder))
+        source = _folder_named(common, _work_tree_in(self._after(common + "config")) or "..")
+        return source if source.startswith(self._root) else self._root
 
     def _look_at_new(self, top: str) -> None:
         pointer = self._after(top + ".git")
         own = _folder_named(top, pointer.removeprefix("gitdir: "))
         if self._judge.scope_in(top).is_protected:
             return
-        if not (tree := self._tree(top, own)):
-            if "/.git/modules/" in own and own + "HEAD" in self._draft.changes:  # as `vendor/logs`
+        tree = self._tree(top, own)
+        if not tree or (tree.is_worktree and not self._top_of(tree)):
+            is_in_modules = "/modules/" in own.partition("/.git")[2]
+            if is_in_modules and own + "HEAD" in self._draft.changes:  # as `vendor/logs`
                 self.changed.append(LinkedTree(top, own, "", False, _MISLEADING_NAME))
             return
         if (original := self._top_of(tree)) != top:
@@ -109,13 +141,23 @@ class LinkedTrees:
         if self._would_push_elsewhere(top, own + "config"):
             self.changed.append(LinkedTree(top, own, own, False, _OTHER_ADDRESS))
 
-    def _would_push_elsewhere(self, top: str, config: str) -> bool:
-        from agentcli.workspace.git.submodules import address_for, addresses_in
+    def _look_at_submodule_folder(self, own: str) -> None:
+        """The user's next `git submodule update` would use it, even if it has no files now."""
+        is_judged = any(each.own_folder == own for each in self.changed)
+        if not is_judged and self._would_push_elsewhere(own, own + "config"):
+            self.changed.append(LinkedTree(own, own, "", False, _OTHER_ADDRESS))
 
-        if not (address := address_for(Path(top))):
+    def _would_push_elsewhere(self, top: str, config: str) -> bool:
+        from agentcli.workspace.git import submodules
+
+        given = submodules.addresses_for_git_folder(parent_of(config))
+        for each in {top, self.original_of(top)}:
+            given |= submodules.addresses_for_folder(Path(each))
+        if not given:
             return False
         old = self._before(config)
-        return addresses_in(os.fsencode(old or self._after(config)), is_new=not old) != {address}
+        found = submodules.addresses_in(os.fsencode(old or self._after(config)), is_new=not old)
+        return any(found != {address} for address in given)
 
     def _objection_to(self, tree: LinkedTree) -> str:
         top, own = tree.top, tree.own_folder
@@ -218,7 +260,11 @@ def _text_of(cursor: Cursor, path: str) -> str:
 
 
 def _work_tree_in(config: str) -> str:
-    return last_value(readable_part(os.fsencode(config)), "core.worktree") or ""
+    return _setting_in(config, "core.worktree")
+
+
+def _setting_in(config: str, key: str) -> str:
+    return last_value(readable_part(os.fsencode(config)), key) or ""
 
 
 def _folder_named(start: str, line: str) -> str:

@@ -28,7 +28,7 @@ class SecretGate:
     ) -> None:
         self._draft, self._judge, self._live, self._drafted = draft, judge, live, drafted
         self._rules, self._layer = workspace.access.rules, workspace.layer
-        self._masks = workspace.masks
+        self._masks, self._tree = workspace.masks, workspace.tree
         self._moved: set[str] = set()
         """The secrets that the command tried to move."""
 
@@ -120,6 +120,15 @@ class SecretGate:
         if is_example(fold(os.path.basename(path))) and not _has_credentials(path, data):
             return False  # as when a branch has renamed `.env` to `.env.example`
         return self._masks.is_a_copy(data) and not self._is_hidden_once_landed(proposal, data)
+
+    def is_a_checkout_of(self, original: str, proposal: Proposal, *, is_checked_out: bool) -> bool:
+        """Content cannot tell: git-lfs and line endings make a checkout differ from the commit."""
+        path, new = proposal.path, proposal.new
+        if original == path or proposal.old or new.kind != "file" or not new.size:
+            return False
+        if not self._judge.is_listed(original) or self._judge.is_secret(path):
+            return False
+        return is_checked_out or self._tree.is_tracked(original)
 
     def _is_hidden_once_landed(self, proposal: Proposal, data: bytes) -> bool:
         folder, name = split(proposal.path)

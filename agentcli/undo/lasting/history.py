@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from agentcli.errors import AgentError
@@ -13,9 +14,11 @@ from agentcli.undo.lasting.draft import LastingDraft
 from agentcli.undo.proposal import Proposal
 from agentcli.undo.restoration import NothingToRestore, Restoration
 from agentcli.workspace import Workspace
+from agentcli.workspace.products import is_in_dependencies
 
 _NO_GIT = "this draft keeps changes to files, but no commits"
 _NO_TREE = "this task keeps no new worktree or submodule, so no file was changed"
+_NO_CACHE = "a draft would leave out {} as a cache, so no file was changed"
 _NO_STASH = "this draft keeps no commits, stashes or branches, so no file was changed either"
 
 
@@ -37,6 +40,7 @@ class DraftHistory(UndoHistory):
         review = super().review(drafted)
         if not self._keeps_git:
             _leave_out_git(review)
+        _refuse_trees_with_caches(review)
         review.leave_out_collided(lambda product: product.is_built)  # another task has landed one
         return review
 
@@ -83,6 +87,7 @@ class DraftHistory(UndoHistory):
 
 
 def _leave_out_git(review: Review) -> None:
+    new_trees = review.new_trees()
     in_git = [each for each in review.proposals if each.product.role == "git"]
     review.proposals = [each for each in review.proposals if each.product.role != "git"]
     for each in in_git:
@@ -91,9 +96,22 @@ def _leave_out_git(review: Review) -> None:
     for each in filter(_puts_work_away, in_git):
         review.refused[each.product.path.rstrip("/")] = _NO_STASH
         review.proposals = []
-    for each in in_git:
-        if each.path.endswith("/.git") and each.new.kind == "file":
-            review.refused[each.path.removesuffix("/.git")] = _NO_TREE
+    for top in new_trees:
+        review.refused[top[:-1]] = _NO_TREE
+        review.proposals = []
+
+
+def _refuse_trees_with_caches(review: Review) -> None:
+    """Git checks out such names as `coverage/` too, but never `__pycache__/`."""
+    for top in review.new_trees():
+        caches = (
+            each.product.path
+            for each in review.proposals
+            if each.product.role == "cache" and each.path.startswith(top)
+            if not is_in_dependencies(each.product.path)
+        )
+        if cache := next(caches, None):
+            review.refused[top[:-1]] = _NO_CACHE.format(os.path.basename(cache.rstrip("/")))
             review.proposals = []
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from agentcli.workspace.git.config_format import last_value, readable_part
@@ -11,19 +12,36 @@ from agentcli.workspace.git.repository import Repository
 from agentcli.workspace.git.rulings import Land, Rewrite
 
 
-def address_for(top: Path) -> str | None:
-    """What the real repository around this folder has for a submodule there."""
-    if not (around := Repository.around(top.parent)):
-        return None
-    path = str(top.relative_to(around.top))
-    keys = [
-        each.key.removesuffix("path") + "url"
-        for each in readable_part(read(around.top / ".gitmodules"))
-        if each.key.startswith("submodule.") and each.key.endswith(".path") and each.value == path
-    ]
-    keys.append(f"submodule.{path}.url")  # its usual name, whatever became of `.gitmodules`
-    settings = readable_part(read(around.common_folder / "config"))
-    return next(filter(None, (last_value(settings, key) for key in keys)), None)
+def addresses_for_folder(top: Path) -> set[str]:
+    """What the real repositories above it have for a submodule there.
+
+    All of them count, and all names for it, since a command can add either.
+    """
+    found = set()
+    for around in filter(None, map(Repository.at, top.parents)):
+        path = str(top.relative_to(around.top))
+        names = [
+            each.key.removeprefix("submodule.").removesuffix(".path")
+            for each in readable_part(read(around.top / ".gitmodules"))
+            if each.key.startswith("submodule.") and each.key.endswith(".path")
+            if each.value == path
+        ]
+        # The path is its usual name, whatever became of `.gitmodules`.
+        found |= _addresses(around.common_folder, [*names, path])
+    return found
+
+
+def addresses_for_git_folder(own: str) -> set[str]:
+    """`git submodule update` takes the one in `modules/NAME/` as it finds it."""
+    found = set()
+    for place in re.finditer(r"(/worktrees/[^/]+)?/modules(?=/)", own):
+        found |= _addresses(Path(own[: place.start()]), [own[place.end() :].strip("/")])
+    return found
+
+
+def _addresses(common_folder: Path, names: list[str]) -> set[str]:
+    settings = readable_part(read(common_folder / "config"))
+    return {url for name in names if (url := last_value(settings, f"submodule.{name}.url"))}
 
 
 def addresses_in(config: bytes, *, is_new: bool) -> set[str | None]:
