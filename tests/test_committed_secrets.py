@@ -278,6 +278,7 @@ def test_one_wrong_letter_in_the_saved_search_hides_no_secret_from_it(in_process
         "git diff 2>&1 | head -50",
         "git diff --stat && git log --oneline | grep fix",
         "git show --stat HEAD~1",
+        "git diff --check >/dev/null 2>&1; git log --oneline > /tmp/log",
         "git add -A && git commit -m x && git push",
     ],
 )
@@ -293,6 +294,10 @@ def test_everyday_commands_do_not_wait_for_a_long_search(command):
         "git show $(git rev-parse v1:.env)",
         "git diff v1 2>&1 | head -99 | tail",
         "git status; git log --patch | grep DB_",
+        "git log -U0 | grep DB_",
+        "git log -pS DB_ | grep DB_",
+        "git diff v1 > /tmp/d; grep DB_ /tmp/d",
+        "git show HEAD~900:.env | head -3 >> notes",
     ],
 )
 def test_those_that_could_print_an_old_file_do(command):

@@ -16,6 +16,8 @@ _PRINT_NO_FILE = word_set(
 )
 _ONLY_OPTIONS_AND_HEAD = r"(\s+(-\S+|HEAD\S*|2>\S+))*\s*"
 _FILTER = r"\| *+(?!(head|cat|wc)\b)"
+_INTO_A_FILE = r"(?<!2)>(?!&| */dev/null)"
+_WITH_DIFFS = r" (-[pucUL]|--(patch|unified|cc|word-diff|color-words))"
 
 
 def may_print_an_old_file(command: str) -> bool:
@@ -25,9 +27,9 @@ def may_print_an_old_file(command: str) -> bool:
 
 def _may_print_one(call: re.Match[str]) -> bool:
     verb, arguments = call["verb"], call["arguments"]
-    may_lose_headers = bool(re.search(_FILTER, call["pipeline"]))
+    may_lose_headers = bool(re.search(f"{_FILTER}|{_INTO_A_FILE}", arguments + call["pipeline"]))
     if verb == "log":
-        return may_lose_headers and bool(re.search(r" (-p|-u|--patch)\b", arguments))
+        return may_lose_headers and bool(re.search(_WITH_DIFFS, arguments))
     # Any other word after `show` may be the id of a file.
     if verb == "diff" or (verb == "show" and re.fullmatch(_ONLY_OPTIONS_AND_HEAD, arguments)):
         return may_lose_headers
