@@ -37,7 +37,7 @@ from agentcli.workspace.survey import Survey
 
 _COMMITS_BEFORE_A_COMMAND, _CPU_SECONDS_BEFORE_A_COMMAND = 100, 0.1
 """Enough for all of a small history, or what is new in a large one."""
-_LONGEST_WAIT_IN_SECONDS = 15
+_LONGEST_WAIT_IN_SECONDS, _SECONDS_UNTIL_CTRL_C_COUNTS = 15, 0.1
 _COMMITS_IN_A_ROUND = 2000
 _STEPS_WORTH_SAVING = 200
 _DIGEST_LENGTH = 64
@@ -79,8 +79,10 @@ class CommittedSecrets:
         with self._starting:
             if not self._rest or self._rest.done():
                 self._start()
-        if self._rest and to_its_end:
-            wait([self._rest], self._deadline - time.monotonic())
+        while to_its_end and self._rest and time.monotonic() < self._deadline:
+            if wait([self._rest], _SECONDS_UNTIL_CTRL_C_COUNTS).done:
+                return
+            stop_if_abandoned()
 
     def stop(self) -> None:
         self._stopped.set()
