@@ -13,6 +13,7 @@ from agentcli.tools.edit.matching import Span
 
 _GAP = re.compile(r"(?m)^[ \t]*\[\.\.\.\][ \t]*(?:\r?\n|\Z)")
 _WITHIN_A_WORD = re.compile(r"\w\w")
+_WORD_OR_SIGN = re.compile(r"(?:\w+|\S)\s*")
 _OPENS_A_BLOCK = re.compile(r"[^\r\n]*[{(\[:][ \t]*[\r\n]")  # as the rest of `} else {` does
 
 
@@ -47,7 +48,7 @@ def _check_gap(text: str, gap: Span, part: str) -> None:
             return
         is_a_longer_word = _WITHIN_A_WORD.match(text, end - 1)
         if not is_a_longer_word and not _OPENS_A_BLOCK.match(text, end):
-            number = len(matching.ENDING.findall(text, 0, start)) + 1
+            number = matching.line_number(text, start)
             raise ToolError(
                 f"Line {number} starts with {quoted[0][:80]!r}, which follows `[...]`, but does "
                 "not go on as quoted. Quote it as it is, or more lines of the place that you mean."
@@ -70,11 +71,23 @@ def with_whole_lines(text: str, old: list[str], new: list[str]) -> tuple[list[st
     quoted = old[0].rstrip("\r\n")
     if len(new) == 1:
         return [quoted, *old[1:]], new
-    # The rest of that line stays, and must not end up behind a line that is new.
-    written = new[0].rstrip("\r\n")
-    old_lines, new_lines = quoted.splitlines(), written.splitlines()
-    if new_lines[-1:] == old_lines[-1:] or len(new_lines) == len(old_lines):
-        return [quoted, *old[1:]], [written, *new[1:]]
+    if _ends_alike(old[0], new[0]):
+        return [quoted, *old[1:]], [new[0].rstrip("\r\n"), *new[1:]]
     if matching.find(text, quoted):
         raise ToolError("Quote the line before `[...]` to its end.")
     return old, new
+
+
+def _ends_alike(old: str, new: str) -> bool:
+    """Whether the unquoted rest of `old`'s last line is sure to belong behind `new`'s too."""
+    if _last_word(old) != _last_word(new):
+        return False
+    *old_lines, old_last = matching.ENDING.split(old.rstrip("\r\n"))
+    *new_lines, new_last = matching.ENDING.split(new.rstrip("\r\n"))
+    is_in_its_place = len(new_lines) == len(old_lines) and old_last not in new_lines
+    return new_last == old_last or is_in_its_place
+
+
+def _last_word(text: str) -> list[str]:
+    """Or the last sign, with the space and the line endings after it."""
+    return _WORD_OR_SIGN.findall(text)[-1:]

@@ -35,6 +35,11 @@ def find_at_line_starts(text: str, old: str, start: int) -> Iterator[Span]:
     return (found.span() for found in pattern.finditer(text, start))
 
 
+def line_number(text: str, position: int) -> int:
+    """As a read counts: a lone CR ends a line only in a file that has no other ending."""
+    return text.count("\n" if "\n" in text else "\r", 0, position) + 1
+
+
 def _exact_pattern(lines: list[str]) -> str:
     return _ANY_ENDING.join(map(re.escape, lines))
 

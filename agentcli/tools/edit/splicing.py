@@ -94,7 +94,7 @@ def _check_found(text: str, edit: Edit, spans: list[Span], mask: Callable[[str],
     if not spans:
         raise NotFound(f"`old` was not found. {matching.why_not_found(mask(text), edit.old)}")
     if not edit.all and (len(spans) > 1 or _overlaps_itself(text, spans[0])):
-        lines = ", ".join(str(text.count("\n", 0, start) + 1) for start, _ in spans[:10])
+        lines = ", ".join(str(matching.line_number(text, start)) for start, _ in spans[:10])
         raise ToolError(
             f"`old` matches more than once (lines {lines}). Quote more around it, or set `all`."
         )

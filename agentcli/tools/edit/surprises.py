@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 
 from agentcli.tools.edit import elision
-from agentcli.tools.edit.matching import ENDING, Span
+from agentcli.tools.edit.matching import ENDING, Span, line_number
 from agentcli.tools.edit.splicing import Edit, changes_of
 
 _MOST_PLACES = 40
@@ -25,8 +25,9 @@ class Surprises:
         if edit.all:
             self.counts.append(f"Matches of edit {number}: {len(changes):,}.")
         elif len(changes) == 1 and _has_a_gap(edit):
-            replaced = self.text[slice(*changes[0][0])].splitlines()
-            self.counts.append(f"Lines that edit {number} replaced: {len(replaced):,}.")
+            start, end = changes[0][0]
+            replaced = line_number(self.text, end - 1) - line_number(self.text, start) + 1
+            self.counts.append(f"Lines that edit {number} replaced: {replaced:,}.")
         found = (self._place_to_check(edit, span) for span, _ in changes)
         places = [*self._places, *filter(None, found)][:_MOST_PLACES]
         self._places = [(_moved(start, changes), _moved(end, changes)) for start, end in places]
@@ -38,9 +39,8 @@ class Surprises:
 
     def lines(self) -> list[range]:
         """The numbers of the lines to look at. The end of a gap lies between two."""
-        count, ending = self.text.count, "\n" if "\n" in self.text else "\r"
         return [
-            range(count(ending, 0, start) + 1, count(ending, 0, end) + 1 + (end > start))
+            range(line_number(self.text, start), line_number(self.text, end) + (end > start))
             for start, end in self._places
         ]
 
