@@ -428,6 +428,39 @@ def test_a_rewind_changes_nothing_if_a_switch_of_branch_has_to_stay(in_process, 
     assert in_process.read("a") == b"" and in_process.read("b") == b"2\n"
 
 
+def test_a_rewind_that_is_refused_leaves_the_users_own_changes_and_the_order_of_turns(
+    in_process, api
+):
+    in_process.write({"reverted": "0", "halfway": "0", "moved": "0"})
+    in_process.commit()
+    turns = [
+        [bash("touch a")],
+        [bash("git switch -c other")],
+        [bash("touch deleted; echo 1 | tee reverted halfway; mv moved new"), bash("ls > halfway")],
+        [bash("touch of-another-conversation")],
+    ]
+    api.play(*(line for calls in turns for line in (*calls, "Done.")))
+
+    async def rewind():
+        async with Project(in_process.root, mode="write") as project:
+            conversation, another = project.conversation(), project.conversation()
+            for each in (conversation, conversation, conversation, another):
+                await each.ask("Go.")
+            in_process.git("commit", "--allow-empty", "-m", "Mine")
+            in_process.write({"reverted": "0", "halfway": "1\n"})
+            (in_process.root / "deleted").unlink()
+            (in_process.root / "new").rename(in_process.root / "moved")
+            before = picture(in_process.root)
+            with pytest.raises(AgentError, match="you are on other"):
+                await conversation.rewind(conversation.turns()[0].id)
+            assert picture(in_process.root) == before
+
+    asyncio.run(rewind())
+    assert "of-another-conversation" in in_process.run("undo").stdout
+    in_process.run("undo")
+    assert in_process.read("halfway") == b"0"
+
+
 def test_a_rewind_follows_the_turns_own_switches_of_branch(in_process, api):
     in_process.write({"old": ""})
     in_process.commit()

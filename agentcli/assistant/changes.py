@@ -12,7 +12,7 @@ from agentcli.storage import within
 from agentcli.threads import to_its_end
 from agentcli.tools.resources import Resources
 from agentcli.undo import leftovers
-from agentcli.undo.restoration import NothingToRestore, Restoration
+from agentcli.undo.restoration import Restoration
 
 if TYPE_CHECKING:
     from agentcli.undo.restoring import Selection
@@ -40,21 +40,9 @@ class Changes:
 
     async def rewind(self, turns: Sequence[str]) -> list[Restoration]:
         """Takes back all that these turns changed, from the last to the first."""
-        from agentcli.undo.restoring import check_branches
+        from agentcli.undo.restoring import rewind
 
-        selection = self._selection((), turns)
-        await to_its_end(lambda: check_branches(self._resources.history, selection))
-        restorations: dict[str, Restoration] = {}
-        try:
-            for turn in reversed(turns):
-                with suppress(NothingToRestore):
-                    restorations[turn] = await self.undo(turns=[turn])
-        except AgentError:  # as when a switch of branch stays, since the user has committed there
-            for turn, undone in reversed(restorations.items()):
-                if undone.restored or not undone.conflicts:
-                    await self.redo(turns=[turn])
-            raise
-        return list(restorations.values())
+        return await to_its_end(lambda: rewind(self._resources.history, turns))
 
     async def diff(
         self,

@@ -39,15 +39,33 @@ def matters(changes: list[Change]) -> bool:
     return any(change.product.role != "cache" for change in changes)
 
 
+@dataclass(frozen=True)
+class _Undone:
+    """What it takes to make an undo as if it had not been."""
+
+    turn: Turn
+    at: int
+    changes: list[Change]
+    """Each ends as the undo found it, which need not be as the turn left it."""
+
+
 def undo(history: UndoHistory, selection: Selection) -> Restoration:
     with history.opened() as store:
-        # A named path is tried again even if an earlier undo had to pass it over.
-        standing = "undone <= 0" if selection.paths else "undone = 0"
-        for turn in filter(selection.has, store.turns()):
-            if matters(changes := selection.among(store.changes([turn], standing))):
-                _check_branch(history.branch(), turn.branch_after, "undo")
-                return _restore(history, store, turn, changes, undone_at=None)
+        if found := _next_to_undo(history, store, selection):
+            return _restore(history, store, *found, undone_at=None)[0]
     raise NothingToRestore(f"Nothing to undo{_where(history, selection)}.")
+
+
+def _next_to_undo(
+    history: UndoHistory, store: Store, selection: Selection
+) -> tuple[Turn, list[Change]] | None:
+    # A named path is tried again even if an earlier undo had to pass it over.
+    standing = "undone <= 0" if selection.paths else "undone = 0"
+    for turn in filter(selection.has, store.turns()):
+        if matters(changes := selection.among(store.changes([turn], standing))):
+            _check_branch(history.branch(), turn.branch_after, "undo")
+            return turn, changes
+    return None
 
 
 def redo(history: UndoHistory, selection: Selection) -> Restoration:
@@ -59,18 +77,37 @@ def redo(history: UndoHistory, selection: Selection) -> Restoration:
             if matters(changes := selection.among(store.changes([turn], f"undone = {undone_at}"))):
                 branch = turn.branch_before if _switches_branch(changes) else turn.branch_after
                 _check_branch(history.branch(), branch, "redo")
-                return _restore(history, store, turn, changes, undone_at)
+                return _restore(history, store, turn, changes, undone_at)[0]
     raise NothingToRestore(f"Nothing to redo{_where(history, selection)}.")
 
 
-def check_branches(history: UndoHistory, selection: Selection) -> None:
-    """Raises what undoing these turns, one after the other, would raise halfway."""
+def rewind(history: UndoHistory, turn_keys: Sequence[str]) -> list[Restoration]:
+    """Undoes these turns from the last to the first. If one is refused, the others come back."""
+    outcomes: list[tuple[Restoration, _Undone | None]] = []
     with history.opened() as store:
-        now = history.branch()
-        for turn in filter(selection.has, store.turns()):
-            if matters(changes := store.changes([turn], "undone = 0")):
-                _check_branch(now, turn.branch_after, "undo")
-                now = turn.branch_before if _switches_branch(changes) else now
+        _check_branches(history, store, Selection(turn_keys))
+    try:
+        for key in reversed(turn_keys):
+            with history.opened() as store:  # anew, which clears up after a landing that failed
+                if found := _next_to_undo(history, store, Selection([key])):
+                    outcomes.append(_restore(history, store, *found, undone_at=None))
+    except AgentError:  # as when a switch of branch stays, since the user has committed there
+        for _, undone in reversed(outcomes):
+            if undone:
+                with history.opened() as store:
+                    _restore(history, store, undone.turn, undone.changes, undone.at)
+                    store.return_to_its_place(undone.turn)
+        raise
+    return [restoration for restoration, _ in outcomes]
+
+
+def _check_branches(history: UndoHistory, store: Store, selection: Selection) -> None:
+    """Raises what undoing these turns, one after the other, would raise halfway."""
+    now = history.branch()
+    for turn in filter(selection.has, store.turns()):
+        if matters(changes := store.changes([turn], "undone = 0")):
+            _check_branch(now, turn.branch_after, "undo")
+            now = turn.branch_before if _switches_branch(changes) else now
 
 
 def _switches_branch(changes: list[Change]) -> bool:
@@ -94,7 +131,7 @@ def _check_branch(now: str | None, branch: str | None, verb: str) -> None:
 
 def _restore(
     history: UndoHistory, store: Store, turn: Turn, changes: list[Change], undone_at: int | None
-) -> Restoration:
+) -> tuple[Restoration, _Undone | None]:
     try:
         return _land_again(history, store, turn, changes, undone_at)
     except (Conflict, OSError) as error:
@@ -103,14 +140,14 @@ def _restore(
 
 def _land_again(
     history: UndoHistory, store: Store, turn: Turn, changes: list[Change], undone_at: int | None
-) -> Restoration:
-    is_redo = undone_at is not None
+) -> tuple[Restoration, _Undone | None]:
+    is_redo, now = undone_at is not None, time.time_ns()
     outcome = Restoration("Redid" if is_redo else "Undid")
     with Landing(store, history.warn).prepared() as landing:
         reversal = Reversal(history.workspace, store.contents, landing, changes, is_redo=is_redo)
         outcome.conflicts = reversal.conflicts()
         if outcome.conflicts and not reversal.achieves_something():
-            return outcome
+            return outcome, None
         outcome.restored = list(dict.fromkeys(_names(history, reversal.restored)))
         outcome.remarks = reversal.remarks()
         if turn.lost_products:
@@ -118,7 +155,7 @@ def _land_again(
 
         def record() -> None:
             if undone_at is None:
-                store.mark(changes, -(now := time.time_ns()))
+                store.mark(changes, -now)
                 store.mark(reversal.restored, now)
             else:
                 store.mark(reversal.restored, 0)
@@ -132,7 +169,7 @@ def _land_again(
         moves = reversal.moves()
         history.landings += 1
         landing.land(moves, record)
-    return outcome
+    return outcome, None if is_redo else _Undone(turn, now, reversal.as_found())
 
 
 def _names(history: UndoHistory, changes: list[Change]) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 
 from agentcli.undo import locks
 from agentcli.undo.contents import Contents
@@ -51,6 +52,11 @@ class Reversal:
     @property
     def restored(self) -> list[Change]:
         return [step.change for step in self._steps.values() if not step.obstacle]
+
+    def as_found(self) -> list[Change]:
+        """What an undo restores, with each change ending in the state that its path is in now."""
+        steps = (step for step in self._steps.values() if not step.obstacle)
+        return [replace(step.change, states=[step.change.before, step.found]) for step in steps]
 
     def remarks(self) -> list[str]:
         left = (step.change for step in self._steps.values() if step.obstacle == NOT_COVERED)

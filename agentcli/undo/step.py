@@ -26,6 +26,15 @@ class Step:
     obstacle: str = ""
     is_done: bool = False
     """The path is as wanted already, or is a folder that has to stay."""
+    match: State | None = None
+    """The recorded state that the path is still in."""
+
+    @property
+    def found(self) -> State:
+        """The state of a path with no obstacle, under the name by which the store knows it."""
+        if self.now.kind == "folder":
+            return self.now
+        return self.match if self.match and not self.is_done else self.wanted
 
 
 def step_for(change: Change, live: Cursor, contents: Contents, *, is_redo: bool) -> Step:
@@ -37,7 +46,7 @@ def step_for(change: Change, live: Cursor, contents: Contents, *, is_redo: bool)
         step.obstacle = "it cannot be read"
         return step
     match = next((each for each in expected if _is_still(change, now, each, live, contents)), None)
-    step.now = now._replace(key=match.key) if match else now
+    step.match, step.now = match, now._replace(key=match.key) if match else now
     # What is wanted may only look the same, by its size and time.
     has_a_double = match and wanted.is_moved and contents.has(wanted)
     if "uncovered" in (change.before.kind, change.after.kind):

@@ -45,6 +45,7 @@ class Turn(NamedTuple):
     branch_after: str | None
     """None outside a repository, and empty when HEAD is detached."""
     lost_products: bool
+    time: int
 
 
 class Store:
@@ -119,7 +120,8 @@ class Store:
         return list(self._turns("ORDER BY time DESC, id DESC"))
 
     def _turns(self, clause: str, *values: object) -> Iterator[Turn]:
-        query = f"SELECT id, key, branch_before, branch_after, lost_products FROM turns {clause}"
+        columns = "id, key, branch_before, branch_after, lost_products, time"
+        query = f"SELECT {columns} FROM turns {clause}"
         return (Turn(*row) for row in self.db.execute(query, values))
 
     def undos(self) -> list[tuple[int, int]]:
@@ -155,6 +157,11 @@ class Store:
     def mark_redone(self, turn: Turn, undone: int) -> None:
         self.db.execute("UPDATE turns SET time = ? WHERE id = ?", (time.time_ns(), turn.id))
         self.db.execute("UPDATE changes SET undone = 0 WHERE undone = ?", (-undone,))
+
+    def return_to_its_place(self, turn: Turn) -> None:
+        """Among the other turns, after a redo has made it the newest."""
+        with self.db:
+            self.db.execute("UPDATE turns SET time = ? WHERE id = ?", (turn.time, turn.id))
 
     def tree_stamps(self) -> dict[str, int]:
         """Each path that a comparison last saw, with a number that any change to it changes."""
