@@ -156,17 +156,10 @@ def test_an_edit_that_changes_nothing_does_not_stop_the_others(project):
     assert "changes nothing" in alone and not both.failed and project.read("a") == b"one 2"
 
 
-def test_the_line_before_a_gap_may_be_quoted_in_part(project):
-    project.write({"gone.c": SOURCE, "kept.c": SOURCE})
-    project.calls(
-        edit("gone.c", "int a\n[...]\n}\n\n", ""),
-        edit("kept.c", "int a\n[...]\n}\n\n", "long a\n[...]\n}\n"),
-        mode="write",
-    )
-    assert project.read("gone.c") == b"int b() {\n  return 2;\n}\n"
-    assert (
-        project.read("kept.c") == SOURCE.replace("int a", "long a").replace("\n\n", "\n").encode()
-    )
+def test_the_line_before_a_gap_that_goes_may_be_quoted_in_part(project):
+    project.write({"a.c": SOURCE})
+    project.calls(edit("a.c", "int a\n[...]\n}\n\n", ""), mode="write")
+    assert project.read("a.c") == b"int b() {\n  return 2;\n}\n"
 
 
 @pytest.mark.parametrize("options", [[], ["--draft"]])

@@ -13,7 +13,6 @@ from agentcli.tools.edit.matching import Span
 
 _GAP = re.compile(r"(?m)^[ \t]*\[\.\.\.\][ \t]*(?:\r?\n|\Z)")
 _WITHIN_A_WORD = re.compile(r"\w\w")
-_WORD_OR_SIGN = re.compile(r"(?:\w+|\S)\s*")
 _OPENS_A_BLOCK = re.compile(r"[^\r\n]*[{(\[:][ \t]*[\r\n]")  # as the rest of `} else {` does
 
 
@@ -64,30 +63,11 @@ def check_not_only_in_new(old: str, new: str) -> None:
         )
 
 
-def with_whole_lines(text: str, old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
-    """The first gap may start in mid-line, if only the start of the line before it is quoted."""
-    if matching.find(text, old[0]):
-        return old, new
-    quoted = old[0].rstrip("\r\n")
-    if len(new) == 1:
-        return [quoted, *old[1:]], new
-    if _ends_alike(old[0], new[0]):
-        return [quoted, *old[1:]], [new[0].rstrip("\r\n"), *new[1:]]
-    if matching.find(text, quoted):
+def first_part(text: str, part: str, *, is_gap_kept: bool) -> str:
+    """Its last line may be quoted only in part, if the rest of that line goes with the gap."""
+    start = part.rstrip("\r\n")
+    if matching.find(text, part) or not matching.find(text, start):
+        return part
+    if is_gap_kept:
         raise ToolError("Quote the line before `[...]` to its end.")
-    return old, new
-
-
-def _ends_alike(old: str, new: str) -> bool:
-    """Whether the unquoted rest of `old`'s last line is sure to belong behind `new`'s too."""
-    if _last_word(old) != _last_word(new):
-        return False
-    *old_lines, old_last = matching.ENDING.split(old.rstrip("\r\n"))
-    *new_lines, new_last = matching.ENDING.split(new.rstrip("\r\n"))
-    is_in_its_place = len(new_lines) == len(old_lines) and old_last not in new_lines
-    return new_last == old_last or is_in_its_place
-
-
-def _last_word(text: str) -> list[str]:
-    """Or the last sign, with the space and the line endings after it."""
-    return _WORD_OR_SIGN.findall(text)[-1:]
+    return start

@@ -77,7 +77,7 @@ def _changes_with_gaps(
             "`[...]` goes between lines of `old`, and not with `all`. To keep what it stands for, "
             "give `new` as many of them as `old` has."
         )
-    parts, new_parts = elision.with_whole_lines(text, parts, new_parts)
+    parts = [elision.first_part(text, parts[0], is_gap_kept=len(new_parts) > 1), *parts[1:]]
     starts = matching.find(text, parts[0])
     _check_found(text, Edit(parts[0], ""), starts, mask)
     spans = elision.spans_after(text, starts[0], parts[1:])
