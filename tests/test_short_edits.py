@@ -44,6 +44,7 @@ def test_a_gap_stands_for_the_lines_up_to_the_next_that_is_quoted(project, encod
         ("int b() {\n  return 2;\n}", "long b() {\n[...]\n}", "only if `old` has it too"),
         ("int a\n[...]\n}", "int a\n  // why\n[...]\n}", "to its end"),
         ("int a\n[...]\n}", "[...]\n}", "to its end"),
+        ("int a\n[...]\n}", "long a\n[...]\n}", "to its end"),
         ("int a\n[...]\n}", "int a\n\n[...]\n} // a", "to its end"),
         ("int a(\n[...]\n}", "int a(int x) {\n[...]\n}", "to its end"),
         ("\nint b\n[...]\n}", "int b\n  // as b\n[...]\n}", "to its end"),
@@ -130,11 +131,6 @@ def test_the_echo_is_the_same_whatever_the_line_endings(project, ending):
     edits = [{"old": "a() {\n  if", "new": "z() {\n  if"}, {"old": "int b\n[...]\n}", "new": "b"}]
     (result,) = project.calls(call("edit_file", path="a.c", edits=edits), mode="write")
     assert result.endswith("replaced: 3.\n6|}\n7|\n8|b")
-
-
-def test_the_rest_of_a_line_stays_behind_the_word_that_it_followed():
-    after = apply_edits(SOURCE.encode(), [Edit("int a\n[...]\n}", "long a\n[...]\n}")])
-    assert after == SOURCE.replace("int a", "long a").encode()
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
