@@ -59,4 +59,7 @@ def _remove_leftovers(parent: Path) -> None:
         with suppress(OSError):
             if marker.parent.lstat().st_uid == os.geteuid():
                 with locked(marker.parent):
+                    # The marker goes last: this process may end first, and another go on.
+                    for entry in set(marker.parent.iterdir()) - {marker}:
+                        remove(str(entry))
                     remove(str(marker.parent))

@@ -107,7 +107,8 @@ class Trial:
         until(lambda: not processes_naming(f"{self.folder}/") and not processes_naming(LINGERER))
 
     def close_and_check_for_leftovers(self):
-        """A run with a command comes last, since it is what clears up after a killed one."""
+        """A new process runs a command last, since that is what clears up after a killed one."""
+        self.editor.close()
         self.editor.api.play(LOOKS_AT_SECRETS[-1], "Done.")
         self.editor.say()
         self.editor.close(forget=True)
