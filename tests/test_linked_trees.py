@@ -5,7 +5,7 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from support.api import bash
+from support.api import bash, edit
 from support.project import picture, write
 from test_git_work import SETTINGS, assert_quiet, sh
 
@@ -359,3 +359,61 @@ def test_a_worktree_may_get_its_own_file_where_a_hidden_one_is_untracked(reposit
     sh(repository, "git add .; git commit -qm data; echo /data/ > .agentignore")
     assert_quiet(work(repository, "git worktree add -q w", "echo own > w/data/out"))
     assert repository.read("w/data/out") == b"own\n"
+
+
+@pytest.mark.parametrize("clone", [". w", "-n . w", "-o up file://$PWD/.git w"])
+def test_a_clone_that_would_not_hide_a_file_does_not_land(repository, clone):
+    repository.write({"notes.txt": FIGURE + "\n"})
+    sh(repository, f"{CRLF}; git add .; git commit -qm notes; echo /notes.txt > .agentignore")
+    results = work(repository, f"git clone -q --no-hardlinks {clone}", "git -C w reset -q --hard")
+    assert not (repository.root / "w/notes.txt").exists()
+    assert "copy of a secret" in results[0] and not (repository.root / "w").exists()
+
+
+def test_a_clone_lands_if_the_file_is_hidden_there_too(repository, with_a_committed_secret):
+    repository.write({"data/.gitkeep": "", ".agentignore": "notes.txt\n/data/\n"})
+    sh(repository, "git add data; git commit -q --amend --no-edit")
+    work(repository, "git clone -q --no-hardlinks . w")
+    assert sh(repository, "git -C w status -s; git -C w log -1 --format=%s") == "notes\n"
+
+
+ENTRIES = "git config -f .gitmodules"
+NAMED_LIB = f"{ENTRIES} --rename-section submodule.vendor/lib submodule.lib; git commit -qam lib"
+OTHER_ENTRY = f"""{ENTRIES} submodule.other.path vendor/lib
+{ENTRIES} submodule.other.url $url/deep/.git"""
+
+
+@pytest.mark.parametrize(
+    ("set_up", "commands"),
+    [
+        (NAMED_LIB, ["rm .gitmodules", "git clone -q $url/deep/.git vendor/lib"]),
+        (NAMED_LIB, [f"{ENTRIES} --remove-section submodule.lib; {OTHER_ENTRY}", UPDATE]),
+        (NAMED_LIB, [OTHER_ENTRY]),
+        ("", [SECOND_NAME]),
+    ],
+)
+def test_an_initialised_submodule_keeps_its_name(repository, set_up, commands):
+    sh(repository, f"{set_up}\ngit submodule init")
+    commands = [f"url=http://{repository.host}; {each}" for each in commands]
+    results = work(repository, *commands, code=None)
+    address = sh(repository, f"{UPDATE}; git -C vendor/lib remote get-url origin")
+    assert address.endswith("library/.git\n") and "another address" in results[0]
+
+
+def test_an_edit_does_not_rename_an_initialised_submodule(repository):
+    sh(repository, f"{NAMED_LIB}; git submodule init")
+    repository.api.play(edit(".gitmodules", '"lib"', '"other"'), "Done.")
+    repository.ask("--mode", "write", code=None)
+    assert "another address" in repository.api.results[0] and sh(repository, "git status -s") == ""
+
+
+def test_a_submodule_with_a_name_of_its_own_hinders_no_other_work(repository):
+    sh(repository, f"{NAMED_LIB}; git submodule init")
+    add = f"git submodule add -q --name d http://{repository.host}/deep/.git deep"
+    assert_quiet(work(repository, "git worktree add -q w", "git worktree remove w", add, UPDATE))
+    assert_quiet(work(repository, "git commit -qm d; git switch -q --detach HEAD~3 2>/dev/null"))
+
+
+def test_a_switch_may_drop_a_submodule_that_is_not_checked_out(repository):
+    sh(repository, "git submodule init")
+    assert_quiet(work(repository, "git switch -q --detach HEAD~", "git switch -q -"))

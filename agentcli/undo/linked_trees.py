@@ -18,6 +18,7 @@ from agentcli.undo.state import State
 from agentcli.workspace.access import Judge
 from agentcli.workspace.files import Cursor, is_folder, parent_of
 from agentcli.workspace.git.config_format import last_value, readable_part
+from agentcli.workspace.git.index_format import BadIndex
 from agentcli.workspace.git.repository import Repository
 
 _LARGEST_POINTER = 1 << 20
@@ -26,6 +27,7 @@ _NOT_AS_GITS = "it is not tied to the repository as git does it"
 _HAS_HOOKS = "git would run hooks from among its files (core.hooksPath), so it needs full access"
 _OTHER_ADDRESS = "a submodule there may have no remote but the address in the repository's config"
 _MISLEADING_NAME = "its name could be taken for one of git's own folders, so it needs full access"
+_BARES = "a checkout in it would be a copy of a secret under a name that does not hide it"
 _OUT_OF_REACH = "a lasting worktree or submodule has to lie in the root, with its .git file"
 
 
@@ -60,6 +62,8 @@ class LinkedTrees:
         """The changes that only this check can allow, with the git folder of each."""
         self.work_trees: dict[str, str] = {}
         """The `core.worktree` that may land, by the path of its config."""
+        self.renaming = ""
+        """A `.gitmodules` whose change could give a submodule another address."""
         self._originals = {root: root, "/": "/"}
 
     def look_at(self, proposals: Sequence[Proposal]) -> None:
@@ -75,9 +79,12 @@ class LinkedTrees:
                 self._look_at_removed(parent_of(each.path))
             elif each.path.endswith("/config") and each.old is None and "/modules/" in each.path:
                 self._look_at_submodule_folder(parent_of(each.path))
+        for each in proposals:
+            if each.path.endswith("/.gitmodules") and self._renames_a_submodule(each.path):
+                self.renaming = each.path
 
     def original_of(self, path: str) -> str:
-        """For a path in a worktree or a new clone, its like in the checkout that this came from."""
+        """For a path in a worktree, its like in the checkout that this came from."""
         folder, unknown = parent_of(path), []
         while folder not in self._originals:
             unknown.append(folder)
@@ -89,13 +96,8 @@ class LinkedTrees:
 
     def _source_of(self, top: str) -> str:
         marker = top + ".git"
-        if not (status := self._status_after(marker)):
+        if State.of(self._status_after(marker)).kind != "file":
             return ""
-        if is_folder(status):
-            address = _setting_in(self._after(marker + "/config"), "remote.origin.url")
-            source = _folder_named(top, address.removeprefix("file://").removesuffix("/.git"))
-            is_inside = source.startswith(self._root) and ":" not in address.removeprefix("file:")
-            return source if is_inside else ""
         tree = self._tree(top, _folder_named(top, self._after(marker).removeprefix("gitdir: ")))
         if not (tree and tree.is_worktree):
             return ""
@@ -140,6 +142,37 @@ class LinkedTrees:
         own = top + ".git/"
         if self._would_push_elsewhere(top, own + "config"):
             self.changed.append(LinkedTree(top, own, own, False, _OTHER_ADDRESS))
+        elif self._would_bare_a_file(top):
+            self.changed.append(LinkedTree(top, own, own, False, _BARES))
+
+    def _would_bare_a_file(self, clone: str) -> bool:
+        """A folder does not land as an address, so later nothing tells where the clone is from."""
+        from agentcli.workspace.git import submodules
+
+        config = os.fsencode(self._after(clone + ".git/config"))
+        for address in filter(None, submodules.addresses_in(config, is_new=False)):
+            source = _folder_named(clone, address.removeprefix("file://")).removesuffix(".git/")
+            repository = Repository.at(Path(source)) if source.startswith(self._root) else None
+            with suppress(BadIndex):  # git cannot use it either
+                for name, _ in repository.index().entries if repository else ():
+                    original, copy = source + os.fsdecode(name), clone + os.fsdecode(name)
+                    if self._is_hidden_with_content(original) and not self._judge.is_secret(copy):
+                        return True
+        return False
+
+    def _is_hidden_with_content(self, path: str) -> bool:
+        if not self._judge.is_listed(path):
+            return False
+        status = self._live.status(path)
+        return not status or status.st_size > 0
+
+    def _renames_a_submodule(self, gitmodules: str) -> bool:
+        from agentcli.workspace.git import submodules
+
+        if parent_of(gitmodules) + ".git" in self.ties:  # the whole tree comes or goes
+            return False
+        old, new = os.fsencode(self._before(gitmodules)), os.fsencode(self._after(gitmodules))
+        return submodules.could_change_an_address(Path(gitmodules), old, new)
 
     def _look_at_submodule_folder(self, own: str) -> None:
         """The user's next `git submodule update` would use it, even if it has no files now."""
@@ -260,11 +293,7 @@ def _text_of(cursor: Cursor, path: str) -> str:
 
 
 def _work_tree_in(config: str) -> str:
-    return _setting_in(config, "core.worktree")
-
-
-def _setting_in(config: str, key: str) -> str:
-    return last_value(readable_part(os.fsencode(config)), key) or ""
+    return last_value(readable_part(os.fsencode(config)), "core.worktree") or ""
 
 
 def _folder_named(start: str, line: str) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from agentcli.config.modes import Effect, Mode
-from agentcli.errors import ToolError
+from agentcli.errors import Denied, ToolError
 from agentcli.events import Json
 from agentcli.loop.approval import FileChange
 from agentcli.loop.calls import refusal_of
@@ -121,6 +121,7 @@ def _plan(resources: Resources, call: Call, old: Original, after: bytes, edits: 
     if before is not None and not os.access(place.source, os.W_OK):
         raise ToolError(f"{place.name} is read-only. Ask the user whether it may be changed.")
     _check_protection(workspace, call, place)
+    _check_submodules(call, old, after)
     _check_for_masks(workspace, old, after)
     patch = diff.unified(place.name, before, after, encoding=old.encoding)
     text = _report(workspace, old, after, patch, edits)
@@ -176,6 +177,14 @@ def _check_protection(workspace: Workspace, call: Call, place: Place) -> None:
     if not call.approve:
         raise refusal_of("full", call.mode)
     raise ToolError(f"{place.name} is protected. Send the call again to ask for full access.")
+
+
+def _check_submodules(call: Call, old: Original, after: bytes) -> None:
+    if old.place.path.name == ".gitmodules" and call.mode != "full":
+        from agentcli.workspace.git.submodules import could_change_an_address
+
+        if could_change_an_address(old.place.path, old.data or b"", after):
+            raise Denied("That could give a submodule another address, so it needs full access.")
 
 
 def _check_for_masks(workspace: Workspace, old: Original, after: bytes) -> None:

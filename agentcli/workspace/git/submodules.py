@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import Path
 
@@ -20,15 +21,31 @@ def addresses_for_folder(top: Path) -> set[str]:
     found = set()
     for around in filter(None, map(Repository.at, top.parents)):
         path = str(top.relative_to(around.top))
-        names = [
-            each.key.removeprefix("submodule.").removesuffix(".path")
-            for each in readable_part(read(around.top / ".gitmodules"))
-            if each.key.startswith("submodule.") and each.key.endswith(".path")
-            if each.value == path
-        ]
+        names = [name for name, its in _entries(read(around.top / ".gitmodules")) if its == path]
         # The path is its usual name, whatever became of `.gitmodules`.
         found |= _addresses(around.common_folder, [*names, path])
     return found
+
+
+def could_change_an_address(gitmodules: Path, old: bytes, new: bytes) -> bool:
+    """Git finds the address of a submodule that is not checked out by its name in this file.
+
+    One that is only ever named by its path may come and go, as it does between branches.
+    """
+    before, after = _entries(old), _entries(new)
+    changed = {path for _, path in before ^ after}
+    renamed = changed & {path for name, path in before | after if name != path}
+    folders = (gitmodules.parent / path for path in renamed)
+    return any(addresses_for_folder(each) for each in folders if not os.path.lexists(each / ".git"))
+
+
+def _entries(gitmodules: bytes) -> set[tuple[str, str]]:
+    """The name and path of each."""
+    return {
+        (each.key.removeprefix("submodule.").removesuffix(".path"), each.value)
+        for each in readable_part(gitmodules)
+        if each.key.startswith("submodule.") and each.key.endswith(".path") and each.value
+    }
 
 
 def addresses_for_git_folder(own: str) -> set[str]:
