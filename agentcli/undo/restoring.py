@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from agentcli.errors import AgentError, explain
 from agentcli.storage import within
-from agentcli.text import listed
+from agentcli.text import count, listed
+from agentcli.threads import Abandoned, regardless
 from agentcli.undo import comparison
 from agentcli.undo.history import UndoHistory
 from agentcli.undo.landing import Conflict, Landing
@@ -77,28 +78,51 @@ def redo(history: UndoHistory, selection: Selection) -> Restoration:
             if matters(changes := selection.among(store.changes([turn], f"undone = {undone_at}"))):
                 branch = turn.branch_before if _switches_branch(changes) else turn.branch_after
                 _check_branch(history.branch(), branch, "redo")
-                return _restore(history, store, turn, changes, undone_at)[0]
+                as_the_newest = turn._replace(time=time.time_ns())
+                return _restore(history, store, as_the_newest, changes, undone_at)[0]
     raise NothingToRestore(f"Nothing to redo{_where(history, selection)}.")
 
 
 def rewind(history: UndoHistory, turn_keys: Sequence[str]) -> list[Restoration]:
-    """Undoes these turns from the last to the first. If one is refused, the others come back."""
-    outcomes: list[tuple[Restoration, _Undone | None]] = []
+    """Undoes these turns from the last to the first. If it is stopped, they come back."""
+    restorations: list[Restoration] = []
+    undos: list[_Undone] = []
     with history.opened() as store:
         _check_branches(history, store, Selection(turn_keys))
     try:
         for key in reversed(turn_keys):
-            with history.opened() as store:  # anew, which clears up after a landing that failed
-                if found := _next_to_undo(history, store, Selection([key])):
-                    outcomes.append(_restore(history, store, *found, undone_at=None))
-    except AgentError:  # as when a switch of branch stays, since the user has committed there
-        for _, undone in reversed(outcomes):
-            if undone:
-                with history.opened() as store:
-                    _restore(history, store, undone.turn, undone.changes, undone.at)
-                    store.return_to_its_place(undone.turn)
+            with history.opened() as store:
+                # A turn that was undone while it ran is stored in several parts.
+                while found := _next_to_undo(history, store, Selection([key])):
+                    restoration, undone = _restore(history, store, *found, undone_at=None)
+                    restorations.append(restoration)
+                    if not undone:
+                        break
+                    undos.append(undone)
+    except (AgentError, Abandoned) as error:  # as when a switch of branch has to stay
+        with regardless():
+            left = _put_back(history, undos[::-1])
+        if left:
+            cause = explain(error.__cause__ or error).removesuffix(".")
+            raise AgentError(
+                f"The rewind stopped halfway: {cause}. What it undid of {count(left, 'turn')} "
+                "could not all be put back. Redo tries again, a turn at a time."
+            ) from error
         raise
-    return [restoration for restoration, _ in outcomes]
+    return restorations
+
+
+def _put_back(history: UndoHistory, undos: list[_Undone]) -> int:
+    """Gives the number of those that stay undone, wholly or in part."""
+    in_part = 0
+    for number, undone in enumerate(undos):
+        try:
+            with history.opened() as store:  # anew, which clears up after a landing that failed
+                restoration, _ = _restore(history, store, undone.turn, undone.changes, undone.at)
+        except AgentError:  # the later turns build on this one
+            return in_part + len(undos) - number
+        in_part += bool(restoration.conflicts)
+    return in_part
 
 
 def _check_branches(history: UndoHistory, store: Store, selection: Selection) -> None:

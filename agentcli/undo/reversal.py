@@ -14,7 +14,7 @@ from agentcli.undo.state import ABSENT, Change, State
 from agentcli.undo.step import CHANGED_SINCE, NO_COPY, NOT_COVERED, Step, step_for
 from agentcli.workspace import Workspace
 from agentcli.workspace.files import Cursor, is_folder, parent_of
-from agentcli.workspace.products import Products
+from agentcli.workspace.products import SOURCE, Products
 
 _MAY_BE_THE_LAST = "it may be all that is left of something that cannot be put back"
 
@@ -56,7 +56,10 @@ class Reversal:
     def as_found(self) -> list[Change]:
         """What an undo restores, with each change ending in the state that its path is in now."""
         steps = (step for step in self._steps.values() if not step.obstacle)
-        return [replace(step.change, states=[step.change.before, step.found]) for step in steps]
+        changes = [replace(step.change, states=[step.change.before, step.found]) for step in steps]
+        made = (move for move in self._extra_moves.values() if move.before == ABSENT)
+        changes += [Change(folder.path, SOURCE, [folder.after, ABSENT]) for folder in made]
+        return sorted(changes, key=lambda change: change.path)
 
     def remarks(self) -> list[str]:
         left = (step.change for step in self._steps.values() if step.obstacle == NOT_COVERED)

@@ -155,13 +155,9 @@ class Store:
         self.db.executemany("UPDATE changes SET undone = ? WHERE rowid = ?", rows)
 
     def mark_redone(self, turn: Turn, undone: int) -> None:
-        self.db.execute("UPDATE turns SET time = ? WHERE id = ?", (time.time_ns(), turn.id))
+        """`turn.time` gives it its place among the other turns."""
+        self.db.execute("UPDATE turns SET time = ? WHERE id = ?", (turn.time, turn.id))
         self.db.execute("UPDATE changes SET undone = 0 WHERE undone = ?", (-undone,))
-
-    def return_to_its_place(self, turn: Turn) -> None:
-        """Among the other turns, after a redo has made it the newest."""
-        with self.db:
-            self.db.execute("UPDATE turns SET time = ? WHERE id = ?", (turn.time, turn.id))
 
     def tree_stamps(self) -> dict[str, int]:
         """Each path that a comparison last saw, with a number that any change to it changes."""

@@ -1,0 +1,112 @@
+"""A rewind that is stopped between two turns puts back what it had undone, or says so."""
+
+import asyncio
+import errno
+import itertools
+import shutil
+import threading
+
+import pytest
+from support.api import bash
+from support.project import picture
+
+from agentcli import Project
+from agentcli.errors import AgentError
+from agentcli.threads import Abandoned, in_background
+from agentcli.undo import restoring
+from agentcli.undo.history import UndoHistory
+from agentcli.undo.landing import Landing
+from agentcli.undo.restoring import Selection
+from agentcli.workspace import Workspace
+
+TURNS = ["first", "second"]
+
+
+@pytest.fixture
+def history(in_process):
+    in_process.write({"a": "0", "b": "0"})
+    history = UndoHistory(Workspace(in_process.root), print)
+    change(history, "first", "a", b"0", b"1")
+    change(history, "second", "b", b"0", b"2")
+    return history
+
+
+def change(history, turn, name, old, new):
+    history.write(turn, history.workspace.locate(name), old, new)
+
+
+def before_landings(monkeypatch, mishaps):
+    """The second turn's undo is number 1, the first's is 2, and putting back is 3."""
+    numbers, land = itertools.count(1), Landing.land
+
+    def land_after_a_mishap(*arguments):
+        mishaps.get(next(numbers), lambda: None)()
+        land(*arguments)
+
+    monkeypatch.setattr(Landing, "land", land_after_a_mishap)
+
+
+def full():
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+def cancel():
+    raise Abandoned
+
+
+def test_it_says_what_stays_undone_if_the_disk_stays_full(in_process, history, monkeypatch):
+    before_landings(monkeypatch, {2: full, 3: full})
+    with pytest.raises(AgentError, match=r"halfway: No space left on device\. .* 1 turn "):
+        restoring.rewind(history, TURNS)
+    assert in_process.read("b") == b"0"
+    in_process.run("redo")
+    assert in_process.read("a") + in_process.read("b") == b"12"
+
+
+def test_it_says_so_if_a_file_was_saved_meanwhile(in_process, history, monkeypatch):
+    before_landings(monkeypatch, {2: lambda: (in_process.write({"b": "mine"}), full())})
+    with pytest.raises(AgentError, match="halfway"):
+        restoring.rewind(history, TURNS)
+    assert in_process.read("b") == b"mine"
+
+
+@pytest.mark.parametrize(("mishap", "error"), [(full, AgentError), (cancel, Abandoned)])
+def test_all_is_put_back(in_process, history, monkeypatch, mishap, error):
+    before = picture(in_process.root)
+    before_landings(monkeypatch, {2: mishap})
+    with pytest.raises(error) as raised:
+        restoring.rewind(history, TURNS)
+    assert picture(in_process.root) == before and "halfway" not in str(raised.value)
+
+
+def test_a_cancellation_does_not_stop_the_putting_back(in_process, history, monkeypatch):
+    cancelled = threading.Event()
+    before_landings(monkeypatch, {2: full, 3: cancelled.set})
+    rewind = in_background(lambda: restoring.rewind(history, TURNS), cancelled)
+    assert rewind.exception(timeout=60) and in_process.read("b") == b"2"
+
+
+def test_a_folder_that_the_user_removed_does_not_come_back(in_process, api, monkeypatch):
+    in_process.write({"gone/deep/file": "0"})
+    api.play(bash("touch a"), "Done.", bash("rm gone/deep/file"), "Done.")
+
+    async def rewind():
+        async with Project(in_process.root, mode="write") as project:
+            conversation = project.conversation()
+            await conversation.ask("Go.")
+            await conversation.ask("Go.")
+            shutil.rmtree(in_process.root / "gone")
+            before_landings(monkeypatch, {2: full})
+            with pytest.raises(AgentError, match="Nothing was changed"):
+                await conversation.rewind(conversation.turns()[0].id)
+
+    asyncio.run(rewind())
+    assert list(picture(in_process.root)) == ["a"]
+
+
+def test_it_takes_back_all_of_a_turn_that_was_undone_as_it_ran_and_redone(in_process, history):
+    restoring.undo(history, Selection())
+    change(history, "second", "c", None, b"3")
+    restoring.redo(history, Selection())
+    restoring.rewind(history, ["second"])
+    assert in_process.read("b") == b"0" and not (in_process.root / "c").exists()
