@@ -164,6 +164,40 @@ def test_an_old_password_that_is_a_name_in_the_code_is_masked_only_on_its_line(p
     assert old.startswith("DB_PASSWORD=[secret]\n") and "canary" not in api.sent
 
 
+@pytest.mark.parametrize(
+    ("line", "code"),
+    [
+        ("TOKEN=access_token", "token = reply.json()\nprint(reply['access_token'])"),
+        ("SECRET=client_secret", "login(client_secret)"),
+        ("PASSWORD=password_reset", "import password_reset"),
+    ],
+)
+def test_so_is_one_that_holds_the_name_of_its_setting(project, line, code):
+    project.write({".env": line, "a.py": code})
+    project.commit()
+    project.git("rm", "-q", ".env")
+    commit(project)
+    files, old = project.calls(bash("cat a.py"), bash("git archive HEAD~ .env | tar -xO"))
+    assert files == code and old.endswith("=[secret]")
+
+
+def test_a_copied_password_is_no_name_wherever_it_stood_in_its_line(project, api):
+    files = {
+        "credentials.json": '{"user": "bob", "password": "canary-in-json"}\n',
+        ".netrc": "machine h login me password canary-in-netrc\n",
+        ".env": "DB_URL=postgres://me:canary-in-a-url@db/shop\n",
+        "db.key": "canary-all-alone\n",
+    }
+    project.write(files | {"own": ""})
+    project.commit()
+    project.git("rm", "-q", *files)
+    commit(project)
+    copy = "git archive HEAD~ | tar -xO | grep -oE '(password|postgres|canary).*' > notes.md"
+    project.calls(bash(copy), mode="write")
+    assert project.read("notes.md").count(b"canary") == 4
+    assert project.calls(call("read_file", path="notes.md"))[0].count("[secret]") == 4
+
+
 def test_what_a_command_has_just_fetched_is_masked(project, api):
     project.write({"own": ""})
     project.commit()
@@ -278,6 +312,8 @@ def test_one_wrong_letter_in_the_saved_search_hides_no_secret_from_it(in_process
         "git diff 2>&1 | head -50",
         "git diff --stat && git log --oneline | grep fix",
         "git show --stat HEAD~1",
+        "git diff &>/dev/null; git diff; pytest | tail",
+        "for f in a b; do git diff $f; done",
         "git diff --check >/dev/null 2>&1; git log --oneline > /tmp/log",
         "git add -A && git commit -m x && git push",
     ],
@@ -295,6 +331,11 @@ def test_everyday_commands_do_not_wait_for_a_long_search(command):
         "git diff v1 2>&1 | head -99 | tail",
         "git status; git log --patch | grep DB_",
         "git log -U0 | grep DB_",
+        "git log -p \\\n  | grep DB_",
+        "git log -p &> /tmp/d; grep DB_ /tmp/d",
+        "(git log -p; true) | grep DB_",
+        "for f in a b; do git log -p -- $f; done | grep DB_",
+        'all=$(git log -p); echo "$all" | grep DB_',
         "git log -pS DB_ | grep DB_",
         "git diff v1 > /tmp/d; grep DB_ /tmp/d",
         "git show HEAD~900:.env | head -3 >> notes",

@@ -69,13 +69,13 @@ class Lesson:
         words = dict.fromkeys(self._credentials.take_out(_could_be_a_name), MASK)
         if self._lines or words:
             lines, names = LineMask(self._lines), LineMask(words)
-            settings = _settings_of(names, self._lines)
+            settings = _settings_of(words, self._lines)
             for name, data in _open_files(access, survey, first=self._extensions):
                 if not _is_a_patch(data):
                     lines.leave_those_in(data)
                     if names and name.rpartition(".")[2] in SOURCE_EXTENSIONS:
                         # After its setting's name, as in a copy, it is the password itself.
-                        names.leave_those_in(settings.sub(b"", data))
+                        names.leave_those_in(settings.sub(lambda found: found[1] or b"", data))
                 yield
             self._credentials.lines += filter(None, (lines, names))
         masks.add(self._credentials)
@@ -88,14 +88,24 @@ def _could_be_a_name(credential: str) -> bool:
     return bool(re.fullmatch(r"[a-z]+([_.-][a-z]+)*|[A-Z]+(_[A-Z]+)+", credential))
 
 
-def _settings_of(passwords: LineMask, lines: Iterable[str]) -> Any:
-    """Finds the name of a setting that has one of these, and the rest of that line."""
-    starts = set()
+def _settings_of(passwords: dict[str, str], lines: Iterable[str]) -> Any:
+    """Finds one of these after its setting's name, which is group 1, or a line that has no name."""
+    mask, names, nameless = LineMask(passwords), set[str](), set[str]()
     for line in lines if passwords else ():
-        if passwords.apply(line) != line:
-            name = re.search(r"(\w+)\W*[=:]", line)
-            starts.add(re.escape(as_bytes(name[1] if name else line)))
-    return compile_search(b"(?i)(?:" + b"|".join(sorted(starts) or [b"\\z"]) + b").*")
+        if (masked := mask.apply(line)) != line:
+            # A line may have several settings, and a URL's name stands far from its password.
+            first = re.findall(r"(\w+)\W*[=:]", masked)[:1]
+            nearest = re.findall(r"(\w+)\W+" + re.escape(MASK), masked)
+            names.update(first, nearest)
+            if not first and not nearest:
+                nameless.add(line)
+    choices = _any_of(names), _any_of(passwords), _any_of(nameless)
+    return compile_search(b"((?i)%b).*(?:%b)|%b" % choices)
+
+
+def _any_of(texts: Iterable[str]) -> bytes:
+    nothing = rb"[^\x00-\xff]"
+    return b"|".join(re.escape(as_bytes(each)) for each in sorted(texts)) or nothing
 
 
 def _is_a_patch(data: bytes) -> bool:
