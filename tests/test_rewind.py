@@ -8,15 +8,15 @@ import threading
 
 import pytest
 from support.api import bash
-from support.project import picture
+from support.project import picture, until
 
 from agentcli import Project
 from agentcli.errors import AgentError
-from agentcli.threads import Abandoned, in_background
+from agentcli.threads import Abandoned, in_background, stop_if_abandoned
 from agentcli.undo import restoring
 from agentcli.undo.history import UndoHistory
 from agentcli.undo.landing import Landing
-from agentcli.undo.restoring import Selection
+from agentcli.undo.restoring import Rewind, Selection
 from agentcli.workspace import Workspace
 
 TURNS = ["first", "second"]
@@ -57,7 +57,7 @@ def cancel():
 def test_it_says_what_stays_undone_if_the_disk_stays_full(in_process, history, monkeypatch):
     before_landings(monkeypatch, {2: full, 3: full})
     with pytest.raises(AgentError, match=r"halfway: No space left on device\. .* 1 turn "):
-        restoring.rewind(history, TURNS)
+        Rewind(history, TURNS).run()
     assert in_process.read("b") == b"0"
     in_process.run("redo")
     assert in_process.read("a") + in_process.read("b") == b"12"
@@ -66,7 +66,7 @@ def test_it_says_what_stays_undone_if_the_disk_stays_full(in_process, history, m
 def test_it_says_so_if_a_file_was_saved_meanwhile(in_process, history, monkeypatch):
     before_landings(monkeypatch, {2: lambda: (in_process.write({"b": "mine"}), full())})
     with pytest.raises(AgentError, match="halfway"):
-        restoring.rewind(history, TURNS)
+        Rewind(history, TURNS).run()
     assert in_process.read("b") == b"mine"
 
 
@@ -75,14 +75,14 @@ def test_all_is_put_back(in_process, history, monkeypatch, mishap, error):
     before = picture(in_process.root)
     before_landings(monkeypatch, {2: mishap})
     with pytest.raises(error) as raised:
-        restoring.rewind(history, TURNS)
+        Rewind(history, TURNS).run()
     assert picture(in_process.root) == before and "halfway" not in str(raised.value)
 
 
 def test_a_cancellation_does_not_stop_the_putting_back(in_process, history, monkeypatch):
     cancelled = threading.Event()
     before_landings(monkeypatch, {2: full, 3: cancelled.set})
-    rewind = in_background(lambda: restoring.rewind(history, TURNS), cancelled)
+    rewind = in_background(lambda: Rewind(history, TURNS).run(), cancelled)
     assert rewind.exception(timeout=60) and in_process.read("b") == b"2"
 
 
@@ -108,5 +108,64 @@ def test_it_takes_back_all_of_a_turn_that_was_undone_as_it_ran_and_redone(in_pro
     restoring.undo(history, Selection())
     change(history, "second", "c", None, b"3")
     restoring.redo(history, Selection())
-    restoring.rewind(history, ["second"])
+    Rewind(history, ["second"]).run()
     assert in_process.read("b") == b"0" and not (in_process.root / "c").exists()
+
+
+def test_a_part_of_a_turn_that_has_to_stay_does_not_keep_the_other(in_process, history):
+    restoring.undo(history, Selection())
+    change(history, "second", "c", None, b"3")
+    restoring.redo(history, Selection())
+    in_process.write({"b": "mine"})
+    Rewind(history, ["second"]).run()
+    assert in_process.read("b") == b"mine" and not (in_process.root / "c").exists()
+
+
+def is_abandoned():
+    try:
+        stop_if_abandoned()
+    except Abandoned:
+        return True
+    return False
+
+
+def cancel_a_rewind(project, api, arrange):
+    """`arrange` is given what cancels it, to be called from its thread."""
+    api.play(bash("touch a"), "Done.", bash("touch b"), "Done.")
+
+    async def rewind():
+        async with Project(project.root, mode="write") as opened:
+            conversation, loop = opened.conversation(), asyncio.get_running_loop()
+            await conversation.ask("Go.")
+            await conversation.ask("Go.")
+            task = asyncio.create_task(conversation.rewind(conversation.turns()[0].id))
+            arrange(lambda: (loop.call_soon_threadsafe(task.cancel), until(is_abandoned)))
+            await asyncio.wait([task])
+            assert len(conversation.turns()) == 2
+            return task
+
+    return asyncio.run(rewind())
+
+
+def test_a_cancelled_one_says_what_stays_undone(in_process, api, monkeypatch):
+    def arrange(stop):
+        before_landings(monkeypatch, {2: stop, 3: full})
+
+    task = cancel_a_rewind(in_process, api, arrange)
+    assert not task.cancelled() and list(picture(in_process.root)) == ["a"]
+    assert "halfway: it was cancelled. What it undid of 1 turn " in str(task.exception())
+
+
+def test_one_that_is_cancelled_as_its_last_turn_lands_is_put_back(in_process, api, monkeypatch):
+    numbers, land = itertools.count(1), Landing.land
+
+    def arrange(stop):
+        def land_and_stop(*arguments):
+            land(*arguments)
+            if next(numbers) == 2:
+                stop()
+
+        monkeypatch.setattr(Landing, "land", land_and_stop)
+
+    assert cancel_a_rewind(in_process, api, arrange).cancelled()
+    assert sorted(picture(in_process.root)) == ["a", "b"]

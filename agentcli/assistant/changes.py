@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from agentcli.errors import AgentError, UsageError
@@ -40,9 +42,15 @@ class Changes:
 
     async def rewind(self, turns: Sequence[str]) -> list[Restoration]:
         """Takes back all that these turns changed, from the last to the first."""
-        from agentcli.undo.restoring import rewind
+        from agentcli.undo.restoring import Rewind
 
-        return await to_its_end(lambda: rewind(self._resources.history, turns))
+        rewind = Rewind(self._resources.history, turns)
+        try:
+            return await to_its_end(rewind.run)
+        except asyncio.CancelledError as cancellation:
+            # It may have come too late to stop the work, and it hides how that ended.
+            await to_its_end(partial(rewind.put_back, cancellation))
+            raise
 
     async def diff(
         self,

@@ -83,33 +83,49 @@ def redo(history: UndoHistory, selection: Selection) -> Restoration:
     raise NothingToRestore(f"Nothing to redo{_where(history, selection)}.")
 
 
-def rewind(history: UndoHistory, turn_keys: Sequence[str]) -> list[Restoration]:
+class Rewind:
     """Undoes these turns from the last to the first. If it is stopped, they come back."""
-    restorations: list[Restoration] = []
-    undos: list[_Undone] = []
-    with history.opened() as store:
-        _check_branches(history, store, Selection(turn_keys))
-    try:
-        for key in reversed(turn_keys):
-            with history.opened() as store:
-                # A turn that was undone while it ran is stored in several parts.
-                while found := _next_to_undo(history, store, Selection([key])):
-                    restoration, undone = _restore(history, store, *found, undone_at=None)
+
+    def __init__(self, history: UndoHistory, turn_keys: Sequence[str]) -> None:
+        self._history, self._turn_keys = history, turn_keys
+        self._undos: list[_Undone] = []
+        self._left_undone = 0
+
+    def run(self) -> list[Restoration]:
+        with self._history.opened() as store:
+            _check_branches(self._history, store, Selection(self._turn_keys))
+        try:
+            return [each for key in reversed(self._turn_keys) for each in self._undo(key)]
+        except (AgentError, Abandoned) as error:  # as when a switch of branch has to stay
+            self.put_back(error)
+            raise
+
+    def _undo(self, key: str) -> list[Restoration]:
+        """A turn that was undone while it ran is stored in several parts."""
+        history, restorations = self._history, []
+        with history.opened() as store:
+            for part in filter(Selection([key]).has, store.turns()):
+                if matters(changes := store.changes([part], "undone = 0")):
+                    _check_branch(history.branch(), part.branch_after, "undo")
+                    restoration, undone = _restore(history, store, part, changes, undone_at=None)
                     restorations.append(restoration)
-                    if not undone:
-                        break
-                    undos.append(undone)
-    except (AgentError, Abandoned) as error:  # as when a switch of branch has to stay
+                    if undone:
+                        self._undos.append(undone)
+        return restorations
+
+    def put_back(self, cause: BaseException) -> None:
+        """Raises if something stays undone. A second call only repeats that."""
+        undos, self._undos = self._undos[::-1], []
         with regardless():
-            left = _put_back(history, undos[::-1])
-        if left:
-            cause = explain(error.__cause__ or error).removesuffix(".")
+            self._left_undone += _put_back(self._history, undos)
+        if self._left_undone:
+            is_a_failure = isinstance(cause, AgentError)
+            why = explain(cause.__cause__ or cause) if is_a_failure else "it was cancelled"
             raise AgentError(
-                f"The rewind stopped halfway: {cause}. What it undid of {count(left, 'turn')} "
-                "could not all be put back. Redo tries again, a turn at a time."
-            ) from error
-        raise
-    return restorations
+                f"The rewind stopped halfway: {why.removesuffix('.')}. What it undid of "
+                f"{count(self._left_undone, 'turn')} could not all be put back. "
+                "Redo tries again, a turn at a time."
+            ) from cause
 
 
 def _put_back(history: UndoHistory, undos: list[_Undone]) -> int:
