@@ -170,6 +170,8 @@ def test_a_git_file_leads_only_to_what_is_judged_as_a_git_folder(repository, fol
         "mv w w2",
         "git rm -q vendor/lib",
         "rm -rf vendor",
+        "git rm -q vendor/lib; rm -rf .git/modules/vendor/lib; git commit -qm gone",
+        "git submodule deinit -f --all; rm -rf .git/modules",
     ],
 )
 def test_what_needs_full_access_changes_nothing(repository, command):
@@ -417,3 +419,37 @@ def test_a_submodule_with_a_name_of_its_own_hinders_no_other_work(repository):
 def test_a_switch_may_drop_a_submodule_that_is_not_checked_out(repository):
     sh(repository, "git submodule init")
     assert_quiet(work(repository, "git switch -q --detach HEAD~", "git switch -q -"))
+
+
+def test_a_worktree_with_a_submodule_is_not_removed_in_half(repository):
+    sh(repository, f"git worktree add -q w; cd w; {UPDATE}")
+    before = picture(repository.root)
+    (result,) = work(repository, "git worktree remove --force w", code=None)
+    assert "needs full access" in result and picture(repository.root) == before
+
+
+@pytest.mark.parametrize(
+    "put_away", ["git stash -q", "git commit -qam mine; git switch -q --detach HEAD~"]
+)
+@pytest.mark.parametrize("damage", ["rm .git/logs/HEAD", "rm -rf .git/modules"])
+def test_work_stays_in_the_files_if_gits_copy_cannot_land(repository, put_away, damage):
+    sh(repository, f"{UPDATE}; echo mine > a")
+    (result,) = work(repository, f"{put_away}; {damage}", code=None)
+    assert repository.read("a") == b"mine\n" and "No file was changed" in result
+
+
+@pytest.mark.parametrize("style", ["merge", "diff3"])
+def test_a_conflict_above_a_submodules_entry_is_no_renaming(repository, style):
+    note = 'sed -i "1i # $(git branch --show-current)" .gitmodules; git commit -qam note'
+    sh(repository, f"{NAMED_LIB}; git submodule init; git config merge.conflictstyle {style}")
+    sh(repository, f"git switch -qc side; {note}; git switch -q main; {note}")
+    resolve = "sed -i '/^[<|=>]/d' .gitmodules; git commit -qam both"
+    assert_quiet(work(repository, "git merge side | grep CONFLICT", resolve))
+    assert sh(repository, "git status -s; git log -1 --format=%s") == "both\n"
+
+
+def test_a_value_that_looks_like_a_conflict_hides_no_entry(repository):
+    sh(repository, f"{NAMED_LIB}; git submodule init")
+    value = r"""printf '%s\n' 'note = "a\' '======="' >> .gitmodules"""
+    (result,) = work(repository, f"{value}; {OTHER_ENTRY}", code=7)
+    assert "another address" in result

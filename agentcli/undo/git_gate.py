@@ -43,6 +43,10 @@ def could_hold_hooks(live: Cursor, hooks: str) -> bool:
     return bool(live.status(hooks)) or any(State.of(each).kind == "link" for each in way)
 
 
+def _is_a_sign_of_a_checkout(path: str) -> bool:
+    return path.endswith(_SIGNS_OF_A_CHECKOUT) and "/logs/" not in path
+
+
 class GitGate:
     def __init__(
         self, workspace: Workspace, draft: Drafted, judge: Judge, live: Cursor, drafted: Cursor
@@ -68,7 +72,7 @@ class GitGate:
         return "" if folder and self._judge.scope_in(parent_of(folder)).is_protected else folder
 
     def look_for_wreckage(self, proposals: Sequence[Proposal]) -> None:
-        losing_objects, by_folder = set(), defaultdict(list)
+        losing_objects, checked_out, by_folder = set(), set(), defaultdict(list)
         self.trees.look_at(proposals)
         for proposal in proposals:
             if proposal.path not in self.trees.ties and (folder := self.folder_of(proposal)):
@@ -80,7 +84,12 @@ class GitGate:
                     self._wrecked[folder] = _WRECKED
                 elif proposal.new.kind == "absent" and is_object(name):
                     losing_objects.add(folder)
+                elif proposal.new.kind == "file" and _is_a_sign_of_a_checkout(proposal.path):
+                    checked_out.add(folder)
         self._wrecked |= dict.fromkeys(filter(self._was_made_anew, losing_objects), _MADE_ANEW)
+        for folder in checked_out:
+            if self._wrecked.get(folder) == _WRECKED and self._live.status(folder + "HEAD"):
+                self._stop_everything(folder)
         self._look_for_new_hook_folders()
         for folder in by_folder.keys() - self._wrecked.keys() if self._draft.shown else ():
             self._look_for_stand_ins(by_folder[folder], folder)
@@ -107,9 +116,12 @@ class GitGate:
         if names := recorded.among(proposals, folder):
             self._wrecked[folder] = _HAS_STAND_INS.format(listed(names))
             in_git = (path for path in draft.changes if path.startswith(folder))
-            if any(path.endswith(_SIGNS_OF_A_CHECKOUT) and "/logs/" not in path for path in in_git):
-                self._wrecked[folder] += ". No file was changed either"
-                self.stops_everything = True
+            if any(map(_is_a_sign_of_a_checkout, in_git)):
+                self._stop_everything(folder)
+
+    def _stop_everything(self, wrecked_folder: str) -> None:
+        self._wrecked[wrecked_folder] += ". No file was changed either"
+        self.stops_everything = True
 
     def _was_made_anew(self, folder: str) -> bool:
         """`git gc` deletes objects too, but leaves some files as they were."""

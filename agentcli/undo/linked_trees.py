@@ -238,7 +238,7 @@ class LinkedTrees:
             return
         if tree.is_worktree:
             self.ties[top + ".git"] = tree.git_folder
-        elif self._status_after(tree.own_folder + "HEAD"):
+        elif self._status_after(tree.git_folder + "HEAD"):  # else the whole repository goes
             tree.objection = _MOVED
             self.changed.append(tree)
 

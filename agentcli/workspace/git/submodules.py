@@ -12,6 +12,9 @@ from agentcli.workspace.git.files import read
 from agentcli.workspace.git.repository import Repository
 from agentcli.workspace.git.rulings import Land, Rewrite
 
+# After a backslash, such a line is the rest of a value.
+_CONFLICT_MARKER = re.compile(rb"(?m)(?<!\\\n)(?<!\\\r\n)^[<|=>]{7}.*")
+
 
 def addresses_for_folder(top: Path) -> set[str]:
     """What the real repositories above it have for a submodule there.
@@ -40,10 +43,10 @@ def could_change_an_address(gitmodules: Path, old: bytes, new: bytes) -> bool:
 
 
 def _entries(gitmodules: bytes) -> set[tuple[str, str]]:
-    """The name and path of each."""
+    """The name and path of each, on both sides of a merge conflict."""
     return {
         (each.key.removeprefix("submodule.").removesuffix(".path"), each.value)
-        for each in readable_part(gitmodules)
+        for each in readable_part(_CONFLICT_MARKER.sub(b"", gitmodules))
         if each.key.startswith("submodule.") and each.key.endswith(".path") and each.value
     }
 
