@@ -8,40 +8,41 @@ from agentcli.workspace.secrets.names import word_set
 
 _CALL = (
     r"(?<![\w.])git(?: +(?:-[Cc] +\S+|--\S+))* +(?P<verb>[^\s;&|]+)"
-    r"(?=(?P<arguments>(?:>&|[^;&|\n])*)(?P<pipeline>(?:>&|[^;&\n])*))"
+    r"""(?=(?P<arguments>(?:'[^']*'|"[^"]*"|>&|&>|[^;&|\n])*))"""
 )
+_MESSAGE = r""" (-[a-z]*m|--message)[ =]*('[^']*'|"((?!\$\(git )[^"])*")"""
 _PRINT_NO_FILE = word_set(
     "add branch check-ignore commit config describe fetch init ls-files ls-tree merge-base mv push"
     " remote rev-list rev-parse rm shortlog status tag"
 )
 _ONLY_OPTIONS_AND_HEAD = r"(\s+(-\S+|HEAD\S*|2>\S+))*\s*"
-_FILTER = r"\| *+(?!(head|cat|wc)\b)"
-_INTO_A_FILE = r"(?<!2)>(?!&| */dev/null)"
-_END_OF_A_GROUP = r"(?:[)}]|\b(?:done|fi)\b)(.*)"
-_WITH_DIFFS = r" (-[pucUL]|--(patch|unified|cc|word-diff|color-words))"
+_PERHAPS_A_REVISION = r" \w(?!>)"
+_WITH_DIFFS = r" (-[pucUL]|--(patch|unified|cc|binary|word-diff|color-words))"
+_ONLY_NAMES = r" --(stat|numstat|shortstat|name-only|name-status)\b"
+_REWORKS_OUTPUT = r"[|>`]|[$<]\(|--output|--line-prefix"
+_KEEPS_HEADERS = (
+    r"\|\||2>&1|> */dev/null|\| *(head|wc|cat(?! +-))\b|\$\(git (merge-base|rev-parse) "
+)
 
 
 def may_print_an_old_file(command: str) -> bool:
     """Other than in a diff, whose headers tell the mask which file it is."""
-    command = command.replace("\\\n", " ").replace("&>", ">")
-    return any(map(_may_print_one, re.finditer(_CALL, command)))
+    command = re.sub(_MESSAGE, "", command.replace("\\\n", " "))  # one may speak of "git hooks"
+    # Only a shell could tell whose output goes where, so any part of the command counts.
+    may_lose_headers = bool(re.search(_REWORKS_OUTPUT, re.sub(_KEEPS_HEADERS, " ", command)))
+    return any(
+        _may_print_one(call["verb"], call["arguments"], may_lose_headers)
+        for call in re.finditer(_CALL, command)
+    )
 
 
-def _may_print_one(call: re.Match[str]) -> bool:
-    verb, arguments = call["verb"], call["arguments"]
-    may_lose_headers = _may_lose_headers(call)
-    if verb == "log":
-        return may_lose_headers and bool(re.search(_WITH_DIFFS, arguments))
+def _may_print_one(verb: str, arguments: str, may_lose_headers: bool) -> bool:
     # Any other word after `show` may be the id of a file.
-    if verb == "diff" or (verb == "show" and re.fullmatch(_ONLY_OPTIONS_AND_HEAD, arguments)):
+    shows_a_commit = verb == "show" and re.fullmatch(_ONLY_OPTIONS_AND_HEAD, arguments)
+    if verb not in ("log", "diff") and not shows_a_commit:
+        return verb not in _PRINT_NO_FILE
+    if " --check" in arguments:  # it quotes lines under no header
+        return verb != "diff" or bool(re.search(_PERHAPS_A_REVISION, arguments))
+    if verb == "show" or re.search(_WITH_DIFFS, arguments):
         return may_lose_headers
-    return verb not in _PRINT_NO_FILE
-
-
-def _may_lose_headers(call: re.Match[str]) -> bool:
-    before, after = call.string[: call.start()], call.string[call.end() :]
-    if before.rstrip().endswith(("$(", "`")):
-        return True
-    # A loop or a group around the call may have a pipeline of its own.
-    ways_out = call["arguments"] + call["pipeline"], *re.findall(_END_OF_A_GROUP, after)
-    return any(re.search(f"{_FILTER}|{_INTO_A_FILE}", each) for each in ways_out)
+    return may_lose_headers and verb == "diff" and not re.search(_ONLY_NAMES, arguments)
