@@ -12,10 +12,12 @@ from support.project import picture, until
 
 from agentcli import Project
 from agentcli.errors import AgentError
+from agentcli.session.session import Session
 from agentcli.threads import Abandoned, in_background, stop_if_abandoned
 from agentcli.undo import restoring
 from agentcli.undo.history import UndoHistory
 from agentcli.undo.landing import Landing
+from agentcli.undo.lasting.draft import LastingDraft
 from agentcli.undo.restoring import Rewind, Selection
 from agentcli.workspace import Workspace
 
@@ -46,7 +48,7 @@ def before_landings(monkeypatch, mishaps):
     monkeypatch.setattr(Landing, "land", land_after_a_mishap)
 
 
-def full():
+def full(*_):
     raise OSError(errno.ENOSPC, "No space left on device")
 
 
@@ -169,3 +171,65 @@ def test_one_that_is_cancelled_as_its_last_turn_lands_is_put_back(in_process, ap
 
     assert cancel_a_rewind(in_process, api, arrange).cancelled()
     assert sorted(picture(in_process.root)) == ["a", "b"]
+
+
+def test_one_that_is_cancelled_again_and_again_is_put_back(in_process, api, monkeypatch):
+    numbers, land, put_back = itertools.count(1), Landing.land, Rewind.put_back
+    is_wanted_back = threading.Event()
+
+    def note_and_put_back(*arguments):
+        is_wanted_back.set()
+        put_back(*arguments)
+
+    def arrange(stop):
+        def land_and_stop(*arguments):
+            land(*arguments)
+            if next(numbers) == 2:
+                until(lambda: stop() and is_wanted_back.is_set())
+                stop()
+                stop()
+
+        monkeypatch.setattr(Landing, "land", land_and_stop)
+        monkeypatch.setattr(Rewind, "put_back", note_and_put_back)
+
+    assert cancel_a_rewind(in_process, api, arrange).cancelled()
+    assert sorted(picture(in_process.root)) == ["a", "b"]
+
+
+def fail_a_rewind(project, api, monkeypatch, failing, *, in_a_draft):
+    """Gives the error, and the files that the conversation's turns have still changed."""
+    api.play(bash("touch a"), "Done.", bash("touch b"), "Done.")
+
+    async def rewind():
+        async with Project(project.root, mode="write") as opened:
+            conversation = opened.conversation()
+            await conversation.ask("Go.")
+            if in_a_draft:
+                conversation.work_in_a_draft()
+            await conversation.ask("Go.")
+            for owner, name in failing:
+                monkeypatch.setattr(owner, name, full)
+            ids = [turn.id for turn in conversation.turns()]
+            with pytest.raises((AgentError, OSError)) as raised:
+                await conversation.rewind(ids[0])
+            assert len(conversation.turns()) == 2
+            shown = await conversation.changes.diff((), ids, newest_only=False)
+            return str(raised.value), [name for name in "ab" if f"b/{name}" in shown]
+
+    return asyncio.run(rewind())
+
+
+@pytest.mark.parametrize(
+    ("log", "in_a_draft"), [(Session, False), (Session, True), (LastingDraft, True)]
+)
+def test_one_that_cannot_be_logged_is_put_back(in_process, api, monkeypatch, log, in_a_draft):
+    failing = [(log, "rewind" if log is Session else "append")]
+    error, changed = fail_a_rewind(in_process, api, monkeypatch, failing, in_a_draft=in_a_draft)
+    assert changed == ["a", "b"] and "halfway" not in error
+
+
+def test_it_counts_what_stays_undone_in_a_draft_too(in_process, api, monkeypatch):
+    before_landings(monkeypatch, {3: full})  # the first turn, its undo, and putting that back
+    failing = [(Session, "rewind"), (LastingDraft, "go_forward")]
+    error, changed = fail_a_rewind(in_process, api, monkeypatch, failing, in_a_draft=True)
+    assert not changed and "No space left on device. What it undid of 2 turns " in error

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
 from agentcli.errors import AgentError, UsageError
 from agentcli.storage import within
-from agentcli.threads import to_its_end
+from agentcli.threads import in_background, to_its_end
 from agentcli.tools.resources import Resources
 from agentcli.undo import leftovers
 from agentcli.undo.restoration import Restoration
 
 if TYPE_CHECKING:
-    from agentcli.undo.restoring import Selection
+    from agentcli.undo.restoring import Rewind, Selection
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 Turns = Collection[str] | None
@@ -40,17 +40,23 @@ class Changes:
         selection = self._selection(paths, turns)
         return await to_its_end(lambda: redo(self._resources.history, selection))
 
-    async def rewind(self, turns: Sequence[str]) -> list[Restoration]:
-        """Takes back all that these turns changed, from the last to the first."""
+    async def rewind(self, turns: Sequence[str], finish: Callable[[], None]) -> list[Restoration]:
+        """Takes back these turns, from the last to the first. If `finish` fails, they come back."""
         from agentcli.undo.restoring import Rewind
 
         rewind = Rewind(self._resources.history, turns)
         try:
-            return await to_its_end(rewind.run)
+            restorations = await to_its_end(rewind.run)
         except asyncio.CancelledError as cancellation:
             # It may have come too late to stop the work, and it hides how that ended.
-            await to_its_end(partial(rewind.put_back, cancellation))
+            await _put_back(rewind, cancellation)
             raise
+        try:
+            finish()
+        except (AgentError, OSError) as error:
+            await _put_back(rewind, error)
+            raise
+        return restorations
 
     async def diff(
         self,
@@ -94,3 +100,12 @@ class Changes:
     def recover(self) -> None:
         if leftovers.may_need_recovery(self._root):
             self._resources.history.recover()
+
+
+async def _put_back(rewind: Rewind, cause: BaseException) -> None:
+    """Waits however often it is cancelled, since the caller has to learn what stays undone."""
+    outcome = asyncio.wrap_future(in_background(partial(rewind.put_back, cause)))
+    while not outcome.done():
+        with suppress(asyncio.CancelledError):
+            await asyncio.wait([outcome])
+    outcome.result()

@@ -296,10 +296,15 @@ class Conversation:
         ids = [turn.id for turn in self.turns()]
         if turn_id not in ids:
             raise UsageError(f"This conversation has no turn {turn_id}.")
-        restorations = await self.changes.rewind(ids[ids.index(turn_id) :]) if files else []
-        if messages:
-            self._agent.session.rewind(turn_id)
-        return restorations
+
+        def finish() -> None:
+            if messages:
+                self._agent.session.rewind(turn_id)
+
+        if files:
+            return await self.changes.rewind(ids[ids.index(turn_id) :], finish)
+        finish()
+        return []
 
     def resume(self, session_id: str | None = None, *, fork: bool = False) -> None:
         """Switches to a saved session: the one whose id starts so, or the newest."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -17,7 +17,7 @@ from agentcli.storage import within
 from agentcli.text import plain_text
 from agentcli.threads import in_thread, to_its_end
 from agentcli.tools.resources import Resources
-from agentcli.undo.restoration import Restoration
+from agentcli.undo.restoration import Restoration, StoppedHalfway
 
 if TYPE_CHECKING:
     from agentcli.undo.lasting.draft import LastingDraft
@@ -98,14 +98,25 @@ class DraftChanges(Changes):
         with self._history(paths) as history:
             return history.bring_back(turns)
 
-    async def rewind(self, turns: Sequence[str]) -> list[Restoration]:
+    async def rewind(self, turns: Sequence[str], finish: Callable[[], None]) -> list[Restoration]:
         """Those from before the draft have changed the real files, and that may be refused."""
         if self._draft.is_removed:
-            return await self._real.rewind(turns)
+            return await self._real.rewind(turns, finish)
         with self._history(()) as history:
             how_many = history.count_at_the_end(turns)
-            real = await self._real.rewind(turns)
-            return [history.take_back(turns) for _ in range(how_many)] + real
+            undone: list[Restoration] = []
+
+            def go_back_and_finish() -> None:
+                try:
+                    for _ in range(how_many):
+                        undone.append(history.take_back(turns))
+                    finish()
+                except (AgentError, OSError) as error:
+                    _put_back(history, len(undone), error)
+                    raise
+
+            real = await self._real.rewind(turns, go_back_and_finish)
+            return undone + real
 
     @contextmanager
     def _history(self, paths: Paths) -> Iterator[DraftHistory]:
@@ -161,3 +172,11 @@ class DraftChanges(Changes):
             for record in self._draft.records
             if record["type"] in said and record["time"] > since
         ]
+
+
+def _put_back(history: DraftHistory, turns: int, cause: Exception) -> None:
+    for left in range(turns, 0, -1):
+        try:
+            history.bring_back(None)
+        except OSError:
+            raise StoppedHalfway(cause, left) from cause

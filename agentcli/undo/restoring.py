@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from agentcli.errors import AgentError, explain
 from agentcli.storage import within
-from agentcli.text import count, listed
+from agentcli.text import listed
 from agentcli.threads import Abandoned, regardless
 from agentcli.undo import comparison
 from agentcli.undo.history import UndoHistory
 from agentcli.undo.landing import Conflict, Landing
-from agentcli.undo.restoration import NothingToRestore, Restoration
+from agentcli.undo.restoration import NothingToRestore, Restoration, StoppedHalfway
 from agentcli.undo.reversal import Reversal
 from agentcli.undo.state import Change
 from agentcli.undo.store import Store, Turn
@@ -90,12 +91,14 @@ class Rewind:
         self._history, self._turn_keys = history, turn_keys
         self._undos: list[_Undone] = []
         self._left_undone = 0
+        self._busy = threading.RLock()  # one who is cancelled twice does not wait for `run`
 
     def run(self) -> list[Restoration]:
         with self._history.opened() as store:
             _check_branches(self._history, store, Selection(self._turn_keys))
         try:
-            return [each for key in reversed(self._turn_keys) for each in self._undo(key)]
+            with self._busy:
+                return [each for key in reversed(self._turn_keys) for each in self._undo(key)]
         except (AgentError, Abandoned) as error:  # as when a switch of branch has to stay
             self.put_back(error)
             raise
@@ -115,17 +118,11 @@ class Rewind:
 
     def put_back(self, cause: BaseException) -> None:
         """Raises if something stays undone. A second call only repeats that."""
-        undos, self._undos = self._undos[::-1], []
-        with regardless():
+        with self._busy, regardless():
+            undos, self._undos = self._undos[::-1], []
             self._left_undone += _put_back(self._history, undos)
         if self._left_undone:
-            is_a_failure = isinstance(cause, AgentError)
-            why = explain(cause.__cause__ or cause) if is_a_failure else "it was cancelled"
-            raise AgentError(
-                f"The rewind stopped halfway: {why.removesuffix('.')}. What it undid of "
-                f"{count(self._left_undone, 'turn')} could not all be put back. "
-                "Redo tries again, a turn at a time."
-            ) from cause
+            raise StoppedHalfway(cause, self._left_undone) from cause
 
 
 def _put_back(history: UndoHistory, undos: list[_Undone]) -> int:
