@@ -233,3 +233,12 @@ def test_it_counts_what_stays_undone_in_a_draft_too(in_process, api, monkeypatch
     failing = [(Session, "rewind"), (LastingDraft, "go_forward")]
     error, changed = fail_a_rewind(in_process, api, monkeypatch, failing, in_a_draft=True)
     assert not changed and "No space left on device. What it undid of 2 turns " in error
+
+
+def test_in_a_draft_it_says_how_to_redo_a_turn_from_before_it(in_process, api, monkeypatch):
+    before_landings(monkeypatch, {3: full})
+    failing = [(Session, "rewind")]
+    error, changed = fail_a_rewind(in_process, api, monkeypatch, failing, in_a_draft=True)
+    assert changed == ["b"] and "`agent redo`" in error
+    in_process.run("redo")
+    assert list(picture(in_process.root)) == ["a"]

@@ -115,7 +115,11 @@ class DraftChanges(Changes):
                     _put_back(history, len(undone), error)
                     raise
 
-            real = await self._real.rewind(turns, go_back_and_finish)
+            try:
+                real = await self._real.rewind(turns, go_back_and_finish)
+            except StoppedHalfway as error:  # this conversation's redo stays within the draft
+                advice = "For a turn from before the draft, run `agent redo`."
+                raise AgentError(f"{error} {advice}") from error
             return undone + real
 
     @contextmanager
