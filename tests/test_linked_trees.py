@@ -429,13 +429,37 @@ def test_a_worktree_with_a_submodule_is_not_removed_in_half(repository):
 
 
 @pytest.mark.parametrize(
-    "put_away", ["git stash -q", "git commit -qam mine; git switch -q --detach HEAD~"]
+    "put_away",
+    [
+        "git stash -q",
+        "git commit -qam mine; git switch -q --detach HEAD~",
+        "git switch -qc side; git commit -qam mine; git switch -q main",
+        "git commit -qam mine; git revert --no-edit HEAD",
+        "git stash push -q a; git pack-refs --all",
+    ],
 )
 @pytest.mark.parametrize("damage", ["rm .git/logs/HEAD", "rm -rf .git/modules"])
 def test_work_stays_in_the_files_if_gits_copy_cannot_land(repository, put_away, damage):
     sh(repository, f"{UPDATE}; echo mine > a")
     (result,) = work(repository, f"{put_away}; {damage}", code=None)
     assert repository.read("a") == b"mine\n" and "No file was changed" in result
+
+
+def test_work_stays_in_the_files_if_the_worktree_it_went_to_cannot_land(repository):
+    sh(repository, "git config core.hooksPath .husky; echo mine > a")
+    move = "git stash -q; git worktree add -q w; git -C w stash pop -q"
+    (result,) = work(repository, move, code=None)
+    assert repository.read("a") == b"mine\n" and "No other file was changed" in result
+
+
+@pytest.mark.parametrize("branch", ["hooks/fix", "attributes"])
+@pytest.mark.parametrize("then", ["true", "git switch -q main"])
+def test_a_submodules_branch_that_cannot_land_takes_no_work_along(repository, branch, then):
+    sh(repository, f"{UPDATE}; echo mine > vendor/lib/file")
+    commit = f"cd vendor/lib; git switch -qc {branch}; git commit -qam mine; {then}"
+    (result,) = work(repository, commit, code=None)
+    assert sh(repository, "cd vendor/lib; git status -s; cat file") == " M file\nmine\n"
+    assert "needs full access" in result
 
 
 @pytest.mark.parametrize("style", ["merge", "diff3"])

@@ -75,8 +75,10 @@ def _could_hold_entries(proposal: Proposal) -> bool:
     return proposal.new.kind in ("folder", "link") or is_folder(proposal.old)
 
 
-def _removes_a_source(proposal: Proposal) -> bool:
-    return proposal.new == ABSENT and proposal.product.role == "source"
+def _takes_from_a_source(proposal: Proposal) -> bool:
+    """Removes or overwrites one, as `mv` and `git stash` do."""
+    is_gone = proposal.new == ABSENT or State.of(proposal.old).has_content
+    return is_gone and proposal.product.role == "source"
 
 
 class _Gate:
@@ -203,7 +205,7 @@ class _Gate:
                 del refused[path]
             refused[tree.top[:-1]] = reason
             is_in_the_root = tree.top != tree.own_folder
-            if is_in_the_root and any(map(_removes_a_source, allowed)):  # perhaps to move it there
+            if is_in_the_root and any(map(_takes_from_a_source, allowed)):  # perhaps to go there
                 refused[tree.top[:-1]] += ". No other file was changed either"
                 self._git.stops_everything = True
             for each in allowed:

@@ -25,7 +25,7 @@ _MADE_ANEW = "it was removed and made anew, which would lose its history"
 _WRECKED = "git could not use the repository afterwards"
 _HAS_STAND_INS = "git would have recorded a stand-in for {}, which has to be left out"
 _HAS_HOOKS = "git would run files that are there already as its hooks (core.hooksPath)"
-_SIGNS_OF_A_CHECKOUT = ("/HEAD", "/ORIG_HEAD", "/refs/stash")
+_MISLEADING_BRANCH = "a submodule's branch with a name like git's own files needs full access"
 
 
 def hook_folders_made_by(head: str, root: str) -> list[str]:
@@ -44,7 +44,15 @@ def could_hold_hooks(live: Cursor, hooks: str) -> bool:
 
 
 def _is_a_sign_of_a_checkout(path: str) -> bool:
-    return path.endswith(_SIGNS_OF_A_CHECKOUT) and "/logs/" not in path
+    is_a_head = path.endswith(("/HEAD", "/ORIG_HEAD")) and "/logs/" not in path
+    return is_a_head or path.endswith("/refs/stash")  # its log stays when the ref is packed
+
+
+def _is_a_misleading_branch(name: str) -> bool:
+    """Such as `hooks/fix` in a submodule. It cannot land, and its commits would be lost."""
+    from agentcli.workspace.git.layout import locate
+
+    return "modules/" in name and "/refs/heads/" in name and locate(name).role == "unknown"
 
 
 class GitGate:
@@ -72,7 +80,7 @@ class GitGate:
         return "" if folder and self._judge.scope_in(parent_of(folder)).is_protected else folder
 
     def look_for_wreckage(self, proposals: Sequence[Proposal]) -> None:
-        losing_objects, checked_out, by_folder = set(), set(), defaultdict(list)
+        losing_objects, gaining_objects, by_folder = set(), set(), defaultdict(list)
         self.trees.look_at(proposals)
         for proposal in proposals:
             if proposal.path not in self.trees.ties and (folder := self.folder_of(proposal)):
@@ -84,11 +92,14 @@ class GitGate:
                     self._wrecked[folder] = _WRECKED
                 elif proposal.new.kind == "absent" and is_object(name):
                     losing_objects.add(folder)
-                elif proposal.new.kind == "file" and _is_a_sign_of_a_checkout(proposal.path):
-                    checked_out.add(folder)
+                elif proposal.new.kind == "file" and is_object(name):
+                    gaining_objects.add(folder)
+                elif proposal.new.kind == "file" and _is_a_misleading_branch(name):
+                    self._wrecked[folder] = _MISLEADING_BRANCH
         self._wrecked |= dict.fromkeys(filter(self._was_made_anew, losing_objects), _MADE_ANEW)
-        for folder in checked_out:
-            if self._wrecked.get(folder) == _WRECKED and self._live.status(folder + "HEAD"):
+        for folder, reason in self._wrecked.items():
+            is_damaged = reason != _MADE_ANEW and self._live.status(folder + "HEAD")
+            if is_damaged and (folder in gaining_objects or self._has_checked_out(folder)):
                 self._stop_everything(folder)
         self._look_for_new_hook_folders()
         for folder in by_folder.keys() - self._wrecked.keys() if self._draft.shown else ():
@@ -118,6 +129,11 @@ class GitGate:
             in_git = (path for path in draft.changes if path.startswith(folder))
             if any(map(_is_a_sign_of_a_checkout, in_git)):
                 self._stop_everything(folder)
+
+    def _has_checked_out(self, folder: str) -> bool:
+        """A file that is as it was counts too, as `HEAD` after a switch there and back."""
+        written = (path for path, change in self._draft.changes.items() if change)
+        return any(_is_a_sign_of_a_checkout(path) for path in written if path.startswith(folder))
 
     def _stop_everything(self, wrecked_folder: str) -> None:
         self._wrecked[wrecked_folder] += ". No file was changed either"
