@@ -445,9 +445,25 @@ def test_work_stays_in_the_files_if_gits_copy_cannot_land(repository, put_away, 
     assert repository.read("a") == b"mine\n" and "No file was changed" in result
 
 
-def test_work_stays_in_the_files_if_the_worktree_it_went_to_cannot_land(repository):
+@pytest.mark.parametrize(
+    "put_away", ["git commit -qam mine; git rm -q a", "git add a; git restore --source=HEAD a"]
+)
+def test_work_stays_in_the_files_if_git_recorded_a_stand_in_too(repository, put_away):
+    sh(repository, "echo KEY=abcdefgh12345678 > .env; echo mine > a")
+    (result,) = work(repository, f"{put_away}; git add -f .env", code=None)
+    assert repository.read("a") == b"mine\n" and "No file was changed" in result
+
+
+def test_an_edit_lands_beside_a_worktree_outside_the_root(repository):
+    sh(repository, "echo mine > a")
+    work(repository, "git worktree add -q /tmp/w; echo more >> a; git commit -qam a", code=None)
+    assert repository.read("a") == b"mine\nmore\n"
+
+
+@pytest.mark.parametrize("top", ["w", "/tmp/w"])
+def test_work_stays_in_the_files_if_the_worktree_it_went_to_cannot_land(repository, top):
     sh(repository, "git config core.hooksPath .husky; echo mine > a")
-    move = "git stash -q; git worktree add -q w; git -C w stash pop -q"
+    move = f"git stash -q; git worktree add -q {top}; git -C {top} stash pop -q"
     (result,) = work(repository, move, code=None)
     assert repository.read("a") == b"mine\n" and "No other file was changed" in result
 

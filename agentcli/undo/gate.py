@@ -204,8 +204,7 @@ class _Gate:
             for path in list(filter(tree.holds, refused)):
                 del refused[path]
             refused[tree.top[:-1]] = reason
-            is_in_the_root = tree.top != tree.own_folder
-            if is_in_the_root and any(map(_takes_from_a_source, allowed)):  # perhaps to go there
+            if self._may_hold_work(tree, allowed):
                 refused[tree.top[:-1]] += ". No other file was changed either"
                 self._git.stops_everything = True
             for each in allowed:
@@ -213,6 +212,12 @@ class _Gate:
                     self._leave(each)
             allowed = [each for each in allowed if not tree.holds(each.path)]
         return allowed
+
+    def _may_hold_work(self, tree: LinkedTree, allowed: list[Proposal]) -> bool:
+        if tree.top != tree.own_folder:  # it lies in the root
+            return any(map(_takes_from_a_source, allowed))
+        # One in /tmp often serves only for a comparison, and edits beside that should land.
+        return tree.is_worktree and self._git.took_work(allowed, tree.git_folder)
 
     def _what_is_missing(self, tree: LinkedTree, allowed: list[Proposal]) -> str:
         for path, reason in self._review.refused.items():

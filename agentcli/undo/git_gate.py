@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Literal, cast
 
@@ -103,7 +104,7 @@ class GitGate:
                 self._stop_everything(folder)
         self._look_for_new_hook_folders()
         for folder in by_folder.keys() - self._wrecked.keys() if self._draft.shown else ():
-            self._look_for_stand_ins(by_folder[folder], folder)
+            self._look_for_stand_ins(by_folder[folder], folder, proposals)
 
     def _look_for_new_hook_folders(self) -> None:
         for head in (*self._draft.changes, *self._layer):
@@ -119,16 +120,38 @@ class GitGate:
             for hooks in self._new_hook_folders
         )
 
-    def _look_for_stand_ins(self, proposals: list[Proposal], folder: str) -> None:
+    def _look_for_stand_ins(
+        self, in_folder: list[Proposal], folder: str, proposals: Sequence[Proposal]
+    ) -> None:
         from agentcli.undo.recorded_stand_ins import RecordedStandIns
 
         draft = self._draft
         recorded = RecordedStandIns(draft, self._judge, self._live, self._drafted, self._layer)
-        if names := recorded.among(proposals, folder):
+        if names := recorded.among(in_folder, folder):
             self._wrecked[folder] = _HAS_STAND_INS.format(listed(names))
             in_git = (path for path in draft.changes if path.startswith(folder))
-            if any(map(_is_a_sign_of_a_checkout, in_git)):
+            if any(map(_is_a_sign_of_a_checkout, in_git)) or self.took_work(proposals, folder):
                 self._stop_everything(folder)
+
+    def took_work(self, proposals: Sequence[Proposal], folder: str) -> bool:
+        """Whether what a changed or removed file held is now a new object in this git folder."""
+        new = (each.path for each in proposals if not each.old and each.path.startswith(folder))
+        ids = {path.rpartition("/objects/")[2].replace("/", "") for path in new}
+        sources = (each for each in proposals if each.product.role == "source")
+        return any(ids & self._object_ids_of(each) for each in sources)
+
+    def _object_ids_of(self, proposal: Proposal) -> set[str]:
+        """Those of the real file, in either of git's formats."""
+        import hashlib
+
+        if (old := State.of(proposal.old)).kind == "file":
+            digests = [hashlib.new(each, b"blob %d\0" % old.size) for each in ("sha1", "sha256")]
+            with suppress(OSError), self._live.open(proposal.path) as file:  # nor could git read it
+                while piece := file.read(1 << 20):
+                    for digest in digests:
+                        digest.update(piece)
+                return {digest.hexdigest() for digest in digests}
+        return set()
 
     def _has_checked_out(self, folder: str) -> bool:
         """A file that is as it was counts too, as `HEAD` after a switch there and back."""
