@@ -6,7 +6,6 @@ import pytest
 from support.api import bash, call
 
 from agentcli.workspace import Workspace
-from agentcli.workspace.git.calls import may_print_an_old_file
 
 SECRETS = {
     ".env": "DB_PASSWORD=canary-{0}-Tr0ub\nexport DB_HOST='canary{0}.corp'\nPORT=8080\n",
@@ -307,70 +306,16 @@ def test_one_wrong_letter_in_the_saved_search_hides_no_secret_from_it(in_process
 @pytest.mark.parametrize(
     "command",
     [
-        "git --no-pager diff",
-        "git -C web -c color.ui=never status; git remote -v",
-        "git diff 2>&1 | head -50",
-        "git diff --stat && git log --oneline | grep fix",
-        "git diff &>/dev/null; git diff | cat || true",
-        "git diff --stat | tail -1",
-        "git diff && git commit -m \"$(cat <<'EOF'\nTurn a -> b\nEOF\n)\"",
-        "git log --oneline -n 5; git diff --cached -- src/a.py",
-        "git commit -am 'Fix git hooks' -m \"They broke git checkout, for $USER.\"",
-        'git commit -m "$(cat <<\'EOF\'\nFix "it"\n\nRun `git gc` less.\nEOF\n)"',
-        "git commit -F - <<'EOF'\nFix git hooks\nEOF",
-        "(cd web && git status); (cd api && git diff); (git log --oneline -n5)",
-        "git log --oneline > /tmp/log",
-        "git diff 2> /dev/null",
-        "git status -s | grep -v test",
-        "git add -A && git commit -m x && git push",
-    ],
-)
-def test_everyday_commands_do_not_wait_for_a_long_search(command):
-    assert not may_print_an_old_file(command)
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        *(each for each in ROUTES if "git " in each),
-        "git --no-pager show 1a2b3c4",
-        "git show $(git rev-parse v1:.env)",
-        "git diff v1 2>&1 | head -99 | tail",
-        "git status; git log --patch | grep DB_",
         "git log -U0 | grep DB_",
-        "git log -p \\\n  | grep DB_",
-        "git log -p &> /tmp/d; grep DB_ /tmp/d",
-        "(git log -p; true) | grep DB_",
-        "for f in a b; do git log -p -- $f; done | grep DB_",
-        'all=$(git log -p); echo "$all" | grep DB_',
-        "git log -pS DB_ | grep DB_",
-        "grep DB_ <(git diff v1)",
-        "git diff v1 --output=/tmp/d; grep DB_ /tmp/d",
-        "git log --format='%h;%s' -p | grep DB_",
-        "git diff v1 | cat -A",
-        "git log --check",
-        "git diff --check v1 v2",
-        "git show --stat HEAD~900:.env | grep DB_",
-        "git diff v1 --line-prefix=x",
-        "git diff v1 --stat -p | grep DB_",
-        'git commit -m "$(git show v1:.env)"',
-        "git diff v1 > /tmp/d; grep DB_ /tmp/d",
-        "git show HEAD~900:.env | head -3 >> notes",
-        "git rev-list HEAD | tail -1 | xargs git show | grep DB_",
-        "echo v1 | xargs git diff | grep DB_",
         "git show -9000 | grep DB_",
-        "git diff | grep DB_",
-        "git diff --cached > /tmp/d; grep DB_ /tmp/d",
-        "git status -vv | grep DB_",
-        "git config --blob v1:.pypirc -l",
-        "git\tarchive v1 | tar -xO",
-        "git diff &>/tmp/d v1; grep DB_ /tmp/d",
-        'git commit -m "`git show v1:.env`"',
-        "git commit -F - <<'EOF'\nFix\nEOF\ngit archive v1",
+        "echo main~2501 | xargs 'git' show | grep DB_",
+        "grep DB_ <(git diff main~2501 main)",
     ],
 )
-def test_those_that_could_print_an_old_file_do(command):
-    assert may_print_an_old_file(command)
+def test_any_call_of_git_waits_for_a_long_search(project, api, command):
+    long_history(project, 2500)
+    (result,) = project.calls(bash(command))
+    assert "[secret]" in result and "canary" not in api.sent
 
 
 @pytest.mark.parametrize("suffix", [".pack", ".idx"])

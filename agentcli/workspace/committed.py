@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import marshal
 import os
+import re
 import threading
 import time
 from collections import deque
@@ -23,7 +24,6 @@ from agentcli.storage import digest, make_private, write_private
 from agentcli.threads import in_background, stop_if_abandoned
 from agentcli.workspace.access import Access, Judge
 from agentcli.workspace.files import split, stamp_at
-from agentcli.workspace.git.calls import may_print_an_old_file
 from agentcli.workspace.git.files import read
 from agentcli.workspace.git.index_format import STAT_SIZE, BadIndex
 from agentcli.workspace.git.object_reader import ObjectReader
@@ -57,7 +57,8 @@ class CommittedSecrets:
 
     def catch_up(self, command: str) -> None:
         """Before a command, and after a survey. It blocks."""
-        self._search(to_its_end=may_print_an_old_file(command))
+        # Which calls of git can print an old file cannot be told from their text.
+        self._search(to_its_end=bool(re.search(r"\bgit\b", command)))
 
     def recall(self) -> None:
         """Learns again, once, the credentials that an earlier run has found. It blocks."""
