@@ -1,11 +1,16 @@
 """A secret file that git holds reaches the model by no route, and ordinary text is left alone."""
 
+import shutil
 import subprocess
+import threading
+import time
+from types import SimpleNamespace
 
 import pytest
 from support.api import bash, call
 
-from agentcli.workspace import Workspace
+from agentcli.workspace import Workspace, committed
+from agentcli.workspace.git.object_reader import ObjectReader
 
 SECRETS = {
     ".env": "DB_PASSWORD=canary-{0}-Tr0ub\nexport DB_HOST='canary{0}.corp'\nPORT=8080\n",
@@ -316,6 +321,52 @@ def test_any_call_of_git_waits_for_a_long_search(project, api, command):
     long_history(project, 2500)
     (result,) = project.calls(bash(command))
     assert "[secret]" in result and "canary" not in api.sent
+
+
+def still_searching(project, monkeypatch):
+    """After a command that did not wait. The search goes on only once it is waited for."""
+    is_awaited, wait, in_background = threading.Event(), committed.wait, committed.in_background
+
+    def held_back(work, stopped):
+        return in_background(lambda: is_awaited.wait(60) and work(), stopped)
+
+    monkeypatch.setattr(committed, "in_background", held_back)
+    monkeypatch.setattr(committed, "wait", lambda *given: is_awaited.set() or wait(*given))
+    long_history(project, 300)
+    workspace = Workspace(project.root)
+    workspace.survey()
+    workspace.committed.catch_up("ls")
+    return workspace
+
+
+def test_time_before_the_first_call_of_git_does_not_use_up_its_wait(in_process, monkeypatch):
+    workspace = still_searching(in_process, monkeypatch)
+    later = SimpleNamespace(monotonic=lambda: time.monotonic() + 60, thread_time=time.thread_time)
+    monkeypatch.setattr(committed, "time", later)
+    workspace.committed.catch_up("git archive")
+    assert workspace.mask("DB_HOST=canary.corp") == "DB_HOST=[secret]"
+
+
+def test_a_repository_that_came_during_the_search_is_waited_for_too(in_process, monkeypatch):
+    workspace = still_searching(in_process, monkeypatch)
+    in_process.write({"new/.env": "DB_USER=canary.other\n"})
+    commit_it = "-c user.name=a -c user.email=a@b commit -qm x"
+    for arguments in ("init -q", "add -f .env", commit_it, "rm -q .env"):
+        in_process.git("-C", "new", *arguments.split())
+    workspace.survey()
+    workspace.committed.catch_up("git archive")
+    assert workspace.mask("DB_USER=canary.other") == "DB_USER=[secret]"
+
+
+def test_many_short_histories_are_not_searched_again_in_each_run(in_process, monkeypatch):
+    long_history(in_process, 50)
+    for number in range(9):
+        shutil.copytree(in_process.root / ".git", in_process.root / f"{number}/.git")
+    learned(in_process)
+    searched = []
+    monkeypatch.setattr(ObjectReader, "commit", lambda _, commit_id: searched.append(commit_id))
+    assert learned(in_process).mask("DB_HOST=canary.corp") == "DB_HOST=[secret]"
+    assert set(searched) <= {bytes(20)}  # a reflog begins with an id of no commit
 
 
 @pytest.mark.parametrize("suffix", [".pack", ".idx"])

@@ -40,6 +40,7 @@ _COMMITS_BEFORE_A_COMMAND, _CPU_SECONDS_BEFORE_A_COMMAND = 100, 0.1
 _LONGEST_WAIT_IN_SECONDS, _SECONDS_UNTIL_CTRL_C_COUNTS = 15, 0.1
 _COMMITS_IN_A_ROUND = 2000
 _STEPS_WORTH_SAVING = 200
+"""In all repositories together, since a later run repeats what is not saved."""
 _DIGEST_LENGTH = 64
 _MARK = "searched/has-credentials"
 
@@ -52,7 +53,7 @@ class CommittedSecrets:
         self._survey: Survey | None = None
         self._starting, self._stopped = threading.Lock(), threading.Event()
         self._rest: Future[None] | None = None
-        self._deadline = 0.0
+        self._waiting, self._seconds_left_to_wait = threading.Lock(), 0.0
         self._recalling, self._has_recalled, self._has_marked = threading.Lock(), False, False
 
     def catch_up(self, command: str) -> None:
@@ -77,12 +78,20 @@ class CommittedSecrets:
             _store(self._access, _MARK, b"")
 
     def _search(self, *, to_its_end: bool) -> None:
+        if to_its_end:
+            self._wait()  # a search under way knows of no repository or rule that came since
         with self._starting:
             if not self._rest or self._rest.done():
                 self._start()
-        while to_its_end and self._rest and time.monotonic() < self._deadline:
-            if wait([self._rest], _SECONDS_UNTIL_CTRL_C_COUNTS).done:
-                return
+        if to_its_end:
+            self._wait()
+
+    def _wait(self) -> None:
+        while self._rest and not self._rest.done() and self._seconds_left_to_wait > 0:
+            with self._waiting:  # so that commands side by side count each second once
+                began = time.monotonic()
+                wait([self._rest], _SECONDS_UNTIL_CTRL_C_COUNTS)
+                self._seconds_left_to_wait -= time.monotonic() - began
             stop_if_abandoned()
 
     def stop(self) -> None:
@@ -98,7 +107,7 @@ class CommittedSecrets:
             time.thread_time() - began > _CPU_SECONDS_BEFORE_A_COMMAND for _ in steps
         )
         if is_cut_short or self._unfinished():
-            self._deadline = time.monotonic() + _LONGEST_WAIT_IN_SECONDS
+            self._seconds_left_to_wait = _LONGEST_WAIT_IN_SECONDS
             self._rest = in_background(lambda: self._finish(survey, steps), self._stopped)
 
     def _finish(self, survey: Survey, steps: Iterator[None]) -> None:
@@ -114,8 +123,9 @@ class CommittedSecrets:
 
     def _round(self, survey: Survey, commits: int) -> Iterator[None]:
         if unfinished := self._unfinished():
+            worth_saving = _STEPS_WORTH_SAVING // len(self._histories)
             for history in unfinished:
-                yield from history.search_a_round(survey, self._lesson, commits)
+                yield from history.search_a_round(survey, self._lesson, commits, worth_saving)
             if self._lesson.has_credentials() and not self._has_marked:
                 self._leave_a_mark()
             yield from self._lesson.teach(self._masks, self._access, survey)
@@ -174,13 +184,15 @@ class _History:
     def _may_be_secret(self, name: str) -> bool:
         return self._is_hidden(self._top + name) or has_place_for_login(*split("/" + name))
 
-    def search_a_round(self, survey: Survey, lesson: Lesson, commits: int) -> Iterator[None]:
+    def search_a_round(
+        self, survey: Survey, lesson: Lesson, commits: int, steps_worth_saving: int
+    ) -> Iterator[None]:
         with self.search.reader() as reader:
             steps = 0
             for _ in self.search.steps(reader, commits):
                 steps += 1
                 yield
-            if steps > _STEPS_WORTH_SAVING:
+            if steps > steps_worth_saving:
                 self._save()
             found = [*self._staged(survey), *self.search.progress.found]
             new = [each for each in found if each not in self._learned]
