@@ -10,9 +10,10 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["agentcli"]):
-    from benchmarks.fuzz import git, project_files, proxy, replies, secrets
+    from benchmarks.fuzz import git, project_files, proxy, replies, secrets, tools
 
 TARGETS = git.TARGETS | project_files.TARGETS | proxy.TARGETS | replies.TARGETS | secrets.TARGETS
+TARGETS |= tools.TARGETS
 LIMITS = ["-timeout=10", "-rss_limit_mb=1000", "-max_len=2000"]
 STRETCHED_SIZE = 60_000
 
