@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
@@ -76,6 +77,9 @@ def environment(
             kept[name] = _in_private_home(value, environ.get("HOME", home), home)
         elif re.fullmatch(_OPTIONS, name) and not mentions_a_credential(value):
             kept[name] = _with_clean_urls(value)
+    if "/../" in kept.get("PATH", ""):  # the folder before the dots may be out of sight
+        folders = kept["PATH"].split(":")
+        kept["PATH"] = ":".join(os.path.normpath(f) if os.path.isabs(f) else f for f in folders)
     ours = {"HOME": home, "TMPDIR": temporary, "PRE_COMMIT_HOME": f"{home}/.cache/pre-commit"}
     defaults = UNATTENDED | _IN_A_SANDBOX
     # Some versions of Node print a warning about that variable, so it is set only if it can help.

@@ -21,6 +21,10 @@ _NO_ROUTE = re.compile(
     r"Network is unreachable|Could not resolve host|Temporary failure in name resolution"
     r"|\b(ENOTFOUND|EAI_AGAIN|ENETUNREACH)\b"
 )
+# With no host open, the sandbox's variables switch these package managers to offline.
+_OFFLINE = re.compile(
+    r"[Nn]etwork (connectivity )?(is|was) disabled|--offline was specified|offline mode"
+)
 _READ_ONLY = re.compile("Read-only file system|EROFS")
 _REFUSED = re.compile(r"(?i)connection refused|ECONNREFUSED|(couldn't|failed to) connect")
 # What only the sandbox makes programs say: Node of our proxy, and git in a subfolder.
@@ -93,10 +97,11 @@ def about_a_failure(sandbox: Sandbox, policy: Policy, command: str, output: str)
     if not policy.reach.shell:
         yield "there is no bash, so the command ran in sh."
     if not sandbox.shares_network and sandbox.network.problem:
-        if _NO_ROUTE.search(said) or _REFUSED.search(said):
+        if _NO_ROUTE.search(said) or _OFFLINE.search(said) or _REFUSED.search(said):
             yield f"no host or job can be reached, except with --network: {sandbox.network.problem}"
     elif not sandbox.shares_network:
-        if _NO_ROUTE.search(said) and sandbox.network.was_bypassed():
+        was_told_offline = not sandbox.is_online and _OFFLINE.search(said)
+        if was_told_offline or (_NO_ROUTE.search(said) and sandbox.network.was_bypassed()):
             yield "only hosts that the user opens with --allow-host can be reached, by HTTP proxy."
         for port in _closed_services(f"{command} {said}") if _REFUSED.search(said) else ():
             if not sandbox.network.passes_on(port):
