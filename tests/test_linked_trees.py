@@ -454,6 +454,37 @@ def test_work_stays_in_the_files_if_git_recorded_a_stand_in_too(repository, put_
     assert repository.read("a") == b"mine\n" and "No file was changed" in result
 
 
+TO_TMP = "git worktree add -q /tmp/w; git -C /tmp/w stash pop -q"
+CRLF = r"git config core.autocrlf true; printf 'mine\r\n' > a"
+ANEW = "git init -q; git add a; git commit -qm all; git rm -q a"
+
+
+@pytest.mark.parametrize(
+    ("before", "command"),
+    [
+        (CRLF, "git commit -qam mine; git rm -q a; git add -f .env"),
+        ("", "git commit -qam mine; git rm -q a; git repack -qd; git add -f .env"),
+        ("git add a; git reset -q", "git add a; git restore -s HEAD a; rm .git/logs/HEAD"),
+        ("", f"rm -rf .git; {ANEW}"),
+        ("rm -rf .git; git config --global core.hooksPath h; mkdir h; touch h/x", ANEW),
+        (CRLF, f"git stash -q; {TO_TMP}"),
+        ("git add a", f"git stash push -q a; {TO_TMP}"),
+        ("", f"git stash -q; git repack -qd; {TO_TMP}"),
+    ],
+)
+def test_work_stays_in_the_files_in_whatever_form_git_held_it(repository, before, command):
+    sh(repository, f"echo KEY=abcdefgh12345678 > .env; echo mine > a; {before}")
+    (result,) = work(repository, command, code=None)
+    assert sh(repository, "cat a").strip() == "mine" and "file was changed either" in result
+
+
+def test_an_edit_lands_beside_a_dependency_that_is_cloned_anew(repository):
+    clone = f"git clone -q http://{repository.host}/deep/.git w/deep"
+    sh(repository, f"{clone}; cd w/deep; {COMMIT} old")
+    work(repository, f"rm -rf w; {clone}; echo more >> a", code=None)
+    assert repository.read("a") == b"a\nmore\n"
+
+
 def test_an_edit_lands_beside_a_worktree_outside_the_root(repository):
     sh(repository, "echo mine > a")
     work(repository, "git worktree add -q /tmp/w; echo more >> a; git commit -qam a", code=None)

@@ -75,12 +75,6 @@ def _could_hold_entries(proposal: Proposal) -> bool:
     return proposal.new.kind in ("folder", "link") or is_folder(proposal.old)
 
 
-def _takes_from_a_source(proposal: Proposal) -> bool:
-    """Removes or overwrites one, as `mv` and `git stash` do."""
-    is_gone = proposal.new == ABSENT or State.of(proposal.old).has_content
-    return is_gone and proposal.product.role == "source"
-
-
 class _Gate:
     def __init__(self, workspace: Workspace, draft: Drafted, live: Cursor, drafted: Cursor) -> None:
         self._draft, self._live, self._drafted = draft, live, drafted
@@ -214,10 +208,12 @@ class _Gate:
         return allowed
 
     def _may_hold_work(self, tree: LinkedTree, allowed: list[Proposal]) -> bool:
+        if not any(each.takes_from_a_source() for each in allowed):
+            return False
         if tree.top != tree.own_folder:  # it lies in the root
-            return any(map(_takes_from_a_source, allowed))
+            return True
         # One in /tmp often serves only for a comparison, and edits beside that should land.
-        return tree.is_worktree and self._git.took_work(allowed, tree.git_folder)
+        return tree.is_worktree and self._git.may_have_stashed(allowed, tree.git_folder)
 
     def _what_is_missing(self, tree: LinkedTree, allowed: list[Proposal]) -> str:
         for path, reason in self._review.refused.items():

@@ -81,7 +81,7 @@ class GitGate:
         return "" if folder and self._judge.scope_in(parent_of(folder)).is_protected else folder
 
     def look_for_wreckage(self, proposals: Sequence[Proposal]) -> None:
-        losing_objects, gaining_objects, by_folder = set(), set(), defaultdict(list)
+        losing_objects, by_folder = set(), defaultdict(list)
         self.trees.look_at(proposals)
         for proposal in proposals:
             if proposal.path not in self.trees.ties and (folder := self.folder_of(proposal)):
@@ -93,18 +93,16 @@ class GitGate:
                     self._wrecked[folder] = _WRECKED
                 elif proposal.new.kind == "absent" and is_object(name):
                     losing_objects.add(folder)
-                elif proposal.new.kind == "file" and is_object(name):
-                    gaining_objects.add(folder)
                 elif proposal.new.kind == "file" and _is_a_misleading_branch(name):
                     self._wrecked[folder] = _MISLEADING_BRANCH
         self._wrecked |= dict.fromkeys(filter(self._was_made_anew, losing_objects), _MADE_ANEW)
-        for folder, reason in self._wrecked.items():
-            is_damaged = reason != _MADE_ANEW and self._live.status(folder + "HEAD")
-            if is_damaged and (folder in gaining_objects or self._has_checked_out(folder)):
-                self._stop_everything(folder)
         self._look_for_new_hook_folders()
         for folder in by_folder.keys() - self._wrecked.keys() if self._draft.shown else ():
-            self._look_for_stand_ins(by_folder[folder], folder, proposals)
+            self._look_for_stand_ins(by_folder[folder], folder)
+        for folder in self._wrecked:
+            if self._may_hold_work(folder, proposals):
+                self._wrecked[folder] += ". No file was changed either"
+                self.stops_everything = True
 
     def _look_for_new_hook_folders(self) -> None:
         for head in (*self._draft.changes, *self._layer):
@@ -120,47 +118,44 @@ class GitGate:
             for hooks in self._new_hook_folders
         )
 
-    def _look_for_stand_ins(
-        self, in_folder: list[Proposal], folder: str, proposals: Sequence[Proposal]
-    ) -> None:
+    def _look_for_stand_ins(self, proposals: list[Proposal], folder: str) -> None:
         from agentcli.undo.recorded_stand_ins import RecordedStandIns
 
         draft = self._draft
         recorded = RecordedStandIns(draft, self._judge, self._live, self._drafted, self._layer)
-        if names := recorded.among(in_folder, folder):
+        if names := recorded.among(proposals, folder):
             self._wrecked[folder] = _HAS_STAND_INS.format(listed(names))
-            in_git = (path for path in draft.changes if path.startswith(folder))
-            if any(map(_is_a_sign_of_a_checkout, in_git)) or self.took_work(proposals, folder):
-                self._stop_everything(folder)
 
-    def took_work(self, proposals: Sequence[Proposal], folder: str) -> bool:
-        """Whether what a changed or removed file held is now a new object in this git folder."""
-        new = (each.path for each in proposals if not each.old and each.path.startswith(folder))
-        ids = {path.rpartition("/objects/")[2].replace("/", "") for path in new}
-        sources = (each for each in proposals if each.product.role == "source")
-        return any(ids & self._object_ids_of(each) for each in sources)
+    def _may_hold_work(self, folder: str, proposals: Sequence[Proposal]) -> bool:
+        """A file that is as it was counts as written, as `HEAD` after a switch there and back."""
+        written = [
+            path
+            for path, change in self._draft.changes.items()
+            if change and path.startswith(folder) and not is_folder(change[1])
+        ]
+        taken = [each.path for each in proposals if each.takes_from_a_source()]
+        if self._wrecked[folder] == _MADE_ANEW:  # as a build does with a dependency's clone
+            return any(path.startswith(parent_of(folder)) for path in taken)
+        if written and taken:
+            return True
+        is_old = self._live.status(folder + "HEAD") is not None
+        return is_old and any(map(_is_a_sign_of_a_checkout, written))
 
-    def _object_ids_of(self, proposal: Proposal) -> set[str]:
-        """Those of the real file, in either of git's formats."""
-        import hashlib
+    def may_have_stashed(self, proposals: Sequence[Proposal], folder: str) -> bool:
+        """A stash that was popped leaves only its objects, and a pack could hold those."""
+        new = (each for each in proposals if not each.old and each.new.kind == "file")
+        objects = (
+            each for each in new if each.path.startswith(folder) and "/objects/" in each.path
+        )
+        return any(each.path.endswith(".pack") or self._is_of_a_stash(each) for each in objects)
 
-        if (old := State.of(proposal.old)).kind == "file":
-            digests = [hashlib.new(each, b"blob %d\0" % old.size) for each in ("sha1", "sha256")]
-            with suppress(OSError), self._live.open(proposal.path) as file:  # nor could git read it
-                while piece := file.read(1 << 20):
-                    for digest in digests:
-                        digest.update(piece)
-                return {digest.hexdigest() for digest in digests}
-        return set()
+    def _is_of_a_stash(self, loose_object: Proposal) -> bool:
+        import zlib
 
-    def _has_checked_out(self, folder: str) -> bool:
-        """A file that is as it was counts too, as `HEAD` after a switch there and back."""
-        written = (path for path, change in self._draft.changes.items() if change)
-        return any(_is_a_sign_of_a_checkout(path) for path in written if path.startswith(folder))
-
-    def _stop_everything(self, wrecked_folder: str) -> None:
-        self._wrecked[wrecked_folder] += ". No file was changed either"
-        self.stops_everything = True
+        with suppress(OSError, zlib.error), self._drafted.open(loose_object.source) as file:
+            start = zlib.decompressobj().decompress(file.read(4096), 4096)
+            return start.startswith(b"commit ") and b"\n\nindex on " in start
+        return False
 
     def _was_made_anew(self, folder: str) -> bool:
         """`git gc` deletes objects too, but leaves some files as they were."""

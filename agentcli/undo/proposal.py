@@ -32,6 +32,11 @@ class Proposal:
     is_undoable: bool = True
     """False for git's objects, which are never taken back."""
 
+    def takes_from_a_source(self) -> bool:
+        """Removes or overwrites one, as `mv` and `git stash` do."""
+        is_gone = self.new.kind == "absent" or State.of(self.old).has_content
+        return is_gone and self.product.role == "source"
+
 
 def moves_for(proposals: Sequence[Proposal], landing: Landing, contents: Contents) -> list[Move]:
     """Checks each against the files as they are now, and keeps what undo will need."""
