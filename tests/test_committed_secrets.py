@@ -369,6 +369,20 @@ def test_many_short_histories_are_not_searched_again_in_each_run(in_process, mon
     assert set(searched) <= {bytes(20)}  # a reflog begins with an id of no commit
 
 
+def test_nor_are_a_few_commits_that_take_long_as_in_a_huge_folder(in_process, monkeypatch):
+    long_history(in_process, 5)
+    searched, read_commit = [], ObjectReader.commit
+    monkeypatch.setattr(
+        ObjectReader, "commit", lambda *given: searched.append(given[1]) or read_commit(*given)
+    )
+    a_second_each = SimpleNamespace(monotonic=lambda: len(searched), thread_time=lambda: 0)
+    monkeypatch.setattr(committed, "time", a_second_each)
+    learned(in_process)
+    searched.clear()
+    assert learned(in_process).mask("DB_HOST=canary.corp") == "DB_HOST=[secret]"
+    assert set(searched) <= {bytes(20)}
+
+
 @pytest.mark.parametrize("suffix", [".pack", ".idx"])
 def test_a_damaged_pack_stops_no_command(in_process, suffix):
     long_history(in_process, 150)

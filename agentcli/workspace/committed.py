@@ -39,7 +39,7 @@ _COMMITS_BEFORE_A_COMMAND, _CPU_SECONDS_BEFORE_A_COMMAND = 100, 0.1
 """Enough for all of a small history, or what is new in a large one."""
 _LONGEST_WAIT_IN_SECONDS, _SECONDS_UNTIL_CTRL_C_COUNTS = 15, 0.1
 _COMMITS_IN_A_ROUND = 2000
-_STEPS_WORTH_SAVING = 200
+_STEPS_WORTH_SAVING, _SECONDS_WORTH_SAVING = 200, 0.1
 """In all repositories together, since a later run repeats what is not saved."""
 _DIGEST_LENGTH = 64
 _MARK = "searched/has-credentials"
@@ -123,9 +123,9 @@ class CommittedSecrets:
 
     def _round(self, survey: Survey, commits: int) -> Iterator[None]:
         if unfinished := self._unfinished():
-            worth_saving = _STEPS_WORTH_SAVING // len(self._histories)
+            share = 1 / len(self._histories)
             for history in unfinished:
-                yield from history.search_a_round(survey, self._lesson, commits, worth_saving)
+                yield from history.search_a_round(survey, self._lesson, commits, share)
             if self._lesson.has_credentials() and not self._has_marked:
                 self._leave_a_mark()
             yield from self._lesson.teach(self._masks, self._access, survey)
@@ -185,14 +185,15 @@ class _History:
         return self._is_hidden(self._top + name) or has_place_for_login(*split("/" + name))
 
     def search_a_round(
-        self, survey: Survey, lesson: Lesson, commits: int, steps_worth_saving: int
+        self, survey: Survey, lesson: Lesson, commits: int, share: float
     ) -> Iterator[None]:
         with self.search.reader() as reader:
-            steps = 0
+            steps, began = 0, time.monotonic()
             for _ in self.search.steps(reader, commits):
                 steps += 1
                 yield
-            if steps > steps_worth_saving:
+            seconds = time.monotonic() - began if steps else 0  # a huge folder is only one step
+            if steps > _STEPS_WORTH_SAVING * share or seconds > _SECONDS_WORTH_SAVING * share:
                 self._save()
             found = [*self._staged(survey), *self.search.progress.found]
             new = [each for each in found if each not in self._learned]
