@@ -4,12 +4,14 @@ import shutil
 import subprocess
 import threading
 import time
+from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
 from support.api import bash, call
 
 from agentcli.workspace import Workspace, committed
+from agentcli.workspace.git import versions
 from agentcli.workspace.git.object_reader import ObjectReader
 
 SECRETS = {
@@ -369,18 +371,33 @@ def test_many_short_histories_are_not_searched_again_in_each_run(in_process, mon
     assert set(searched) <= {bytes(20)}  # a reflog begins with an id of no commit
 
 
-def test_nor_are_a_few_commits_that_take_long_as_in_a_huge_folder(in_process, monkeypatch):
-    long_history(in_process, 5)
+@pytest.mark.parametrize(("seconds_each", "run_ends_after"), [(0.02, None), (1, 10)])
+def test_nor_are_a_few_commits_that_take_long_as_in_a_huge_folder(
+    in_process, monkeypatch, seconds_each, run_ends_after
+):
+    long_history(in_process, 10)
+    newest = bytes.fromhex(in_process.git("rev-parse", "main").decode())
     searched, read_commit = [], ObjectReader.commit
-    monkeypatch.setattr(
-        ObjectReader, "commit", lambda *given: searched.append(given[1]) or read_commit(*given)
-    )
-    a_second_each = SimpleNamespace(monotonic=lambda: len(searched), thread_time=lambda: 0)
-    monkeypatch.setattr(committed, "time", a_second_each)
-    learned(in_process)
-    searched.clear()
+
+    def commit(reader, commit_id):
+        searched.append(commit_id)
+        if len(searched) == run_ends_after:
+            raise SystemExit
+        return read_commit(reader, commit_id)
+
+    clock = SimpleNamespace(monotonic=lambda: len(searched) * seconds_each, thread_time=lambda: 0)
+    monkeypatch.setattr(ObjectReader, "commit", commit)
+    monkeypatch.setattr(committed, "time", clock)
+    with suppress(SystemExit):
+        learned(in_process)
     assert learned(in_process).mask("DB_HOST=canary.corp") == "DB_HOST=[secret]"
-    assert set(searched) <= {bytes(20)}
+    assert searched.count(newest) == 1
+
+
+def test_the_search_ends_at_its_limit_even_within_a_round(in_process, monkeypatch):
+    monkeypatch.setattr(versions, "MOST_COMMITS", 10)
+    long_history(in_process, 20)
+    assert learned(in_process).mask("DB_HOST=canary.corp") == "DB_HOST=canary.corp"
 
 
 @pytest.mark.parametrize("suffix", [".pack", ".idx"])

@@ -41,6 +41,8 @@ _LONGEST_WAIT_IN_SECONDS, _SECONDS_UNTIL_CTRL_C_COUNTS = 15, 0.1
 _COMMITS_IN_A_ROUND = 2000
 _STEPS_WORTH_SAVING, _SECONDS_WORTH_SAVING = 200, 0.1
 """In all repositories together, since a later run repeats what is not saved."""
+_SECONDS_BETWEEN_SAVES = 1
+"""A run may end long before a slow round does."""
 _DIGEST_LENGTH = 64
 _MARK = "searched/has-credentials"
 
@@ -188,9 +190,13 @@ class _History:
         self, survey: Survey, lesson: Lesson, commits: int, share: float
     ) -> Iterator[None]:
         with self.search.reader() as reader:
-            steps, began = 0, time.monotonic()
+            steps = 0
+            began = saved_at = time.monotonic()
             for _ in self.search.steps(reader, commits):
                 steps += 1
+                if time.monotonic() - saved_at > _SECONDS_BETWEEN_SAVES:
+                    self._save()
+                    saved_at = time.monotonic()
                 yield
             seconds = time.monotonic() - began if steps else 0  # a huge folder is only one step
             if steps > _STEPS_WORTH_SAVING * share or seconds > _SECONDS_WORTH_SAVING * share:

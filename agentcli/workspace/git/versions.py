@@ -60,6 +60,8 @@ class VersionSearch:
             progress.waiting.extendleft(reversed([i for i in starts if i not in progress.searched]))
         is_cut_off = len(progress.searched) >= MOST_COMMITS
         last = len(progress.searched) + most_commits
+        if not is_cut_off:
+            last = min(last, MOST_COMMITS)  # so that no progress is saved beyond it, uncut
         while progress.waiting and len(progress.searched) < last:
             commit_id = progress.waiting[0]
             if commit_id not in progress.searched:
