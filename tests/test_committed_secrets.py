@@ -400,6 +400,21 @@ def test_the_search_ends_at_its_limit_even_within_a_round(in_process, monkeypatc
     assert learned(in_process).mask("DB_HOST=canary.corp") == "DB_HOST=canary.corp"
 
 
+@pytest.mark.parametrize("commits", [6, 7, 20])
+def test_commits_that_come_later_are_searched_however_near_the_limit(
+    in_process, monkeypatch, commits
+):
+    monkeypatch.setattr(versions, "MOST_COMMITS", 10)
+    monkeypatch.setattr(committed, "_STEPS_WORTH_SAVING", 0)
+    long_history(in_process, commits)
+    learned(in_process)
+    commit(in_process, {".env": "DB_USER=canary.later\n"})
+    for number in range(3):
+        commit(in_process, {".env": f"PORT={number}\n"})
+    shutil.rmtree(in_process.root / ".git/logs")  # as after a pull, only the newest has a name
+    assert learned(in_process).mask("DB_USER=canary.later") == "DB_USER=[secret]"
+
+
 @pytest.mark.parametrize("suffix", [".pack", ".idx"])
 def test_a_damaged_pack_stops_no_command(in_process, suffix):
     long_history(in_process, 150)

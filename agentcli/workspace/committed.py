@@ -237,8 +237,8 @@ class _History:
             stored = file.read_bytes()
             seal, data = stored[:_DIGEST_LENGTH], stored[_DIGEST_LENGTH:]
             if seal == self._seal_of(data):
-                found, searched, waiting, missing = marshal.loads(data)
-                return Progress(found, searched, deque(waiting), missing)
+                found, searched, waiting, missing, counted_from = marshal.loads(data)
+                return Progress(found, searched, deque(waiting), missing, counted_from)
         return Progress()
 
     def _seal_of(self, data: bytes) -> bytes:
@@ -247,5 +247,6 @@ class _History:
 
     def _save(self) -> None:
         now = self.search.progress
-        data = marshal.dumps((now.found, now.searched, list(now.waiting), now.missing))
+        fields = (now.found, now.searched, list(now.waiting), now.missing, now.counted_from)
+        data = marshal.dumps(fields)
         _store(self._access, self._name, self._seal_of(data) + data)

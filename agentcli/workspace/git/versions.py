@@ -16,7 +16,7 @@ from agentcli.workspace.git.reftable import refs_in_folder
 from agentcli.workspace.git.repository import Repository
 
 MOST_COMMITS = 100_000
-"""Further back, a history is not searched. Commits that come later always are."""
+"""Further back, a history is not searched. The count begins again when new commits come."""
 
 
 @dataclass
@@ -29,6 +29,8 @@ class Progress:
     waiting: deque[bytes] = field(default_factory=deque)
     missing: set[bytes] = field(default_factory=set)
     """Such as the commits beyond a shallow clone's end, which may yet be fetched."""
+    counted_from: int = 0
+    """How many were searched when new commits last came. Those do not count towards the limit."""
 
 
 class VersionSearch:
@@ -56,18 +58,21 @@ class VersionSearch:
         progress = self.progress
         if self._have_refs_moved():
             starts = dict.fromkeys([*self._tips(), *progress.missing])
+            if set(starts).difference(progress.searched, progress.waiting, progress.missing):
+                progress.counted_from = len(progress.searched)
             progress.missing = set()
             progress.waiting.extendleft(reversed([i for i in starts if i not in progress.searched]))
-        is_cut_off = len(progress.searched) >= MOST_COMMITS
+        limit = progress.counted_from + MOST_COMMITS
+        is_cut_off = len(progress.searched) >= limit
         last = len(progress.searched) + most_commits
         if not is_cut_off:
-            last = min(last, MOST_COMMITS)  # so that no progress is saved beyond it, uncut
+            last = min(last, limit)  # so that no progress is saved beyond it, uncut
         while progress.waiting and len(progress.searched) < last:
             commit_id = progress.waiting[0]
             if commit_id not in progress.searched:
                 yield from self._search_commit(reader, commit_id)
             progress.waiting.popleft()
-        if len(progress.searched) >= MOST_COMMITS and not is_cut_off:
+        if len(progress.searched) >= limit and not is_cut_off:
             progress.searched.update(progress.waiting)  # so that no later search passes them
             progress.waiting.clear()
 
