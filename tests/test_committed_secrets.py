@@ -415,6 +415,34 @@ def test_commits_that_come_later_are_searched_however_near_the_limit(
     assert learned(in_process).mask("DB_USER=canary.later") == "DB_USER=[secret]"
 
 
+def test_a_commit_that_git_packs_while_it_is_searched_is_not_skipped(in_process, monkeypatch):
+    monkeypatch.setattr(committed, "_STEPS_WORTH_SAVING", 0)
+    in_process.write({"a/.env": "DB_HOST=canary.corp\n"})
+    in_process.commit()
+    in_process.write({"a/.env": ""})
+    in_process.git("read-tree", "--empty")
+    files_changed_by = ObjectReader.files_changed_by
+
+    def after_packing(*given):
+        monkeypatch.setattr(ObjectReader, "files_changed_by", files_changed_by)
+        in_process.git("gc", "-q")
+        return files_changed_by(*given)
+
+    monkeypatch.setattr(ObjectReader, "files_changed_by", after_packing)
+    for _ in range(2):
+        assert learned(in_process).mask("DB_HOST=canary.corp") == "DB_HOST=[secret]"
+
+
+def test_nor_is_one_whose_folders_a_partial_clone_fetches_later(in_process):
+    long_history(in_process, 300)
+    origin = (in_process.root / ".git").rename(in_process.home / "origin")
+    in_process.git("-C", str(origin), "config", "uploadpack.allowFilter", "true")
+    in_process.git("clone", "-qn", "--filter=tree:0", origin.as_uri(), ".")
+    learned(in_process)
+    in_process.git("archive", "main~301")
+    assert learned(in_process).mask("DB_HOST=canary.corp") == "DB_HOST=[secret]"
+
+
 @pytest.mark.parametrize("suffix", [".pack", ".idx"])
 def test_a_damaged_pack_stops_no_command(in_process, suffix):
     long_history(in_process, 150)

@@ -237,8 +237,8 @@ class _History:
             stored = file.read_bytes()
             seal, data = stored[:_DIGEST_LENGTH], stored[_DIGEST_LENGTH:]
             if seal == self._seal_of(data):
-                found, searched, waiting, missing, counted_from = marshal.loads(data)
-                return Progress(found, searched, deque(waiting), missing, counted_from)
+                fields = marshal.loads(data)
+                return Progress(**fields | {"waiting": deque(fields["waiting"])})
         return Progress()
 
     def _seal_of(self, data: bytes) -> bytes:
@@ -247,6 +247,5 @@ class _History:
 
     def _save(self) -> None:
         now = self.search.progress
-        fields = (now.found, now.searched, list(now.waiting), now.missing, now.counted_from)
-        data = marshal.dumps(fields)
+        data = marshal.dumps(vars(now) | {"waiting": list(now.waiting)})
         _store(self._access, self._name, self._seal_of(data) + data)

@@ -48,6 +48,9 @@ class ObjectReader:
         self._folders, self._hash_size, self._elsewhere = folders, hash_size, elsewhere or {}
         self._entry = re.compile(rb"(?s)[0-7]+ [^\0]+\0.{%d}" % hash_size)
         self._entries = lru_cache(maxsize=512)(self._read_entries)
+        self._unread_trees: set[bytes] = set()
+        self.folders_missed = 0
+        """How often `files_changed_by` could not look into one."""
         self._closing, self._packs = ExitStack(), list[_Pack]()
         indexes = [each for folder in folders for each in glob(f"{escape(folder)}/pack/*.idx")]
         for index in (*indexes, *(each for each in self._elsewhere if each.endswith(".idx"))):
@@ -96,6 +99,8 @@ class ObjectReader:
     def _read_entries(self, tree_id: bytes) -> frozenset[bytes]:
         """Not taken apart, since most are only compared with those of another tree."""
         kind, content = self.read(tree_id) if tree_id else _NOTHING
+        if tree_id and not kind:
+            self._unread_trees.add(tree_id)
         return frozenset(self._entry.findall(content) if kind == b"tree" else ())
 
     def _taken_apart(self, entry: bytes) -> tuple[str, bytes]:
@@ -121,6 +126,8 @@ class ObjectReader:
                 return
             folder, tree_id, before = waiting.pop()
             new = self._entries(tree_id).difference(*map(self._entries, before))
+            if tree_id in self._unread_trees:
+                self.folders_missed += 1
             files = []
             for name, object_id in map(self._taken_apart, new):
                 if name and not name.endswith("/"):

@@ -31,6 +31,10 @@ class Progress:
     """Such as the commits beyond a shallow clone's end, which may yet be fetched."""
     counted_from: int = 0
     """How many were searched when new commits last came. Those do not count towards the limit."""
+    incomplete: set[bytes] = field(default_factory=set)
+    """Searched while a tree was not there, as in a partial clone or during `git gc`."""
+    packs: str = ""
+    """The stamp of the packs that were searched. A new pack may bring what was not there."""
 
 
 class VersionSearch:
@@ -40,9 +44,15 @@ class VersionSearch:
         self.progress, self._repository, self._is_wanted = progress, repository, is_wanted
         self._stamps: dict[str, object] = {}
         """Of the folders that hold refs. Git changes a ref by renaming a file into one."""
+        self._folders = list[str]()
+        self._packs_of_reader = ""
 
     def has_work(self) -> bool:
-        return bool(self.progress.waiting) or self._have_refs_moved()
+        progress = self.progress
+        return bool(progress.waiting) or self._have_refs_moved() or self._packs() != progress.packs
+
+    def _packs(self) -> str:
+        return repr([stamp_at(f"{each}/pack") for each in self._folders])
 
     def _have_refs_moved(self) -> bool:
         stamps = self._stamps
@@ -50,13 +60,18 @@ class VersionSearch:
 
     def reader(self) -> ObjectReader:
         common = self._repository.common_folder
-        folders = [str(common / "objects"), *self._repository.borrowed_objects()]
-        return ObjectReader(folders, hash_size_of(read(common / "config")))
+        self._folders = [str(common / "objects"), *self._repository.borrowed_objects()]
+        self._packs_of_reader = self._packs()
+        return ObjectReader(self._folders, hash_size_of(read(common / "config")))
 
     def steps(self, reader: ObjectReader, most_commits: int) -> Iterator[None]:
         """Searches while it is iterated over, and may be left between any two steps."""
         progress = self.progress
-        if self._have_refs_moved():
+        if are_packs_new := progress.packs != self._packs_of_reader:
+            progress.searched -= progress.incomplete
+            progress.missing |= progress.incomplete
+            progress.incomplete, progress.packs = set(), self._packs_of_reader
+        if are_packs_new or self._have_refs_moved():
             starts = dict.fromkeys([*self._tips(), *progress.missing])
             if set(starts).difference(progress.searched, progress.waiting, progress.missing):
                 progress.counted_from = len(progress.searched)
@@ -83,9 +98,12 @@ class VersionSearch:
             return
         # The very first is searched whole, since its files may be older than any that we reach.
         changes = commit if progress.searched else commit._replace(parents=[])
+        missed_before = reader.folders_missed
         for files in reader.files_changed_by(changes):
             progress.found |= dict.fromkeys(each for each in files if self._is_wanted(each[0]))
             yield
+        if reader.folders_missed > missed_before:
+            progress.incomplete.add(commit_id)
         progress.searched.add(commit_id)
         progress.waiting.extend(commit.parents)
 
