@@ -524,3 +524,13 @@ def test_a_value_that_looks_like_a_conflict_hides_no_entry(repository):
     value = r"""printf '%s\n' 'note = "a\' '======="' >> .gitmodules"""
     (result,) = work(repository, f"{value}; {OTHER_ENTRY}", code=7)
     assert "another address" in result
+
+
+@pytest.mark.parametrize("top", ["w", "/tmp/w"])
+@pytest.mark.parametrize("older", ["", "echo older > a; git stash -q;"])
+def test_a_stash_stays_if_the_worktree_it_went_to_cannot_land(repository, older, top):
+    sh(repository, f"git config core.hooksPath .husky; {older} echo mine > a; git stash -q")
+    move = f"git worktree add -q {top}; git -C {top} stash pop -q"
+    (result,) = work(repository, move, code=None)
+    assert sh(repository, "git stash pop -q; cat a") == "mine\n"
+    assert "No other file was changed" in result

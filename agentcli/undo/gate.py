@@ -208,6 +208,9 @@ class _Gate:
         return allowed
 
     def _may_hold_work(self, tree: LinkedTree, allowed: list[Proposal]) -> bool:
+        stashes = tree.git_folder + "logs/refs/stash"
+        if tree.is_worktree and any(each.old and each.path == stashes for each in allowed):
+            return True  # an earlier stash may have been popped there
         if not any(each.takes_from_a_source() for each in allowed):
             return False
         if tree.top != tree.own_folder:  # it lies in the root
