@@ -400,6 +400,20 @@ def test_the_search_ends_at_its_limit_even_within_a_round(in_process, monkeypatc
     assert learned(in_process).mask("DB_HOST=canary.corp") == "DB_HOST=canary.corp"
 
 
+def test_a_file_from_beyond_the_limit_is_found_if_a_newer_commit_still_held_it(
+    in_process, monkeypatch
+):
+    monkeypatch.setattr(versions, "MOST_COMMITS", 5)
+    in_process.write({".env": "DB_HOST=canary.corp\n"})
+    in_process.commit()
+    for number in range(8):
+        commit(in_process, {"own": str(number)})
+    in_process.git("rm", "-q", ".env")
+    commit(in_process)
+    shutil.rmtree(in_process.root / ".git/logs")
+    assert learned(in_process).mask("DB_HOST=canary.corp") == "DB_HOST=[secret]"
+
+
 @pytest.mark.parametrize("commits", [6, 7, 20])
 def test_commits_that_come_later_are_searched_however_near_the_limit(
     in_process, monkeypatch, commits
@@ -440,6 +454,20 @@ def test_nor_is_one_whose_folders_a_partial_clone_fetches_later(in_process):
     in_process.git("clone", "-qn", "--filter=tree:0", origin.as_uri(), ".")
     learned(in_process)
     in_process.git("archive", "main~301")
+    assert learned(in_process).mask("DB_HOST=canary.corp") == "DB_HOST=[secret]"
+
+
+def test_nor_is_one_whose_folder_comes_back_as_a_loose_object(in_process, monkeypatch):
+    monkeypatch.setattr(committed, "_STEPS_WORTH_SAVING", 0)
+    in_process.write({"a/.env": "DB_HOST=canary.corp\n", "own": ""})
+    in_process.commit()
+    tree = in_process.git("rev-parse", "HEAD:a").decode().strip()
+    in_process.git("rm", "-q", "a/.env")
+    commit(in_process)
+    file = in_process.root / ".git/objects" / tree[:2] / tree[2:]
+    lost = file.rename(in_process.home / "lost")
+    learned(in_process)
+    lost.rename(file)
     assert learned(in_process).mask("DB_HOST=canary.corp") == "DB_HOST=[secret]"
 
 

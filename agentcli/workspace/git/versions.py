@@ -6,12 +6,13 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from glob import escape, glob
 from pathlib import Path
 
 from agentcli.workspace.files import stamp_at
 from agentcli.workspace.git.files import LARGE, read
 from agentcli.workspace.git.index_format import hash_size_of
-from agentcli.workspace.git.object_reader import ObjectReader, ids_in
+from agentcli.workspace.git.object_reader import Commit, ObjectReader, ids_in
 from agentcli.workspace.git.reftable import refs_in_folder
 from agentcli.workspace.git.repository import Repository
 
@@ -35,6 +36,8 @@ class Progress:
     """Searched while a tree was not there, as in a partial clone or during `git gc`."""
     packs: str = ""
     """The stamp of the packs that were searched. A new pack may bring what was not there."""
+    edge: list[bytes] = field(default_factory=list)
+    """The commits just beyond the limit, whose files those within it may have kept unchanged."""
 
 
 class VersionSearch:
@@ -49,10 +52,17 @@ class VersionSearch:
 
     def has_work(self) -> bool:
         progress = self.progress
-        return bool(progress.waiting) or self._have_refs_moved() or self._packs() != progress.packs
+        if progress.waiting or progress.edge:
+            return True
+        return self._have_refs_moved() or self._packs() != progress.packs
 
     def _packs(self) -> str:
-        return repr([stamp_at(f"{each}/pack") for each in self._folders])
+        places = [f"{each}/pack" for each in self._folders]
+        for folder in map(escape, self._folders if self.progress.incomplete else ()):
+            # A lost tree may come back as a loose object, but a partial clone fetches only packs.
+            if not glob(f"{folder}/pack/*.promisor"):
+                places += sorted(glob(f"{folder}/??"))
+        return repr([stamp_at(each) for each in places])
 
     def _have_refs_moved(self) -> bool:
         stamps = self._stamps
@@ -88,8 +98,24 @@ class VersionSearch:
                 yield from self._search_commit(reader, commit_id)
             progress.waiting.popleft()
         if len(progress.searched) >= limit and not is_cut_off:
+            progress.edge += set(progress.waiting) - progress.searched
             progress.searched.update(progress.waiting)  # so that no later search passes them
             progress.waiting.clear()
+        yield from self._search_the_edge(reader)
+
+    def _search_the_edge(self, reader: ObjectReader) -> Iterator[None]:
+        """The first is searched whole, and each other for what the one before it did not hold."""
+        edge, before = self.progress.edge, list[bytes]()
+        while edge:
+            if commit := reader.commit(edge[-1]):
+                yield from self._search_changes(reader, commit._replace(parents=before))
+                before = [edge[-1]]
+            edge.pop()
+
+    def _search_changes(self, reader: ObjectReader, commit: Commit) -> Iterator[None]:
+        for files in reader.files_changed_by(commit):
+            self.progress.found |= dict.fromkeys(each for each in files if self._is_wanted(each[0]))
+            yield
 
     def _search_commit(self, reader: ObjectReader, commit_id: bytes) -> Iterator[None]:
         progress = self.progress
@@ -99,9 +125,7 @@ class VersionSearch:
         # The very first is searched whole, since its files may be older than any that we reach.
         changes = commit if progress.searched else commit._replace(parents=[])
         missed_before = reader.folders_missed
-        for files in reader.files_changed_by(changes):
-            progress.found |= dict.fromkeys(each for each in files if self._is_wanted(each[0]))
-            yield
+        yield from self._search_changes(reader, changes)
         if reader.folders_missed > missed_before:
             progress.incomplete.add(commit_id)
         progress.searched.add(commit_id)
