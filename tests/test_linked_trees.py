@@ -534,3 +534,31 @@ def test_a_stash_stays_if_the_worktree_it_went_to_cannot_land(repository, older,
     (result,) = work(repository, move, code=None)
     assert sh(repository, "git stash pop -q; cat a") == "mine\n"
     assert "No other file was changed" in result
+
+
+def test_a_submodules_stash_stays_if_the_worktree_it_went_to_cannot_land(repository):
+    sh(repository, f"{UPDATE}; cd vendor/lib; echo mine > file; git stash -q")
+    work(repository, f"cd vendor/lib; {TO_TMP}", code=None)
+    assert sh(repository, "cd vendor/lib; git stash pop -q; cat file") == "mine\n"
+
+
+@pytest.mark.parametrize("path", [".mcp.json", ".husky/pre-commit"])
+def test_a_stash_stays_if_a_protected_file_in_it_cannot_land(repository, path):
+    sh(repository, "git config core.hooksPath .husky; echo older > a; git stash -q")
+    sh(repository, f"mkdir .husky; echo mine | tee a {path}; git stash -qu")
+    (result,) = work(repository, "git stash pop -q", code=None)
+    assert sh(repository, f"git stash pop -q; cat a {path}") == "mine\nmine\n"
+    assert "No other file was changed" in result
+
+
+@pytest.mark.parametrize(
+    ("command", "stashes"),
+    [
+        ("git stash pop -q; git config core.pager less", "0\n"),
+        ("echo more > a; git stash -q; echo {} > .mcp.json", "2\n"),
+    ],
+)
+def test_stashing_lands_beside_a_refusal_that_loses_no_work(repository, command, stashes):
+    sh(repository, "echo mine > a; git stash -q")
+    work(repository, command, code=None)
+    assert sh(repository, "git stash list | wc -l") == stashes

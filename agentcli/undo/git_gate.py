@@ -56,6 +56,12 @@ def _is_a_misleading_branch(name: str) -> bool:
     return "modules/" in name and "/refs/heads/" in name and locate(name).role == "unknown"
 
 
+def _commits_in(cursor: Cursor, reflog: str) -> set[bytes]:
+    with suppress(PermissionError), cursor.open(reflog) as file:
+        return {commit for line in file for commit in line.split()[1:2]}
+    return set()
+
+
 class GitGate:
     def __init__(
         self, workspace: Workspace, draft: Drafted, judge: Judge, live: Cursor, drafted: Cursor
@@ -140,6 +146,16 @@ class GitGate:
             return True
         is_old = self._live.status(folder + "HEAD") is not None
         return is_old and any(map(_is_a_sign_of_a_checkout, written))
+
+    def lost_stash(self, proposals: Sequence[Proposal]) -> str:
+        """The ref from which an earlier stash was popped or dropped. "" if none."""
+        for each in proposals:
+            if each.path.endswith("/logs/refs/stash") and State.of(each.old).kind == "file":
+                is_kept = each.new.kind == "file"
+                left = _commits_in(self._drafted, each.source) if is_kept else set()
+                if _commits_in(self._live, each.path) - left:
+                    return each.path.removesuffix("logs/refs/stash") + "refs/stash"
+        return ""
 
     def may_have_stashed(self, proposals: Sequence[Proposal], folder: str) -> bool:
         """A stash that was popped leaves only its objects, and a pack could hold those."""
