@@ -11,16 +11,13 @@ from contextlib import suppress
 from functools import partial
 
 from agentcli.threads import in_background
-from agentcli.workspace.files import Cursor, is_folder, parent_of
+from agentcli.workspace.files import NOT_THERE, Cursor, is_folder, parent_of
 
 _MOST_ONE_BY_ONE = 64
 """Syncing a whole file system is quicker for many, though it waits for others' writes too."""
 _AT_ONCE = 10
 """Syncs that wait together share one flush of the disk."""
-_NOTHING_TO_SYNC = (
-    *(errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG),
-    *(errno.EINVAL, errno.ENOTSUP, errno.ENXIO),
-)
+_NOTHING_TO_SYNC = (*NOT_THERE, errno.EINVAL, errno.ENOTSUP, errno.ENXIO)
 
 
 def sync(paths: Iterable[str]) -> None:

@@ -23,7 +23,7 @@ Stamp = tuple[int, int, int, int]
 # O_PATH needs no right to list a folder, only to pass through it.
 _THROUGH = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY
 _MOST_OPEN = 32
-_NOT_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
+NOT_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
 
 
 def stamp_of(status: Status) -> Stamp:
@@ -101,7 +101,7 @@ class Cursor:
             folder, name = self.at(path)
             return os.lstat(name, dir_fd=folder)
         except OSError as error:
-            if error.errno in _NOT_THERE:
+            if error.errno in NOT_THERE:
                 return None
             raise
 

@@ -12,7 +12,6 @@ from agentcli.tools.edit import matching
 from agentcli.tools.edit.matching import Span
 
 _GAP = re.compile(r"(?m)^[ \t]*\[\.\.\.\][ \t]*(?:\r?\n|\Z)")
-_WITHIN_A_WORD = re.compile(r"\w\w")
 _OPENS_A_BLOCK = re.compile(r"[^\r\n]*[{(\[:][ \t]*[\r\n]")  # as the rest of `} else {` does
 
 
@@ -45,8 +44,7 @@ def _check_gap(text: str, gap: Span, part: str) -> None:
     for start, end in matching.find_at_line_starts(text, quoted[0], gap[0]):
         if start >= gap[1]:
             return
-        is_a_longer_word = _WITHIN_A_WORD.match(text, end - 1)
-        if not is_a_longer_word and not _OPENS_A_BLOCK.match(text, end):
+        if not matching.is_within_a_word(text, end) and not _OPENS_A_BLOCK.match(text, end):
             number = matching.line_number(text, start)
             raise ToolError(
                 f"Line {number} starts with {quoted[0][:80]!r}, which follows `[...]`, but does "

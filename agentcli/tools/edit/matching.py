@@ -16,6 +16,7 @@ _LINE_START = r"(?:(?<=\n)|(?<=\r)(?!\n))"
 _LOOK_ALIKES = ("'‘’‚‛", '"“”„‟', " \u00a0\u2002\u2003\u2007\u2009\u200a\u202f\u3000", "-‐‑‒–—−")
 _PATTERN_FOR = {each: f"[{re.escape(group)}]" for group in _LOOK_ALIKES for each in group}
 _LINE_NUMBER = re.compile(r"(?m)^ *\d+(?:[|\t→]|: ?)")
+_TWO_LETTERS = re.compile(r"\w\w")
 _LONGEST_NEAREST_BLOCK, _LONGEST_SHOWN_LINE = 30, 300
 
 
@@ -38,6 +39,10 @@ def find_at_line_starts(text: str, old: str, start: int) -> Iterator[Span]:
 def line_number(text: str, position: int) -> int:
     """As a read counts: a lone CR ends a line only in a file that has no other ending."""
     return text.count("\n" if "\n" in text else "\r", 0, position) + 1
+
+
+def is_within_a_word(text: str, position: int) -> bool:
+    return position > 0 and bool(_TWO_LETTERS.match(text, position - 1))
 
 
 def _exact_pattern(lines: list[str]) -> str:

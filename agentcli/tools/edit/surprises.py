@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, field
 
 from agentcli.tools.edit import elision
-from agentcli.tools.edit.matching import ENDING, Span, line_number
+from agentcli.tools.edit.matching import ENDING, Span, is_within_a_word, line_number
 from agentcli.tools.edit.splicing import Edit, changes_of
 
 _MOST_PLACES = 40
-_TWO_LETTERS = re.compile(r"\w\w")
 
 
 @dataclass
@@ -47,7 +45,7 @@ class Surprises:
     def _place_to_check(self, edit: Edit, span: Span) -> Span | None:
         start, end = span
         if ENDING.split(self.text[start:end]) == ENDING.split(edit.old):
-            is_in_a_word = any(_TWO_LETTERS.match(self.text, at - 1) for at in span if at)
+            is_in_a_word = any(is_within_a_word(self.text, at) for at in span)
             return span if edit.all and is_in_a_word else None
         # Of a gap, only where it ended is news.
         return (end, end) if _has_a_gap(edit) else span

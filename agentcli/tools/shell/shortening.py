@@ -24,6 +24,7 @@ _MOST_LINES_SIFTED = 300_000
 """More would take seconds, and hundreds of megabytes."""
 # What these print was picked by the model, or is a file's own text.
 _VIEWERS = {"cat", "nl", "grep", "egrep", "fgrep", "rg", "sed", "awk", "jq", "diff", "git"}
+_MAY_SHOW_SOURCE = {*_VIEWERS, "head", "tail"}
 _SAYS_LITTLE = re.compile(
     r"(?:do |then |else )?"
     r"(?:cd|pwd|ls|wc|mkdir|export|set|source|\.|sleep|true|echo|printf|for|done|fi|if \[+)(?:\s|$)"
@@ -74,7 +75,7 @@ class Shortener:
             return text
         # Source code repeats itself too, and has to be seen as it is to be edited.
         sources = (re.sub(r"\|\s*(?:head|tail)\b", "", part) for part in parts)
-        if any(_words(part) & {*_VIEWERS, "head", "tail"} for part in sources):
+        if any(_words(part) & _MAY_SHOW_SOURCE for part in sources):
             return fold_routine(text)
         return self._folded(text, earlier)
 
@@ -116,7 +117,7 @@ def _parts_that_print(command: str) -> list[str]:
 
 def _feeds_a_viewer(part: str) -> bool:
     """As in `ls | xargs cat` and `echo "$(cat a)"`."""
-    return ("|" in part or "$(" in part) and bool(_words(part) & {*_VIEWERS, "head", "tail"})
+    return ("|" in part or "$(" in part) and bool(_words(part) & _MAY_SHOW_SOURCE)
 
 
 def _words(command: str) -> set[str]:
