@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Callable
 
 from agentcli.text import listed
-from agentcli.tools.edit.splicing import Edit
 from agentcli.tools.edit.surprises import Surprises
 from agentcli.workspace import diff
 
@@ -35,13 +34,7 @@ def places(patch: str) -> str:
     return f"within lines {listed(ranges)}" if ranges else "it is now empty"
 
 
-def of_edits(
-    before: str, edits: list[Edit], after: str, patch: str, mask: Callable[[str], str]
-) -> str:
-    """`before` is the text as it was edited: in a tidied one, the edits could match elsewhere."""
-    surprises = Surprises(before)
-    for number, edit in enumerate(edits, 1):
-        surprises.follow(number, edit)
+def of_edits(surprises: Surprises, after: str, patch: str, mask: Callable[[str], str]) -> str:
     edges = []  # the model knows what it wrote between them
     for change in surprises.lines():
         around = range(change.start - _CONTEXT, change.stop + _CONTEXT)

@@ -21,6 +21,21 @@ class Edit:
     all: bool = False
 
 
+Changes = list[tuple[Span, str]]
+"""The spans that an edit replaces, in order, each with its new text."""
+
+
+@dataclass(frozen=True)
+class Applied:
+    """One edit, and the text on either side of it, with its own line endings and stray bytes."""
+
+    number: int
+    edit: Edit
+    changes: Changes
+    before: str
+    after: str
+
+
 class NotFound(ToolError):
     pass
 
@@ -30,14 +45,19 @@ def apply_edits(
     edits: Iterable[Edit],
     encoding: Encoding | None = None,
     mask: Callable[[str], str] = str,
+    follow: Callable[[Applied], None] | None = None,
 ) -> bytes:
     """Each edit applies to the outcome of the one before it. `mask` is for what an error quotes."""
     decoded = decode(data, encoding)
     for number, edit in enumerate(edits, 1):
+        before = decoded.text
         try:
-            data, decoded = _spliced(data, decoded, changes_of(decoded.text, edit, mask))
+            changes = _changes_of(before, edit, mask)
+            data, decoded = _spliced(data, decoded, changes)
         except ToolError as error:
             raise type(error)(f"Nothing was changed. Edit {number}: {error}") from None
+        if follow:
+            follow(Applied(number, edit, changes, before, decoded.text))
     return data
 
 
@@ -50,7 +70,7 @@ def rewrite(data: bytes, content: str, encoding: Encoding | None = None) -> byte
     return mark + encode_new(decoded, content.removeprefix("\ufeff") if mark else content)
 
 
-def changes_of(text: str, edit: Edit, mask: Callable[[str], str] = str) -> list[tuple[Span, str]]:
+def _changes_of(text: str, edit: Edit, mask: Callable[[str], str]) -> Changes:
     if not edit.old:
         raise ToolError("`old` is empty. Quote the text to replace, or use write_file.")
     if edit.old == edit.new:
@@ -69,7 +89,7 @@ def changes_of(text: str, edit: Edit, mask: Callable[[str], str] = str) -> list[
 
 def _changes_with_gaps(
     text: str, parts: list[str], edit: Edit, mask: Callable[[str], str]
-) -> list[tuple[Span, str]]:
+) -> Changes:
     """The gaps go, unless `new` has them too."""
     new_parts = elision.parts_of(edit.new)
     if edit.all or not parts[0].strip() or len(new_parts) not in (1, len(parts)):
@@ -105,9 +125,7 @@ def _overlaps_itself(text: str, span: Span) -> bool:
     return text.find(text[start:end], start + 1) != -1
 
 
-def _spliced(
-    data: bytes, decoded: Decoded, changes: list[tuple[Span, str]]
-) -> tuple[bytes, Decoded]:
+def _spliced(data: bytes, decoded: Decoded, changes: Changes) -> tuple[bytes, Decoded]:
     """Bytes are copied, not encoded again: some encodings have two ways to write a character."""
     text, encoding = decoded.text, decoded.encoding
     texts, pieces = [], [encoding.mark]

@@ -14,12 +14,13 @@ from agentcli.loop.calls import refusal_of
 from agentcli.loop.tool import Call, Plan, Tool, tool, with_unlisted
 from agentcli.session.output import Output
 from agentcli.storage import digest
-from agentcli.text import LARGEST_EDITABLE, Encoding, clip, count, decode, is_binary, plain_text
+from agentcli.text import LARGEST_EDITABLE, Encoding, clip, count, is_binary, plain_text
 from agentcli.threads import to_its_end
 from agentcli.tools import encodings
 from agentcli.tools.edit import feedback
 from agentcli.tools.edit.cells import edit_cells, write_cells
 from agentcli.tools.edit.splicing import Edit, apply_edits, rewrite
+from agentcli.tools.edit.surprises import Surprises
 from agentcli.tools.notebook import SUFFIX, Notebook, is_notebook, is_view, with_outputs_blanked
 from agentcli.tools.resources import Resources
 from agentcli.workspace import Place, Workspace, diff
@@ -67,13 +68,14 @@ def edit_tools(resources: Resources) -> list[Tool]:
             raise ToolError("`edits` is empty. Give at least one `old` and `new`.")
         if any(MASK in each.old for each in edits) and MASK not in old.text:
             raise ToolError(f"{MASK} stands for a secret. Quote only text before or after it.")
+        surprises = Surprises()
         if old.notebook:
             after = edit_cells(old.notebook, data, edits, workspace.mask)
         else:
-            after = apply_edits(data, edits, old.encoding, workspace.mask)
+            after = apply_edits(data, edits, old.encoding, workspace.mask, surprises.follow)
         if after == data:
             raise ToolError("That changes nothing: line endings and cells' outputs are kept.")
-        return _plan(resources, call, old, after, edits)
+        return _plan(resources, call, old, after, surprises)
 
     @tool(effect=effect)
     def write_file(call: Call, path: str, content: str, encoding: str | None = None) -> Plan:
@@ -97,7 +99,7 @@ def edit_tools(resources: Resources) -> list[Tool]:
             after = write_cells(notebook, data or b"", with_outputs_blanked(content))
         else:
             after = rewrite(data or b"", content, old.encoding)
-        return _plan(resources, call, old, after, [])
+        return _plan(resources, call, old, after, None)
 
     return [with_unlisted(each, "encoding") for each in (edit_file, write_file)]
 
@@ -113,8 +115,10 @@ def _original(call: Call, place: Place, data: bytes | None, encoding: str | None
     return Original(place, data, chosen, named, Notebook.parse(place.name, data or b""), seen)
 
 
-def _plan(resources: Resources, call: Call, old: Original, after: bytes, edits: list[Edit]) -> Plan:
-    """There are no `edits` if the whole file is written."""
+def _plan(
+    resources: Resources, call: Call, old: Original, after: bytes, surprises: Surprises | None
+) -> Plan:
+    """`surprises` is None if the whole file is written."""
     workspace, place, before = resources.workspace, old.place, old.data
     if len(after) > LARGEST_EDITABLE:
         raise ToolError(f"The file would pass the limit of {LARGEST_EDITABLE:,} bytes.")
@@ -124,9 +128,9 @@ def _plan(resources: Resources, call: Call, old: Original, after: bytes, edits: 
     _check_submodules(call, old, after)
     _check_for_masks(workspace, old, after)
     patch = diff.unified(place.name, before, after, encoding=old.encoding)
-    text = _report(workspace, old, after, patch, edits)
+    text = _report(workspace, old, after, patch, surprises)
     state: Json = {"hash": digest(after), "unread": 0}
-    if edits:
+    if surprises is not None:
         state["unread"] = min(old.seen.get("unread", 1), 1)
     if old.named_encoding:
         state["encoding"] = old.named_encoding
@@ -144,7 +148,7 @@ def _plan(resources: Resources, call: Call, old: Original, after: bytes, edits: 
 
 
 def _report(
-    workspace: Workspace, old: Original, after: bytes, patch: str, edits: list[Edit]
+    workspace: Workspace, old: Original, after: bytes, patch: str, surprises: Surprises | None
 ) -> str:
     name = old.place.name
     if is_binary(after) and not old.notebook:
@@ -160,13 +164,12 @@ def _report(
             )
         text = changed.view()
         patch = diff.unified(name, old.notebook.view().encode(), text.encode())
-    if not edits:
+    if surprises is None:
         said = count(len(text.splitlines()), "line")
     elif warning or old.notebook:
         said = "\n" + feedback.numbered(text, diff.changed_ranges(patch), workspace.mask)
     else:
-        before = decode(old.data or b"", old.encoding).text
-        said = feedback.of_edits(before, edits, text, patch, workspace.mask)
+        said = feedback.of_edits(surprises, text, patch, workspace.mask)
     return f"Wrote {name}: {said}{warning}{encodings.note(old.encoding)}"
 
 
