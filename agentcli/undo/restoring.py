@@ -53,21 +53,25 @@ class _Undone:
 
 def undo(history: UndoHistory, selection: Selection) -> Restoration:
     with history.opened() as store:
-        if found := _next_to_undo(history, store, selection):
-            return _restore(history, store, *found, undone_at=None)[0]
+        for turn, changes in _standing(store, selection):
+            return _undo_turn(history, store, turn, changes)[0]
     raise NothingToRestore(f"Nothing to undo{_where(history, selection)}.")
 
 
-def _next_to_undo(
-    history: UndoHistory, store: Store, selection: Selection
-) -> tuple[Turn, list[Change]] | None:
+def _standing(store: Store, selection: Selection) -> Iterator[tuple[Turn, list[Change]]]:
+    """The turns that have something left to undo, newest first."""
     # A named path is tried again even if an earlier undo had to pass it over.
     standing = "undone <= 0" if selection.paths else "undone = 0"
     for turn in filter(selection.has, store.turns()):
         if matters(changes := selection.among(store.changes([turn], standing))):
-            _check_branch(history.branch(), turn.branch_after, "undo")
-            return turn, changes
-    return None
+            yield turn, changes
+
+
+def _undo_turn(
+    history: UndoHistory, store: Store, turn: Turn, changes: list[Change]
+) -> tuple[Restoration, _Undone | None]:
+    _check_branch(history.branch(), turn.branch_after, "undo")
+    return _restore(history, store, turn, changes, undone_at=None)
 
 
 def redo(history: UndoHistory, selection: Selection) -> Restoration:
@@ -107,13 +111,11 @@ class Rewind:
         """A turn that was undone while it ran is stored in several parts."""
         history, restorations = self._history, []
         with history.opened() as store:
-            for part in filter(Selection([key]).has, store.turns()):
-                if matters(changes := store.changes([part], "undone = 0")):
-                    _check_branch(history.branch(), part.branch_after, "undo")
-                    restoration, undone = _restore(history, store, part, changes, undone_at=None)
-                    restorations.append(restoration)
-                    if undone:
-                        self._undos.append(undone)
+            for part, changes in _standing(store, Selection([key])):
+                restoration, undone = _undo_turn(history, store, part, changes)
+                restorations.append(restoration)
+                if undone:
+                    self._undos.append(undone)
         return restorations
 
     def put_back(self, cause: BaseException) -> None:
@@ -141,10 +143,9 @@ def _put_back(history: UndoHistory, undos: list[_Undone]) -> int:
 def _check_branches(history: UndoHistory, store: Store, selection: Selection) -> None:
     """Raises what undoing these turns, one after the other, would raise halfway."""
     now = history.branch()
-    for turn in filter(selection.has, store.turns()):
-        if matters(changes := store.changes([turn], "undone = 0")):
-            _check_branch(now, turn.branch_after, "undo")
-            now = turn.branch_before if _switches_branch(changes) else now
+    for turn, changes in _standing(store, selection):
+        _check_branch(now, turn.branch_after, "undo")
+        now = turn.branch_before if _switches_branch(changes) else now
 
 
 def _switches_branch(changes: list[Change]) -> bool:
