@@ -1,10 +1,14 @@
 """What the model is spared, and that it can still get all of it."""
 
+import asyncio
 import re
 
 import pytest
 from support.api import bash, call, edit
 from support.billing import Bill
+
+from agentcli import Project
+from agentcli.workspace.access import Access
 
 PASSES = "".join(f"tests/test_a.py::test_{n} PASSED   [ {n % 90 + 10}%]\n" for n in range(200))
 SOURCE = "".join(f"value_{n} = {n}\n" for n in range(200))
@@ -230,3 +234,30 @@ def test_the_first_request_names_the_npm_scripts(project, api, files, said):
     api.play("Done.")
     project.ask()
     assert said in api.last and ("Scripts in" in api.last) == bool(said)
+
+
+def test_the_first_request_waits_for_no_survey_of_the_tree(in_process, api, monkeypatch):
+    in_process.write({"package.json": SCRIPTS, "AGENTS.md": "Be brief.", ".env": "KEY=1"})
+    surveys, survey = [], Access.survey
+
+    def noted(access, **options):
+        surveys.append(len(api.requests))
+        return survey(access, **options)
+
+    async def ask():
+        async with Project(in_process.root) as project:
+            await project.ask("Hello")
+
+    monkeypatch.setattr(Access, "survey", noted)
+    api.play(call("read_file", path="package.json"), "Done.")
+    asyncio.run(ask())
+    assert "Scripts in" in api.last and surveys and 0 not in surveys
+
+
+def test_a_link_to_a_secret_names_no_npm_scripts(project, api):
+    project.write({"real.json": SCRIPTS})
+    for name in ("package.json", "credentials.json"):
+        (project.root / name).symlink_to("real.json")
+    api.play("Done.")
+    project.ask()
+    assert "Scripts in" not in api.last

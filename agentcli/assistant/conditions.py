@@ -76,10 +76,12 @@ def of_the_root(workspace: Workspace, told: Container[str]) -> dict[str, str]:
 
 def _npm_scripts(workspace: Workspace) -> list[str]:
     """The short names first, which are the ones that run the others."""
-    if not os.path.isfile(f"{workspace.top}package.json"):
+    path = f"{workspace.top}package.json"
+    # Only a survey tells whether a link leads to a secret, and the first request must not wait.
+    if not os.path.isfile(path) or os.path.islink(path):
         return []
     try:
-        package = parse_json(plain_text(workspace.existing("package.json").read()))
+        package = parse_json(plain_text(workspace.locate(path).read()))
     except (ToolError, OSError, ValueError):  # hidden or broken: the model finds out if it looks
         return []
     scripts = package.get("scripts") if isinstance(package, dict) else None
