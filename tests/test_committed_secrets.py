@@ -4,11 +4,14 @@ import shutil
 import subprocess
 import threading
 import time
+import tracemalloc
+import zlib
 from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
 from support.api import bash, call
+from support.project import write
 
 from agentcli.workspace import Workspace, committed
 from agentcli.workspace.git import versions
@@ -259,6 +262,8 @@ def test_lines_that_the_model_can_read_or_has_written_are_left_alone(project, ap
         "git add .env; git commit -qm x; git reset -q --hard HEAD~",
         "git switch -qc b; git add .env; git commit -qm x; git switch -q -; rm -r .git/logs",
         "git add .env; git tag -am x v $(git commit-tree -m x $(git write-tree)); git reset -q",
+        "git add .env; git tag v $(git write-tree); git reset -q",
+        "git add .env; git tag -am x v $(git write-tree); git reset -q",
         "git init -q s; mv .env s; cd s; git add .; git commit -qm x; git rm -q .env; git gc -q",
         "git init -q ../s; mv .env ../s; cd ../s; git add .; git commit -qm x; cd - >&2; "
         "git clone -q --bare ../s backup; mkdir .git/modules; mv backup .git/modules",
@@ -274,6 +279,48 @@ def test_it_is_found_wherever_git_keeps_it(in_process, keep, object_format):
     script = f"{keep}; echo > .env"
     subprocess.run(["sh", "-ec", script], cwd=in_process.root, env=in_process.env, check=True)
     assert learned(in_process).mask("1|DB_HOST=canary.corp") == "1|DB_HOST=[secret]"
+
+
+@pytest.mark.parametrize("name", SECRETS)
+def test_a_staged_file_is_masked_though_it_has_left_the_work_tree(project, api, name):
+    project.write({".agentignore": "/private"})
+    project.commit()
+    project.write({name: SECRETS[name].format(1)})
+    project.git("add", "-f", name)
+    (project.root / name).unlink()
+    (result,) = project.calls(bash("git grep --cached -h ."))
+    assert "[secret]" in result and "canary" not in api.sent
+
+
+def test_where_a_staged_link_leads_is_no_line_of_a_secret(project):
+    (project.root / ".env").symlink_to("../shared/settings")
+    project.commit()
+    assert project.calls(bash("readlink .env")) == ["../shared/settings"]
+
+
+def test_asking_git_about_a_secret_file_masks_nothing(project):
+    project.write(version(1))
+    project.commit()
+    asks = "git cat-file -e HEAD:.env && echo it is tracked", "git cat-file -t HEAD:.env"
+    assert project.calls(*map(bash, asks)) == ["it is tracked", "blob"]
+
+
+def test_a_pack_with_an_index_of_the_first_version_is_read(project):
+    long_history(project, 150)
+    project.git("-c", "pack.indexVersion=1", "repack", "-adfq")
+    assert project.calls(bash("git archive main~151 | tar -xO")) == ["DB_HOST=[secret]"]
+
+
+def test_more_packs_than_open_files_are_allowed_are_read(project, api):
+    project.git("init", "-qb", "main")
+    one = "commit refs/heads/main\ncommitter a <a@b> 1 +0000\ndata 0\nM 644 inline .env\ndata <<.\n"
+    stream = "".join(f"{one}DB_HOST=canary{n}.corp\n.\ncheckpoint\n" for n in range(140))
+    fast_import = ["git", "-c", "fastimport.unpackLimit=0", "fast-import", "--quiet"]
+    subprocess.run(fast_import, cwd=project.root, input=stream.encode(), check=True)
+    api.play(bash("git grep -h . $(git rev-list main) | uniq -c"), "Done.")
+    limited = ["sh", "-c", 'ulimit -n 256; exec agent ask "Go."']
+    subprocess.run(limited, cwd=project.root, env=project.env, input=b"", check=True)
+    assert "DB_HOST=[secret]" in api.results[0] and "canary" not in api.sent
 
 
 def long_history(project, commits, secret="DB_HOST=canary.corp\n"):
@@ -325,6 +372,17 @@ def test_any_call_of_git_waits_for_a_long_search(project, api, command):
     assert "[secret]" in result and "canary" not in api.sent
 
 
+@pytest.mark.parametrize(
+    "command", ["sh old", "ls && ./old | cat", "echo $(./old)", "cat <(./old)"]
+)
+def test_so_does_a_script_which_may_call_it(project, api, command):
+    long_history(project, 4000)
+    project.write({"old": "git archive main~4001 | tar -xO"})
+    (project.root / "old").chmod(0o755)
+    (result,) = project.calls(bash(command))
+    assert "[secret]" in result and "canary" not in api.sent
+
+
 def still_searching(project, monkeypatch):
     """After a command that did not wait. The search goes on only once it is waited for."""
     is_awaited, wait, in_background = threading.Event(), committed.wait, committed.in_background
@@ -337,7 +395,8 @@ def still_searching(project, monkeypatch):
     long_history(project, 300)
     workspace = Workspace(project.root)
     workspace.survey()
-    workspace.committed.catch_up("ls")
+    workspace.committed.catch_up("cd src && ls -l 2>&1 | head")
+    assert not is_awaited.is_set()
     return workspace
 
 
@@ -481,3 +540,44 @@ def test_a_damaged_pack_stops_no_command(in_process, suffix):
         for damaged in (whole[:at], whole[:at] + b"\xff" * 40 + whole[at + 40 :]):
             file.write_bytes(damaged)
             assert learned(in_process).mask("plain") == "plain"
+
+
+def test_a_damaged_tree_holds_up_no_command(project):
+    project.write({"digits": "1" * 3_000_000})
+    project.commit()
+    tree = project.git("hash-object", "-w", "-t", "tree", "--literally", "digits").decode().strip()
+    project.git("branch", "damaged", project.git("commit-tree", "-mx", tree).decode().strip())
+    assert project.calls(bash("echo here")) == ["here"]
+
+
+def test_a_delta_that_builds_on_itself_does_not_fill_the_memory(tmp_path):
+    name, size = b"\1" * 20, 1 << 18
+    pack = b"PACK\0\0\0\2\0\0\0\1\xf0\x80\x80\x01" + name + zlib.compress(bytes(size))
+    index = b"\xfftOc\0\0\0\2" + bytes(4) + b"\0\0\0\1" * 255 + name + (12).to_bytes(8)
+    write(tmp_path, {"pack/a.pack": pack, "pack/a.idx": index})
+    tracemalloc.start()
+    try:
+        with ObjectReader([str(tmp_path)], 20) as reader:
+            assert reader.read(name) == (b"", b"")
+        assert tracemalloc.get_traced_memory()[1] < 100_000_000
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_commit_that_changes_a_vast_number_of_folders_is_searched_in_time(project):
+    project.write({"a": ""})
+    project.commit()
+
+    def made(*arguments, data=""):
+        return subprocess.check_output(["git", *arguments], cwd=project.root, input=data, text=True)
+
+    def tree(entries):
+        return made("mktree", data="".join(entries)).strip()
+
+    for text in ("DB_HOST=canary.corp", "1", "2"):
+        blob = made("hash-object", "-w", "--stdin", data=text).strip()
+        plain, secret = (tree([f"100644 blob {blob}\t{name}"]) for name in ("a", ".env"))
+        folders = [f"40000 tree {plain if n else secret}\t{n}\n" for n in range(30_000)]
+        made_commit = project.git("commit-tree", "-mx", "-pHEAD", tree(folders))
+        project.git("update-ref", "HEAD", made_commit.decode().strip())
+    assert project.calls(bash("git archive HEAD~2 0 | tar -xO")) == ["DB_HOST=[secret]"]

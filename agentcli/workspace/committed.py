@@ -9,6 +9,7 @@ from __future__ import annotations
 import marshal
 import os
 import re
+import stat
 import threading
 import time
 from collections import deque
@@ -25,7 +26,7 @@ from agentcli.threads import in_background, stop_if_abandoned
 from agentcli.workspace.access import Access, Judge
 from agentcli.workspace.files import split, stamp_at
 from agentcli.workspace.git.files import read
-from agentcli.workspace.git.index_format import STAT_SIZE, BadIndex
+from agentcli.workspace.git.index_format import MODE, STAT_SIZE, BadIndex
 from agentcli.workspace.git.object_reader import ObjectReader
 from agentcli.workspace.git.repository import Repository
 from agentcli.workspace.git.versions import Progress, VersionSearch
@@ -45,6 +46,8 @@ _SECONDS_BETWEEN_SAVES = 1
 """A run may end long before a slow round does."""
 _DIGEST_LENGTH = 64
 _MARK = "searched/has-credentials"
+_ENTRIES_IN_A_STEP = 1000
+_RUNS_NO_OTHER_PROGRAM = r"\s*((cat|cd|echo|grep|head|ls|pwd|tail|true|wc)(\s.*)?)?"
 
 
 class CommittedSecrets:
@@ -60,8 +63,7 @@ class CommittedSecrets:
 
     def catch_up(self, command: str) -> None:
         """Before a command, and after a survey. It blocks."""
-        # Which calls of git can print an old file cannot be told from their text.
-        self._search(to_its_end=bool(re.search(r"\bgit\b", command)))
+        self._search(to_its_end=_may_read_history(command))
 
     def recall(self) -> None:
         """Learns again, once, the credentials that an earlier run has found. It blocks."""
@@ -147,6 +149,12 @@ class CommittedSecrets:
                 self._histories[repository.top] = _History(access, repository, rules)
 
 
+def _may_read_history(command: str) -> bool:
+    """Any script, test or build may call git, and its name does not tell."""
+    parts = re.split(r"[\n;|(`]|(?<!>)&", command)
+    return not all(re.fullmatch(_RUNS_NO_OTHER_PROGRAM, each) for each in parts)
+
+
 def _store(access: Access, name: str, data: bytes) -> None:
     with suppress(OSError):  # this run's masks do not depend on it
         file = make_project_folder(Path(access.root)) / name
@@ -163,6 +171,14 @@ def _all_that_decides_secrecy(access: Access, survey: Survey) -> str:
     return digest(ascii((release, access.rules.given, texts, sorted(survey.aliases))).encode())
 
 
+def _is_plainly_open(path: str, survey: Survey) -> bool:
+    """Much quicker than to judge the path anew, and true of most."""
+    folder, name = split(path)
+    found = survey.folders.get(folder)
+    is_seen = found is not None and name in found.names and path not in survey.hidden
+    return is_seen and not has_place_for_login(folder, name)
+
+
 class _History:
     """That of one repository."""
 
@@ -172,6 +188,8 @@ class _History:
         self._name = f"searched/{digest(os.fsencode(self._top))[:16]}"
         self.search = VersionSearch(repository, cache(self._may_be_secret), self._load())
         self._learned: set[tuple[str, bytes]] = set()
+        self._staged: list[tuple[str, bytes]] = []
+        self._index_stamp: tuple[int, ...] = ()
 
     def _is_hidden(self, path: str) -> bool:
         """As it would be if it were there now."""
@@ -201,23 +219,28 @@ class _History:
             seconds = time.monotonic() - began if steps else 0  # a huge folder is only one step
             if steps > _STEPS_WORTH_SAVING * share or seconds > _SECONDS_WORTH_SAVING * share:
                 self._save()
-            found = [*self._staged(survey), *self.search.progress.found]
+            yield from self._search_the_index(survey)
+            found = [*self._staged, *self.search.progress.found]
             new = [each for each in found if each not in self._learned]
             for name, object_id in sorted(new, key=lambda each: rank_of("/" + each[0])):
                 self._learn(reader, name, object_id, lesson)
                 yield
 
-    def _staged(self, survey: Survey) -> Iterator[tuple[str, bytes]]:
-        """The index may hold a version that no commit does."""
-        inside = (path for path in survey.hidden if path.startswith(self._top))
-        if not (tracked := list(filter(self._repository.tracks, inside))):
+    def _search_the_index(self, survey: Survey) -> Iterator[None]:
+        """It may hold a version that no commit does, even of a file that has been removed."""
+        if (stamp := self._repository.index_stamp()) == self._index_stamp:
             return
-        starts = tuple(os.fsencode(each.removeprefix(self._top)) for each in tracked)
         with suppress(BadIndex):
             index = self._repository.index()
-            for name, fields in index.entries:
-                if name.startswith(starts) and self._may_be_secret(os.fsdecode(name)):
-                    yield os.fsdecode(name), fields[STAT_SIZE : index.flags_at]
+            for number, (entry, fields) in enumerate(index.entries):
+                name = os.fsdecode(entry)
+                is_in_doubt = not _is_plainly_open(self._top + name, survey)
+                is_a_file = is_in_doubt and stat.S_ISREG(int.from_bytes(fields[MODE]))
+                if is_a_file and self._may_be_secret(name):
+                    self._staged.append((name, fields[STAT_SIZE : index.flags_at]))
+                if number % _ENTRIES_IN_A_STEP == 0:
+                    yield
+        self._index_stamp = stamp
 
     def _learn(self, reader: ObjectReader, name: str, object_id: bytes, lesson: Lesson) -> None:
         path, from_the_top = self._top + name, "/" + name

@@ -25,10 +25,13 @@ _LONGEST_PATH = 4096
 _MOST_FOLDERS = 200_000
 """In one commit. A few small trees that name each other can spell out countless folders."""
 _MOST_BYTES_KEPT = 32_000_000
-_INDEX_START, _INDEX_NAMES = b"\xfftOc\0\0\0\2", 8 + 256 * 4
+_SMALLEST_MAPPED = 100_000
+"""A mapped file stays open, and a partial clone may have more small packs than we may open."""
+_INDEX_START = b"\xfftOc\0\0\0\2"
 _DAMAGE = (LookupError, OSError, OverflowError, ValueError, struct.error, zlib.error)
 _NOTHING = (b"", b"")
 
+_Content = bytes | mmap.mmap
 Object = tuple[bytes, bytes]
 """Its kind, such as `b"tree"`, and its content."""
 
@@ -46,7 +49,8 @@ class ObjectReader:
     ) -> None:
         """`elsewhere` says where files lie that belong in those folders, but have not landed."""
         self._folders, self._hash_size, self._elsewhere = folders, hash_size, elsewhere or {}
-        self._entry = re.compile(rb"(?s)[0-7]+ [^\0]+\0.{%d}" % hash_size)
+        # From the first damage on, all is passed over: to look for more entries is quadratic.
+        self._entry = re.compile(rb"(?s)([0-7]+ [^\0]+\0.{%d})|.+" % hash_size)
         self._entries = lru_cache(maxsize=512)(self._read_entries)
         self._unread_trees: set[bytes] = set()
         self.folders_missed = 0
@@ -55,8 +59,8 @@ class ObjectReader:
         indexes = [each for folder in folders for each in glob(f"{escape(folder)}/pack/*.idx")]
         for index in (*indexes, *(each for each in self._elsewhere if each.endswith(".idx"))):
             with suppress(*_DAMAGE):
-                pack = self._mapped(index.removesuffix(".idx") + ".pack")
-                self._packs.append(_Pack(self._mapped(index), pack, hash_size))
+                pack = self._content(index.removesuffix(".idx") + ".pack")
+                self._packs.append(_Pack(self._content(index), pack, hash_size))
 
     def __enter__(self) -> Self:
         return self
@@ -67,8 +71,10 @@ class ObjectReader:
         self._entries.cache_clear()
         self._packs.clear()
 
-    def _mapped(self, path: str) -> mmap.mmap:
+    def _content(self, path: str) -> _Content:
         with open_regular(self._elsewhere.get(path, path), follow=True) as file:
+            if os.fstat(file.fileno()).st_size < _SMALLEST_MAPPED:
+                return file.read()
             return self._closing.enter_context(mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ))
 
     def read(self, object_id: bytes) -> Object:
@@ -88,8 +94,13 @@ class ObjectReader:
         return _NOTHING
 
     def commit(self, object_id: bytes) -> Commit | None:
-        """A tag reads as a commit with no files, whose parent is what it points to."""
+        """A tag reads as a commit with no files, whose parent is what it points to.
+
+        That may be a tree, which reads as a commit with no parents.
+        """
         kind, content = self.read(object_id)
+        if kind == b"tree":
+            return Commit(object_id, [])
         if kind not in (b"commit", b"tag"):
             return None
         links = re.match(rb"(?:(?:tree|parent|object) \w+\n)*", content)
@@ -112,10 +123,9 @@ class ObjectReader:
             name = b""
         return os.fsdecode(name), entry[-self._hash_size :]
 
-    def _folder_in(self, tree_id: bytes, name: str) -> bytes:
-        marked = b" %b\0" % os.fsencode(name[:-1])
-        likely = (each for each in self._entries(tree_id) if marked in each)
-        return dict(map(self._taken_apart, likely)).get(name, b"")
+    def _replaced(self, old_tree: bytes, new_tree: bytes) -> dict[str, bytes]:
+        """The old one's ids by name, where the new one differs."""
+        return dict(map(self._taken_apart, self._entries(old_tree) - self._entries(new_tree)))
 
     def files_changed_by(self, commit: Commit) -> Iterator[list[tuple[str, bytes]]]:
         """Folder by folder, the path and id of each file that no parent has as it is."""
@@ -128,13 +138,15 @@ class ObjectReader:
             new = self._entries(tree_id).difference(*map(self._entries, before))
             if tree_id in self._unread_trees:
                 self.folders_missed += 1
-            files = []
+            files, folders = [], []
             for name, object_id in map(self._taken_apart, new):
                 if name and not name.endswith("/"):
                     files.append((folder + name, object_id))
                 elif name and len(folder + name) < _LONGEST_PATH:
-                    earlier = [self._folder_in(each, name) for each in before]
-                    waiting.append((folder + name, object_id, earlier))
+                    folders.append((name, object_id))
+            earlier = [self._replaced(each, tree_id) for each in before if each and folders]
+            for name, object_id in folders:
+                waiting.append((folder + name, object_id, [e[name] for e in earlier if name in e]))
             yield files
 
 
@@ -145,25 +157,28 @@ def ids_in(text: bytes) -> list[bytes]:
 
 
 class _Pack:
-    """As gitformat-pack(5) has it, with an index of version 2."""
+    """As gitformat-pack(5) has it."""
 
-    def __init__(self, index: mmap.mmap, data: mmap.mmap, hash_size: int) -> None:
-        if index[:8] != _INDEX_START:
-            raise ValueError("not a pack's index")
+    def __init__(self, index: _Content, data: _Content, hash_size: int) -> None:
         self._index, self._data, self._hash_size = index, data, hash_size
-        self._counts = (0, *struct.unpack_from(">256I", index, 8))
+        # The first version of the index has no header, and each offset just before its id.
+        self._is_old = index[:8] != _INDEX_START
+        self._counts = (0, *struct.unpack_from(">256I", index, 0 if self._is_old else 8))
         """For each first byte, how many ids begin with a lower one."""
-        self._offsets = _INDEX_NAMES + self._counts[-1] * (hash_size + 4)
+        self._ids = 256 * 4 + (4 if self._is_old else 8)
+        self._offsets = self._ids + self._counts[-1] * (hash_size + 4)
         self._kept: dict[int, Object] = {}
         self._bytes_kept = 0
 
     def offset_of(self, object_id: bytes) -> int:
         """Zero if it is not in this pack."""
-        first, size = object_id[0], self._hash_size
-        start, end = (_INDEX_NAMES + each * size for each in self._counts[first : first + 2])
+        first, size = object_id[0], self._hash_size + 4 * self._is_old
+        start, end = (self._ids + each * size for each in self._counts[first : first + 2])
         if (at := self._index.find(object_id, start, end)) < 0:
             return 0
-        number = (at - _INDEX_NAMES) // size
+        if self._is_old:
+            return int.from_bytes(self._index[at - 4 : at])
+        number = (at - self._ids) // size
         (offset,) = struct.unpack_from(">I", self._index, self._offsets + 4 * number)
         if offset >> 31:  # the number of an offset that needs eight bytes
             at = self._offsets + 4 * self._counts[-1] + 8 * (offset & 0x7FFFFFFF)
@@ -171,22 +186,22 @@ class _Pack:
         return int(offset)
 
     def read(self, offset: int) -> Object:
-        deltas: list[tuple[int, bytes]] = []
+        deltas: list[tuple[int, int, int]] = []
+        """The offset, start and size of each. Inflated all at once, they could fill the memory."""
         while offset not in self._kept:
             kind, size, base, length = read_head(
                 self._data[offset : offset + 64], offset, self._hash_size
             )
-            content = self._inflated(offset + length, size)
             if base is None:
-                self._keep(offset, (kind, content))
+                self._keep(offset, (kind, self._inflated(offset + length, size)))
             elif len(deltas) > _LONGEST_CHAIN:
                 raise ValueError("deltas build on each other in a circle")
             else:
-                deltas.append((offset, content))
+                deltas.append((offset, offset + length, size))
                 offset = base if isinstance(base, int) else self.offset_of(base)
         kind, content = self._kept[offset]
-        for offset, delta in reversed(deltas):
-            content = _with_delta(content, delta)
+        for offset, start, size in reversed(deltas):
+            content = _with_delta(content, self._inflated(start, size))
             self._keep(offset, (kind, content))
         return kind, content
 

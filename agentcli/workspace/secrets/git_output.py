@@ -54,6 +54,8 @@ def mask_git_output(text: str, command: str, is_listed: Callable[[str], bool]) -
 
 
 def _files_printed(verb: str, words: list[str]) -> Iterator[str]:
+    if verb == "cat-file" and words[:1] in (["-e"], ["-s"], ["-t"]):
+        return  # whether it exists, its size or its kind
     for word in (each for each in words if each and not each.startswith("-")):
         if verb in ("blame", "annotate"):
             yield word
