@@ -4,17 +4,17 @@ import shutil
 import subprocess
 import threading
 import time
-import tracemalloc
 import zlib
 from contextlib import suppress
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from support.api import bash, call
 from support.project import write
 
 from agentcli.workspace import Workspace, committed
-from agentcli.workspace.git import versions
+from agentcli.workspace.git import object_reader, versions
 from agentcli.workspace.git.object_reader import ObjectReader
 
 SECRETS = {
@@ -550,18 +550,17 @@ def test_a_damaged_tree_holds_up_no_command(project):
     assert project.calls(bash("echo here")) == ["here"]
 
 
-def test_a_delta_that_builds_on_itself_does_not_fill_the_memory(tmp_path):
+def test_a_delta_that_builds_on_itself_is_given_up_at_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        object_reader, "read_head", read_head := Mock(wraps=object_reader.read_head)
+    )
     name, size = b"\1" * 20, 1 << 18
     pack = b"PACK\0\0\0\2\0\0\0\1\xf0\x80\x80\x01" + name + zlib.compress(bytes(size))
     index = b"\xfftOc\0\0\0\2" + bytes(4) + b"\0\0\0\1" * 255 + name + (12).to_bytes(8)
     write(tmp_path, {"pack/a.pack": pack, "pack/a.idx": index})
-    tracemalloc.start()
-    try:
-        with ObjectReader([str(tmp_path)], 20) as reader:
-            assert reader.read(name) == (b"", b"")
-        assert tracemalloc.get_traced_memory()[1] < 100_000_000
-    finally:
-        tracemalloc.stop()
+    with ObjectReader([str(tmp_path)], 20) as reader:
+        assert reader.read(name) == (b"", b"")
+    assert read_head.call_count <= 2
 
 
 def test_a_commit_that_changes_a_vast_number_of_folders_is_searched_in_time(project):

@@ -186,21 +186,21 @@ class _Pack:
         return int(offset)
 
     def read(self, offset: int) -> Object:
-        deltas: list[tuple[int, int, int]] = []
-        """The offset, start and size of each. Inflated all at once, they could fill the memory."""
+        deltas: dict[int, tuple[int, int]] = {}
+        """Each one's start and size, by offset. All inflated, they could fill the memory."""
         while offset not in self._kept:
             kind, size, base, length = read_head(
                 self._data[offset : offset + 64], offset, self._hash_size
             )
             if base is None:
                 self._keep(offset, (kind, self._inflated(offset + length, size)))
-            elif len(deltas) > _LONGEST_CHAIN:
+            elif offset in deltas or len(deltas) > _LONGEST_CHAIN:
                 raise ValueError("deltas build on each other in a circle")
             else:
-                deltas.append((offset, offset + length, size))
+                deltas[offset] = offset + length, size
                 offset = base if isinstance(base, int) else self.offset_of(base)
         kind, content = self._kept[offset]
-        for offset, start, size in reversed(deltas):
+        for offset, (start, size) in reversed(deltas.items()):
             content = _with_delta(content, self._inflated(start, size))
             self._keep(offset, (kind, content))
         return kind, content
