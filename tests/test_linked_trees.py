@@ -551,14 +551,7 @@ def test_a_stash_stays_if_a_protected_file_in_it_cannot_land(repository, path):
     assert "No other file was changed" in result
 
 
-@pytest.mark.parametrize(
-    ("command", "stashes"),
-    [
-        ("git stash pop -q; git config core.pager less", "0\n"),
-        ("echo more > a; git stash -q; echo {} > .mcp.json", "2\n"),
-    ],
-)
-def test_stashing_lands_beside_a_refusal_that_loses_no_work(repository, command, stashes):
+def test_stashing_lands_beside_a_refusal_that_loses_no_work(repository):
     sh(repository, "echo mine > a; git stash -q")
-    work(repository, command, code=None)
-    assert sh(repository, "git stash list | wc -l") == stashes
+    work(repository, "git stash pop -q; git config core.pager less")
+    assert sh(repository, "git stash list; cat a") == "mine\n"

@@ -29,7 +29,7 @@ _RENAMING = (
     "it could give a submodule another address, so it needs full access. "
     "No other file was changed either"
 )
-_POPPED = "the stash may hold work that cannot land. No other file was changed either"
+_HALF = "git and your files would no longer agree. No other file was changed either"
 _PIECE = 120_000
 
 
@@ -88,8 +88,8 @@ class _Gate:
         """New folders that do not land, and so nothing in them can."""
         self._staying: set[str] = set()
         """Real folders with something in them that stays."""
-        self._has_refused_work = False
-        """A refused change lies outside git's folders, so it could have come from a stash."""
+        self._refused_work: list[Proposal] = []
+        """The refused changes outside git's folders."""
         self._secrets = SecretGate(workspace, draft, self._judge, live, drafted)
 
     def _exists(self, path: str) -> bool:
@@ -106,8 +106,8 @@ class _Gate:
         allowed = self._without_half_trees(allowed)
         if self._git.stops_everything:
             return Review(refused=self._review.refused)
-        if self._has_refused_work and (stash := self._git.lost_stash(allowed)):
-            return Review(refused=self._review.refused | {stash: _POPPED})
+        if git_folder := self._git.left_at_odds(allowed, self._refused_work):
+            return Review(refused=self._review.refused | {git_folder[:-1]: _HALF})
         allowed = self._without_half_products(allowed)
         self._closed.clear()
         unopposed = [each for each in allowed if not self._is_in_conflict(each)]
@@ -190,7 +190,8 @@ class _Gate:
             is_allowed = not reason and State.of(proposal.old).kind != "special"
         if reason:
             self._review.refused[self._git.name_to_blame(path)] = reason
-            self._has_refused_work |= proposal.product.role not in ("git", "cache")
+            if proposal.product.role not in ("git", "cache"):
+                self._refused_work.append(proposal)
         if not is_allowed:
             self._leave(proposal)
         return is_allowed
@@ -214,7 +215,7 @@ class _Gate:
         return allowed
 
     def _may_hold_work(self, tree: LinkedTree, allowed: list[Proposal]) -> bool:
-        if tree.is_worktree and self._git.lost_stash(allowed):
+        if tree.is_worktree and self._git.loses_a_stash(allowed):
             return True  # it may have been popped there
         if not any(each.takes_from_a_source() for each in allowed):
             return False

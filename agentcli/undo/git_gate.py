@@ -17,6 +17,7 @@ from agentcli.undo.state import State
 from agentcli.workspace import Workspace
 from agentcli.workspace.access import Judge
 from agentcli.workspace.files import Cursor, is_folder, parent_of
+from agentcli.workspace.git.files import LARGE
 from agentcli.workspace.git.repository import Repository
 from agentcli.workspace.git.rulings import Refuse, Rewrite, Skip, Version
 from agentcli.workspace.products import Product
@@ -147,15 +148,49 @@ class GitGate:
         is_old = self._live.status(folder + "HEAD") is not None
         return is_old and any(map(_is_a_sign_of_a_checkout, written))
 
-    def lost_stash(self, proposals: Sequence[Proposal]) -> str:
-        """The ref from which an earlier stash was popped or dropped. "" if none."""
+    def left_at_odds(self, allowed: Sequence[Proposal], refused: Sequence[Proposal]) -> str:
+        """A git folder whose records would change, though some of the files do not. "" if none.
+
+        Git may have let go of the only copy of such a file, as of a stash. Or the next commit
+        would take the file that stayed for a change.
+        """
+        # A worktree or submodule is left out as a whole.
+        work = (p for p in refused if not any(tree.holds(p.path) for tree in self.trees.changed))
+        if all(map(self._only_replaces_a_stand_in, work)):
+            return ""
+        return next((self.folder_of(each) for each in allowed if self._is_a_record(each)), "")
+
+    def _is_a_record(self, proposal: Proposal) -> bool:
+        """Of a repository that was there before, and stays."""
+        from agentcli.workspace.git.layout import locate
+
+        if proposal.path in self.trees.ties or not (folder := self.folder_of(proposal)):
+            return False
+        place = locate(proposal.path[len(folder) :])
+        is_old = self._live.status(f"{folder}{place.owner}HEAD") is not None
+        return is_old and place.role in ("index", "ref", "log", "table", "state")
+
+    def _only_replaces_a_stand_in(self, proposal: Proposal) -> bool:
+        """With what the index has, as any `git stash` does. Git never saw the real file."""
+        from agentcli.workspace.git.index import has_staged
+
+        if proposal.path not in self._draft.shown or proposal.new.kind != "file":
+            return False
+        with suppress(OSError):
+            data = self._drafted.read(proposal.source, LARGE)
+            repositories = self._draft.survey.repositories
+            return any(has_staged(each, proposal.path, data) for each in repositories)
+        return False
+
+    def loses_a_stash(self, proposals: Sequence[Proposal]) -> bool:
+        """An earlier one was popped or dropped."""
         for each in proposals:
             if each.path.endswith("/logs/refs/stash") and State.of(each.old).kind == "file":
                 is_kept = each.new.kind == "file"
                 left = _commits_in(self._drafted, each.source) if is_kept else set()
                 if _commits_in(self._live, each.path) - left:
-                    return each.path.removesuffix("logs/refs/stash") + "refs/stash"
-        return ""
+                    return True
+        return False
 
     def may_have_stashed(self, proposals: Sequence[Proposal], folder: str) -> bool:
         """A stash that was popped leaves only its objects, and a pack could hold those."""

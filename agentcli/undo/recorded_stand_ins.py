@@ -18,7 +18,7 @@ from agentcli.workspace.access import Judge
 from agentcli.workspace.files import Cursor, parent_of
 from agentcli.workspace.git.files import LARGE, read
 from agentcli.workspace.git.index import newly_staged
-from agentcli.workspace.git.index_format import checksum, hash_size_of
+from agentcli.workspace.git.index_format import blob_id, hash_size_of
 from agentcli.workspace.git.layout import locate
 from agentcli.workspace.git.object_reader import ObjectReader, ids_in
 from agentcli.workspace.git.reftable import BadTable, refs_in_table
@@ -97,19 +97,15 @@ class RecordedStandIns:
     def _ids_of_stand_in(self, path: str, old: ObjectReader, hash_size: int) -> Iterator[bytes]:
         """As it was shown, and as the command has changed it."""
         shown = self._draft.shown[path]
-        yield _id_of(shown, hash_size)
+        yield blob_id(shown, hash_size)
         source, status = self._draft.changes.get(path) or ("", None)
         if State.of(status).kind != "file":
             return
         with suppress(OSError):  # it is too large, or git could not have read it either
             changed = self._drafted.read(source, _LARGEST_CHANGED)
-            is_from_a_checkout = old.read(changed_id := _id_of(changed, hash_size))[0]
+            is_from_a_checkout = old.read(changed_id := blob_id(changed, hash_size))[0]
             if not is_from_a_checkout and (shown in changed or PLACEHOLDER.encode() in changed):
                 yield changed_id
-
-
-def _id_of(content: bytes, hash_size: int) -> bytes:
-    return checksum(b"blob %d\0%b" % (len(content), content), hash_size)
 
 
 def _tips_in(data: bytes) -> list[bytes]:

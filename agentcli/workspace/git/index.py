@@ -13,6 +13,7 @@ from agentcli.workspace.git.index_format import (
     STAT_SIZE,
     BadIndex,
     Index,
+    blob_id,
     is_skipped,
     parse,
     serialize,
@@ -105,6 +106,20 @@ def same_entries(old: bytes, new: bytes) -> bool:
         same_base = before.extensions.get(b"link") == after.extensions.get(b"link")
         return same_base and staged(before) == staged(after)
     return False
+
+
+def has_staged(repository: Repository, path: str, content: bytes) -> bool:
+    """Whether its index has this content for the absolute path."""
+    with suppress(BadIndex):
+        if names := index_names(repository, [path]):
+            index = repository.index()
+            ids = _ids_of(index, names)
+            return any(each == blob_id(content, len(each)) for each in ids)
+    return False
+
+
+def _ids_of(index: Index, names: Collection[bytes]) -> set[bytes]:
+    return {fields[STAT_SIZE : index.flags_at] for name, fields in index.entries if name in names}
 
 
 def newly_staged(old: bytes, new: bytes, ids: Mapping[bytes, set[bytes]]) -> set[bytes]:

@@ -64,6 +64,10 @@ def checksum(data: bytes | memoryview, hash_size: int) -> bytes:
     return hashlib.new("sha1" if hash_size == 20 else "sha256", data).digest()
 
 
+def blob_id(content: bytes, hash_size: int) -> bytes:
+    return checksum(b"blob %d\0%b" % (len(content), content), hash_size)
+
+
 def parse(data: bytes, hash_size: int, read_shared: Callable[[str], bytes] | None = None) -> Index:
     """With `read_shared`, which takes a file's name, a split index comes back whole."""
     try:

@@ -1,0 +1,74 @@
+"""Git's records and the files that they describe land together, or not at all."""
+
+import pytest
+from support.api import bash
+from support.project import picture
+from test_git_work import repository, sh, work
+
+__all__ = ["repository"]
+
+FILES = {
+    ".agent/rules.md": "rules\n",
+    ".agentignore": "private/\n",
+    "private/plan": "plan\n",
+    "src/.env": "TOKEN=canary-123456\n",
+    "src/tls.key": "canary\n",
+}
+DIVERGED = """
+git switch -qc side; echo side > a.txt; git commit -qam side
+git switch -q main; echo main > a.txt; git commit -qam main; echo mine > .agent/rules.md
+"""
+
+
+@pytest.fixture
+def guarded(repository):
+    repository.write(FILES)
+    sh(repository, "git add -Af; git commit -qm guarded")
+    return repository
+
+
+def branch_changing(path):
+    return f"git switch -qc side; echo side | tee a.txt {path}; git commit -qam side; git switch -"
+
+
+@pytest.mark.parametrize(
+    ("set_up", "command"),
+    [
+        (f"{DIVERGED} ! git merge --autostash side", "git merge --abort"),
+        (f"{DIVERGED} ! git rebase --autostash side", "git add a.txt; git rebase --continue"),
+        (branch_changing(".agent/rules.md"), "git switch side"),
+        (branch_changing("private/plan"), "git merge side"),
+        (branch_changing(".agent/rules.md"), "git checkout side .; git reset; git branch -D side"),
+        ("echo mine | tee a.txt .agent/rules.md", "git stash"),
+        ("echo mine > a.txt", "git mv a.txt .agent"),
+        ("", "git mv src lib; git commit -m moved"),
+        ("echo A=1 >> src/.env; git stash", "git show stash:src/.env > src/.env; git stash drop"),
+        ("", "echo new | tee a.txt .agent/rules.md; git commit -am new"),
+    ],
+)
+def test_nothing_lands_if_git_and_the_files_would_disagree(guarded, set_up, command):
+    sh(guarded, set_up)
+    before = picture(guarded.root)
+    (result,) = work(guarded, command, code=None)
+    assert picture(guarded.root) == before
+    assert "No other file was changed" in result
+
+
+def test_a_commit_does_not_take_back_what_a_switch_could_not_change(guarded):
+    sh(guarded, branch_changing("src/.env"))
+    guarded.api.play(bash("git switch side"), bash("date > a.txt; git commit -am next"), "Done.")
+    guarded.ask("--mode", "write", "--use-secret", ".env", code=7)
+    assert sh(guarded, "git show side:src/.env") == "side\n"
+
+
+def test_stashing_works_beside_a_secret_that_the_user_has_changed(guarded):
+    sh(guarded, "echo A=1 >> src/.env; echo mine > a.txt")
+    results = work(guarded, "git stash -q", "cat a.txt", "git stash pop -q", code=None)
+    assert results[1] == "a"
+    assert sh(guarded, "git stash list; tail -qn1 a.txt src/.env") == "mine\nA=1\n"
+
+
+@pytest.mark.parametrize("git", ["git status", "git config user.name Bo", "git init new"])
+def test_a_refusal_stops_nothing_else_if_git_recorded_nothing(guarded, git):
+    work(guarded, f"echo new | tee a.txt .mcp.json; {git}")
+    assert sh(guarded, "cat a.txt; test ! -e .mcp.json") == "new\n"
