@@ -3,7 +3,7 @@
 import pytest
 from support.api import bash
 from support.project import picture
-from test_git_work import repository, sh, work
+from test_git_work import assert_quiet, repository, sh, work
 
 __all__ = ["repository"]
 
@@ -72,3 +72,9 @@ def test_stashing_works_beside_a_secret_that_the_user_has_changed(guarded):
 def test_a_refusal_stops_nothing_else_if_git_recorded_nothing(guarded, git):
     work(guarded, f"echo new | tee a.txt .mcp.json; {git}")
     assert sh(guarded, "cat a.txt; test ! -e .mcp.json") == "new\n"
+
+
+@pytest.mark.parametrize("secret", ["src/.env", "src/tls.key"])
+def test_git_overlooks_no_file_that_took_a_secrets_place_in_the_index(guarded, secret):
+    assert_quiet(work(guarded, f"git mv --sparse {secret} sample; cp -p sample {secret}"))
+    assert sh(guarded, "git ls-files -v sample") == "H sample\n"

@@ -46,12 +46,22 @@ def without_marks(index: Index, assumed: Collection[bytes], original: Index | No
     if original:
         flags_at = original.flags_at
         ours -= {name for name, fields in original.entries if fields[flags_at] & ASSUME_UNCHANGED}
+        ours |= _renamed(index, original, _covered(original, assumed))
     return _marked(index, ours, False)
 
 
 def without_skips(index: Index, shown: Index, original: Index) -> Index:
     """Takes off those that `shown` had and `original` did not."""
-    return _skipping(index, _skipped_in(shown) - _skipped_in(original), False)
+    ours = _skipped_in(shown) - _skipped_in(original)
+    return _skipping(index, ours | _renamed(index, original, ours), False)
+
+
+def _renamed(index: Index, original: Index, names: Collection[bytes]) -> set[bytes]:
+    """The new names of these entries of `original`. `git mv` takes their marks along."""
+    if not (ids := _ids_of(original, names)):
+        return set()
+    alike = {name for name, fields in index.entries if fields[STAT_SIZE : index.flags_at] in ids}
+    return alike.difference(name for name, _ in original.entries)
 
 
 def _skipped_in(index: Index) -> set[bytes]:
