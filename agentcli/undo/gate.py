@@ -5,11 +5,11 @@ It runs outside the sandbox on names that a command chose, so it follows no link
 
 from __future__ import annotations
 
-import os
 import stat
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from agentcli.undo.differences import Differences
 from agentcli.undo.drafted import Drafted
 from agentcli.undo.git_gate import GitGate
 from agentcli.undo.linked_trees import LinkedTree
@@ -18,9 +18,8 @@ from agentcli.undo.secret_gate import SecretGate
 from agentcli.undo.state import ABSENT, State
 from agentcli.workspace import Workspace
 from agentcli.workspace.access import Judge
-from agentcli.workspace.files import Cursor, Status, is_folder, parent_of
-from agentcli.workspace.layer import on_disk
-from agentcli.workspace.products import Product, Products
+from agentcli.workspace.files import Cursor, is_folder, parent_of
+from agentcli.workspace.products import Product
 from agentcli.workspace.rules import VALID_HEAD, has_valid_head
 
 SECRET, PROTECTED = "it is secret", "it is protected, and needs full access"
@@ -30,7 +29,6 @@ _RENAMING = (
     "No other file was changed either"
 )
 _HALF = "git and your files would no longer agree. No other file was changed either"
-_PIECE = 120_000
 
 
 @dataclass
@@ -81,7 +79,7 @@ class _Gate:
         self._draft, self._live, self._drafted = draft, live, drafted
         self._rules, self._layer = workspace.access.rules, workspace.layer
         self._judge = Judge(workspace.access, draft.survey, draft.git_folders)
-        self._products = Products(workspace.top, workspace.tree, self._exists, draft.git_folders)
+        self._differences = Differences(workspace, draft, self._judge, live, drafted)
         self._git = GitGate(workspace, draft, self._judge, live, drafted)
         self._review = Review()
         self._closed: set[str] = set()
@@ -92,13 +90,10 @@ class _Gate:
         """The refused changes outside git's folders."""
         self._secrets = SecretGate(workspace, draft, self._judge, live, drafted)
 
-    def _exists(self, path: str) -> bool:
-        return bool(self._draft.changes.get(path)) or os.path.lexists(
-            on_disk(self._layer, path) or ""
-        )
-
     def review(self) -> Review:
-        candidates = [each for path in sorted(self._draft.changes) if (each := self._compare(path))]
+        candidates = self._differences.find()
+        self._review.touched = self._differences.touched
+        self._review.products = self._differences.written_to
         self._git.look_for_wreckage(candidates)
         if gitmodules := self._git.trees.renaming:  # it may be part of a switch or merge
             return Review(refused={gitmodules: _RENAMING})
@@ -113,68 +108,6 @@ class _Gate:
         unopposed = [each for each in allowed if not self._is_in_conflict(each)]
         self._review.proposals = [each for each in unopposed if self._is_possible(each)]
         return self._review
-
-    def _compare(self, path: str) -> Proposal | None:
-        """None if it is no change, as for a file that was only opened for writing."""
-        source, status = self._draft.changes[path] or ("", None)
-        old, new = self._live.status(path), State.of(status)
-        if new.kind == "special":
-            source, new = "", ABSENT
-        elif new.kind == "file":
-            new = new._replace(mode=new.mode & ~(stat.S_ISUID | stat.S_ISGID))
-        if new.kind == "folder" and self._is_the_same_folder(path, old, new):
-            return None
-        if old is None and new == ABSENT:
-            return None
-        product = self._products.of(path + "/" * is_folder(status or old))
-        self._review.products.add(product)
-        proposal = Proposal(path, old, new, source if new.has_content else "", product=product)
-        if new.has_content and self._has_the_same_content(proposal):
-            if old and old.st_mtime_ns < new.mtime and self._judge.verdict(path) == "open":
-                self._review.touched[path] = new.mtime
-            return None
-        return proposal
-
-    def _is_the_same_folder(self, path: str, old: Status | None, new: State) -> bool:
-        found = self._draft.survey.folders.get(path + "/")
-        as_found = State.of(found.status if found and found.status else old)
-        return is_folder(old) and new.mode in (as_found.mode, State.of(old).mode)
-
-    def _has_the_same_content(self, proposal: Proposal) -> bool:
-        path, source, new = proposal.path, proposal.source, proposal.new
-        old, shown = State.of(proposal.old), self._draft.shown.get(path)
-        if self._was_restored_by_git(proposal):
-            return True
-        is_in_place_of_a_link = old.kind == "link" and new.kind == "file" and shown is not None
-        if (old.kind, old.mode & 0o1777) != (new.kind, new.mode) and not is_in_place_of_a_link:
-            return False
-        if new.kind == "link":
-            return self._live.read_link(path) == self._drafted.read_link(source)
-        try:
-            if shown is not None:
-                return new.size == len(shown) and self._drafted.read(source, new.size) == shown
-            return old.size == new.size and self._are_equal(path, source)
-        except PermissionError:
-            return False
-
-    def _was_restored_by_git(self, proposal: Proposal) -> bool:
-        """`git stash` writes a tracked secret's own content over its stand-in."""
-        path, old, new = proposal.path, State.of(proposal.old), proposal.new
-        shown = self._draft.shown.get(path)
-        if shown is None or (old.kind, new.kind, old.size) != ("file", "file", new.size):
-            return False
-        try:
-            is_the_stand_in = self._drafted.read(proposal.source, new.size) == shown
-            return not is_the_stand_in and self._are_equal(path, proposal.source)
-        except PermissionError:
-            return False
-
-    def _are_equal(self, path: str, source: str) -> bool:
-        with self._live.open(path) as old, self._drafted.open(source) as new:
-            while (piece := old.read(_PIECE)) == new.read(_PIECE):
-                if not piece:
-                    return True
-        return False
 
     def _allows(self, proposal: Proposal) -> bool:
         path = proposal.path
@@ -236,7 +169,7 @@ class _Gate:
         """A protected program, such as `build/index.js`, would not work among another build."""
         held_back, refused = set(), self._review.refused
         for path in filter(self._judge.is_on_a_way, refused):
-            product = self._products.of(path)
+            product = self._differences.products.of(path)
             if refused[path] != SECRET and not product.is_precious:
                 held_back.add(product)
                 folder = product.path.removeprefix(self._rules.root)
