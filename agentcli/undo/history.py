@@ -22,7 +22,7 @@ from agentcli.undo.comparison import Command, Comparison
 from agentcli.undo.guardian import guarded
 from agentcli.undo.landing import Conflict, Landing
 from agentcli.undo.leftovers import WARNINGS, WORK_FOLDER
-from agentcli.undo.linked_trees import in_new_submodules
+from agentcli.undo.new_submodules import in_new_submodules
 from agentcli.undo.proposal import Proposal, moves_for
 from agentcli.undo.state import Record
 from agentcli.undo.store import Store

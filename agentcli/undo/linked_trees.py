@@ -303,26 +303,3 @@ def _folder_named(start: str, line: str) -> str:
 
 def _spellings(folder: str, start: str) -> tuple[str, str]:
     return folder[:-1], os.path.relpath(folder, start)
-
-
-def in_new_submodules(proposals: Sequence[Proposal]) -> set[str]:
-    """Undo leaves these as `git submodule deinit` does: objects alone would block a new clone."""
-    folders = tuple(
-        parent_of(each.path)
-        for each in proposals
-        if each.product.role == "git" and each.old is None and each.path.endswith("/objects")
-        if each.new.kind == "folder" and _is_a_submodules_objects(each)
-    )
-    return {
-        each.path
-        for each in (proposals if folders else ())
-        if any(each.path.startswith(own) or own.startswith(each.path + "/") for own in folders)
-        and each.path + "/" != each.product.path
-    }
-
-
-def _is_a_submodules_objects(proposal: Proposal) -> bool:
-    from agentcli.workspace.git.layout import locate
-
-    place = locate(proposal.path.removeprefix(proposal.product.path), is_folder=True)
-    return bool(place.owner) and place.name == "objects"
