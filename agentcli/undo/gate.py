@@ -24,10 +24,6 @@ from agentcli.workspace.rules import VALID_HEAD, has_valid_head
 
 SECRET, PROTECTED = "it is secret", "it is protected, and needs full access"
 _COPY = "it is a copy of a secret, under a name that does not hide it"
-_RENAMING = (
-    "it could give a submodule another address, so it needs full access. "
-    "No other file was changed either"
-)
 _HALF = "git and your files would no longer agree. No other file was changed either"
 
 
@@ -95,8 +91,8 @@ class _Gate:
         self._review.touched = self._differences.touched
         self._review.products = self._differences.written_to
         self._git.look_for_wreckage(candidates)
-        if gitmodules := self._git.trees.renaming:  # it may be part of a switch or merge
-            return Review(refused={gitmodules: _RENAMING})
+        if self._git.trees.renaming:  # it may be part of a switch or merge
+            return Review(refused=self._git.trees.renaming)
         allowed = list(filter(self._allows, self._secrets.without_moved_secrets(candidates)))
         allowed = self._without_half_trees(allowed)
         if self._git.stops_everything:

@@ -62,8 +62,8 @@ class LinkedTrees:
         """The changes that only this check can allow, with the git folder of each."""
         self.work_trees: dict[str, str] = {}
         """The `core.worktree` that may land, by the path of its config."""
-        self.renaming = ""
-        """A `.gitmodules` whose change could give a submodule another address."""
+        self.renaming: dict[str, str] = {}
+        """A `.gitmodules` whose change may not land, and why."""
         self._originals = {root: root, "/": "/"}
 
     def look_at(self, proposals: Sequence[Proposal]) -> None:
@@ -80,8 +80,8 @@ class LinkedTrees:
             elif each.path.endswith("/config") and each.old is None and "/modules/" in each.path:
                 self._look_at_submodule_folder(parent_of(each.path))
         for each in proposals:
-            if each.path.endswith("/.gitmodules") and self._renames_a_submodule(each.path):
-                self.renaming = each.path
+            if each.path.endswith("/.gitmodules") and (why := self._objection_to_names(each.path)):
+                self.renaming = {each.path: f"it {why}. No other file was changed either"}
 
     def original_of(self, path: str) -> str:
         """For a path in a worktree, its like in the checkout that this came from."""
@@ -166,13 +166,13 @@ class LinkedTrees:
         status = self._live.status(path)
         return not status or status.st_size > 0
 
-    def _renames_a_submodule(self, gitmodules: str) -> bool:
+    def _objection_to_names(self, gitmodules: str) -> str:
         from agentcli.workspace.git import submodules
 
         if parent_of(gitmodules) + ".git" in self.ties:  # the whole tree comes or goes
-            return False
+            return ""
         old, new = os.fsencode(self._before(gitmodules)), os.fsencode(self._after(gitmodules))
-        return submodules.could_change_an_address(Path(gitmodules), old, new)
+        return submodules.objection_to(Path(gitmodules), old, new)
 
     def _look_at_submodule_folder(self, own: str) -> None:
         """The user's next `git submodule update` would use it, even if it has no files now."""

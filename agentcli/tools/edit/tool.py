@@ -184,10 +184,10 @@ def _check_protection(workspace: Workspace, call: Call, place: Place) -> None:
 
 def _check_submodules(call: Call, old: Original, after: bytes) -> None:
     if old.place.path.name == ".gitmodules" and call.mode != "full":
-        from agentcli.workspace.git.submodules import could_change_an_address
+        from agentcli.workspace.git.submodules import objection_to
 
-        if could_change_an_address(old.place.path, old.data or b"", after):
-            raise Denied("That could give a submodule another address, so it needs full access.")
+        if objection := objection_to(old.place.path, old.data or b"", after):
+            raise Denied(f"That {objection}.")
 
 
 def _check_for_masks(workspace: Workspace, old: Original, after: bytes) -> None:

@@ -30,16 +30,19 @@ def addresses_for_folder(top: Path) -> set[str]:
     return found
 
 
-def could_change_an_address(gitmodules: Path, old: bytes, new: bytes) -> bool:
-    """Git finds the address of a submodule that is not checked out by its name in this file.
+def objection_to(gitmodules: Path, old: bytes, new: bytes) -> str:
+    """Why neither a command nor an edit may make this change. "" if they may.
 
+    Git finds the address of a submodule that is not checked out by its name in this file.
     One that is only ever named by its path may come and go, as it does between branches.
     """
     before, after = _entries(old), _entries(new)
     changed = {path for _, path in before ^ after}
     renamed = changed & {path for name, path in before | after if name != path}
     folders = (gitmodules.parent / path for path in renamed)
-    return any(addresses_for_folder(each) for each in folders if not os.path.lexists(each / ".git"))
+    if any(addresses_for_folder(each) for each in folders if not os.path.lexists(each / ".git")):
+        return "could give a submodule another address, so it needs full access"
+    return ""
 
 
 def _entries(gitmodules: bytes) -> set[tuple[str, str]]:
