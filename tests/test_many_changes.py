@@ -8,7 +8,8 @@ import threading
 
 import pytest
 from support.api import Fail, bash, obey, results_in
-from support.project import is_running, picture, until
+from support.project import is_running, picture, until, write
+from test_git_work import SETTINGS, sh
 
 LINES = "".join(f"line {number}\n" for number in range(30))
 WRITE = ("batch", "Run: {}", "--mode", "write")
@@ -223,3 +224,18 @@ def test_a_batch_that_landed_nothing_is_not_told_to_undo(project):
     project.api.play(obey)
     done = project.run(*WRITE, "--verify", "false", stdin="touch a", code=1)
     assert "agent undo" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    "away", ["git -C lib stash", "git merge --autostash side", "git rebase --autostash side"]
+)
+def test_an_item_loses_no_work_to_any_kind_of_stash(project, away):
+    write(project.home, {".gitconfig": SETTINGS})
+    project.write({"a": "a\n", "b": "b\n"})
+    project.commit()
+    set_up = """git clone -q . ../lib; git -c protocol.file.allow=always submodule add -q ../lib
+    git commit -qm lib; git switch -qc side; echo side > b; git commit -qam side
+    git switch -q main; echo main > b; git commit -qam main; echo mine | tee a lib/a"""
+    sh(project, set_up)
+    batch(project, [away])
+    assert project.read("a") == project.read("lib/a") == b"mine\n"

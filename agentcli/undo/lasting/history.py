@@ -117,8 +117,11 @@ def _refuse_trees_with_caches(review: Review) -> None:
 
 def _puts_work_away(proposal: Proposal) -> bool:
     """A stash or a switch takes changes out of the files, and git then has the only copy."""
-    name = proposal.path.removeprefix(proposal.product.path)
-    return name == "refs/stash" or (name == "HEAD" and proposal.old is not None)
+    from agentcli.workspace.git.layout import locate
+
+    name = locate(proposal.path.removeprefix(proposal.product.path)).name
+    is_a_stash = name == "refs/stash" or name.lower().endswith("autostash")
+    return is_a_stash or (name == "HEAD" and proposal.old is not None)
 
 
 def _turns_that_matter(landings: list[Json]) -> list[str]:
