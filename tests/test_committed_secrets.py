@@ -118,6 +118,8 @@ def test_a_password_that_a_command_copied_is_masked_in_later_runs(project, api, 
         assert "DB_PASSWORD=[secret]" in project.calls(look)[0]
     api.play("Done.")
     project.ask(prompt="Read @bare.txt")
+    api.play("Done.")
+    project.ask("-f", "bare.txt")
     assert "[secret]" in api.sent and password not in api.sent
 
 
@@ -207,14 +209,16 @@ def test_a_copied_password_is_no_name_wherever_it_stood_in_its_line(project, api
     assert project.calls(call("read_file", path="notes.md"))[0].count("[secret]") == 4
 
 
-def test_what_a_command_has_just_fetched_is_masked(project, api):
+@pytest.mark.parametrize("is_a_script", [False, True])
+def test_what_a_command_has_just_fetched_is_masked(project, api, is_a_script):
     project.write({"own": ""})
     project.commit()
     project.git("clone", "-q", ".", "../other")
     (project.root / "../other/.env").write_text("DB_HOST=canary.corp\n")
     for arguments in ("add .env", "commit -qm x", "bundle create ../app/b HEAD"):
         project.git(*arguments.split(), cwd=project.root / "../other")
-    fetch = bash("git fetch -q b HEAD; git archive FETCH_HEAD .env | tar -xO")
+    project.write({"fetch": (text := "git fetch -q b HEAD; git archive FETCH_HEAD .env | tar -xO")})
+    fetch = bash("sh fetch" if is_a_script else text)
     assert project.calls(fetch, mode="write") == ["DB_HOST=[secret]"]
 
 

@@ -132,6 +132,14 @@ def test_a_key_is_not_sent_when_it_is_attached_or_piped(project, api):
     assert "port: 1" in api.sent and private_key().split("\n")[5] not in api.sent
 
 
+@pytest.mark.parametrize("way", ["-f", "stdin"])
+def test_nor_is_a_credential_of_a_secret_file(project, api, way):
+    log = f"in sight {PASSWORD} {TOKEN}"
+    project.write({"debug.log": log})
+    project.ask("-f", "debug.log") if way == "-f" else project.ask(stdin=log)
+    assert "in sight [secret] [secret]" in api.sent and PASSWORD not in api.sent
+
+
 def test_a_piped_diff_does_not_send_a_secret_file(project, api):
     project.commit()
     project.write({".env": "DB_HOST=canary.corp\n", "own": "in sight\n"})

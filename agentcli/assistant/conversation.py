@@ -14,7 +14,7 @@ from agentcli.assistant.approvals import Approvals, Ask
 from agentcli.assistant.briefing import Briefing
 from agentcli.assistant.changes import Changes, Paths
 from agentcli.assistant.commands import Commands
-from agentcli.assistant.message import all_named_in, from_anywhere
+from agentcli.assistant.message import all_named_in, from_anywhere, masked
 from agentcli.assistant.shared import Shared
 from agentcli.config.modes import Mode
 from agentcli.errors import AgentError, Paused, UsageError
@@ -76,7 +76,7 @@ class Conversation:
         async with self._at_work(emit):
             room = result_room(self.model.spec.window)
             attached = [
-                *attachments,
+                *await masked(attachments, self._shared),
                 *await all_named_in(prompt, mentions, self._shared, room, emit),
             ]
             return await self._take_turn(lambda to: self._agent.run(prompt, to, attached), emit)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from agentcli.assistant import attachments
@@ -23,6 +24,17 @@ async def all_named_in(
     name, arguments = [*prompt.split(maxsplit=1), "", ""][:2]
     called = (each for each in shared.skills if f"/{each.name}" == name)
     return attached + [skill.attachment(arguments) for skill in called]
+
+
+async def masked(given: Sequence[Output], shared: Shared) -> list[Output]:
+    """What comes with a message, such as a piped log. Without any, nothing is waited for."""
+    workspace = shared.resources.workspace
+
+    def mask() -> list[Output]:
+        workspace.survey()
+        return [replace(each, text=workspace.mask(each.text)) for each in given]
+
+    return await in_thread(mask) if given else []
 
 
 async def from_anywhere(

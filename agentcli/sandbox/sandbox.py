@@ -179,7 +179,7 @@ class Sandbox:
                 if ran_out and changes:
                     run.drafted, run.full_disk = None, stage.disk
             yield run
-        if run.drafted and "git" in command.text:  # it may have fetched more
+        if run.drafted:  # it may have fetched more
             await self._learn_from_git(command)
 
     def _setting(
