@@ -35,6 +35,13 @@ def test_dropping_a_change_to_a_file_that_git_would_list_gives_exit_code_7(proje
     assert project.read("a") == project.read("b.log") == b"1"
 
 
+def test_stderr_names_every_dropped_change(project, api):
+    names = [f"{number}. Chapter.md" for number in range(10, 25)]
+    project.write(dict.fromkeys(names, "text"))
+    api.play(bash("rm *.md"), "Done.")
+    assert f"{', '.join(names)} were dropped (--mode write)\n" in project.ask(code=7).stderr
+
+
 def test_read_access_drops_them_in_any_mode(project):
     project.write({"a": "1"})
     for mode in ("write", "full"):

@@ -16,7 +16,7 @@ from agentcli.events import Denial, Json, Outcome, ToolResult
 from agentcli.loop.approval import Approval, Approve
 from agentcli.loop.asked import Asked, what_is_asked
 from agentcli.loop.tool import LARGEST_RESULT, Call, Plan, Tool, result_room
-from agentcli.loop.turn import Turn
+from agentcli.loop.turn import ADVICE_ON_A_REFUSAL, Turn
 from agentcli.model import Model, Reply
 from agentcli.session import compaction
 from agentcli.session.output import Output, without_shown
@@ -41,8 +41,7 @@ class Caller(Protocol):
 
 def refusal_of(effect: Effect, mode: Mode) -> RefusedByMode:
     return RefusedByMode(
-        f"Refused in {mode} mode: this needs {effect} access (--mode {effect}). "
-        "Do not work around it; do what you can without it, and tell the user."
+        f"Refused in {mode} mode: this needs {effect} access (--mode {effect}){ADVICE_ON_A_REFUSAL}"
     )
 
 

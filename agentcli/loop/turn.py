@@ -15,6 +15,9 @@ from agentcli.session import Session
 from agentcli.session.replay import server_tool_events
 from agentcli.text import first_line
 
+ADVICE_ON_A_REFUSAL = ". Do not work around it; do what you can without it, and tell the user."
+"""It is meant for the model, so the user's list of refusals leaves it out."""
+
 
 @dataclass
 class Turn:
@@ -114,7 +117,7 @@ class Turn:
 
 def _name_refusals(refusals: list[Denial]) -> str:
     lines = (
-        f"  {each.tool} {first_line(each.subject)}: {each.reason.partition('. ')[0]}"
+        f"  {each.tool} {first_line(each.subject)}: {each.reason.removesuffix(ADVICE_ON_A_REFUSAL)}"
         for each in refusals
     )
     return "\n".join(["The mode refused:", *dict.fromkeys(lines)])

@@ -142,7 +142,8 @@ class Settling:
                 and not tree.is_ignored(path)
             ]
         if own:
-            self.report.refusal = f"its changes to {self._names(own)} were dropped (--mode {mode})"
+            names = ", ".join(map(self.history.workspace.name, own))
+            self.report.refusal = f"its changes to {names} were dropped (--mode {mode})"
 
     def _summary(self, proposals: list[Proposal]) -> str:
         parents = {each.path.rpartition("/")[0] for each in proposals}
