@@ -34,6 +34,18 @@ def test_stat_counts_lines_and_sums_up_dependencies(project, work):
     assert "canary" not in work.diff() and "rename" not in project.run("diff", "a").stdout
 
 
+def test_a_file_that_was_renamed_and_edited_is_shown_as_one(project, work):
+    project.write({"a": LINES, "b": LINES.upper(), "gone": "}\n\n" * 9 + "the rest of it\n" * 3})
+    renames = "mv a z; echo more >> z; sed 1d b > y; rm b"
+    work.turn(bash(f"{renames}; head -18 gone > other; seq 100 120 >> other; rm gone"))
+    assert project.run("diff", "--stat").stdout.splitlines()[:-1] == [
+        "a => z  +1 -0",
+        "b => y  +0 -1",
+        "gone    +0 -21",
+        "other   +39 -0",
+    ]
+
+
 def test_session_shows_all_its_turns_and_nothing_of_the_users(project, work):
     project.write({"a": "one\n", "b": "one\n" + LINES})
     work.turn(bash("echo > earlier"), conversation=work.project.conversation())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -23,6 +23,7 @@ from agentcli.workspace.secrets.masking import Mask
 
 _GIT_MODES = {"link": "120000", "file": "100644", "program": "100755"}
 _LARGEST_SHOWN = LARGEST_EDITABLE
+_MOST_PAIRS_COMPARED = 10_000
 
 
 @dataclass
@@ -131,7 +132,7 @@ def _patch(workspace: Workspace, differences: list[Difference]) -> Patch:
 
 
 def _with_renames(pairs: list[tuple[Side, Side]]) -> Iterable[tuple[Side, Side]]:
-    """A file that went and one that came are one, if they hold the same or alone share a name."""
+    """A file that went and one that came are one, if they are alike or alone share a name."""
     pairs = [(old, new) for old, new in pairs if old.state.has_content or new.state.has_content]
     times_named = Counter(old.path for old, _ in pairs)
     single = [(old, new) for old, new in pairs if times_named[old.path] == 1]
@@ -151,7 +152,33 @@ def _with_renames(pairs: list[tuple[Side, Side]]) -> Iterable[tuple[Side, Side]]
             if alike and (likeness is not file_name or len(alike) == 1):
                 result.append((old := alike.pop(0), new))
                 del gone[old.path], come[new.path]
+    for old, new in _edited_renames(
+        [old for old, _ in gone.values()], [n for _, n in come.values()]
+    ):
+        result.append((old, new))
+        del gone[old.path], come[new.path]
     return [*result, *gone.values(), *come.values()]
+
+
+def _edited_renames(gone: list[Side], come: list[Side]) -> Iterator[tuple[Side, Side]]:
+    """As for git, over half of the larger file has to be in both. The best match goes first."""
+    if not 0 < len(gone) * len(come) <= _MOST_PAIRS_COMPARED:
+        return
+    files = [side for side in (*gone, *come) if side.state.kind == "file" and side.data]
+    lines = {side.path: Counter((side.data or b"").splitlines(keepends=True)) for side in files}
+
+    def share(old: Side, new: Side) -> float:
+        common = lines[old.path] & lines[new.path]
+        size = sum(len(line) * times for line, times in common.items())
+        return size / max(old.state.size, new.state.size)
+
+    pairs = [(old, new) for old in gone for new in come if old.path in lines and new.path in lines]
+    alike = [(part, old, new) for old, new in pairs if (part := share(old, new)) > 0.5]
+    taken: set[str] = set()
+    for _, old, new in sorted(alike, key=lambda each: -each[0]):
+        if taken.isdisjoint((old.path, new.path)):
+            taken |= {old.path, new.path}
+            yield old, new
 
 
 def _file_diff(workspace: Workspace, judge: Judge, old: Side, new: Side) -> FileDiff:
