@@ -7,6 +7,8 @@ import hashlib
 import json
 import os
 import stat
+import struct
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,6 +17,7 @@ from agentcli.errors import UsageError, explain
 from agentcli.text import NotText, listed, plain_text
 
 LARGEST_SETTINGS_FILE = 1_000_000
+_AT_FDCWD, _STATX_BTIME, _BTIME_OFFSET = -100, 0x800, 80
 
 
 def make_private(folder: Path) -> Path:
@@ -125,3 +128,17 @@ def existing_folder(path: Path) -> Path:
     if not real.is_dir():
         raise UsageError(f"{path} is not a folder.")
     return real
+
+
+def birth_time(path: Path) -> str:
+    """When it was made, in seconds, which a rename keeps. Empty if that is not known."""
+    if sys.platform != "linux":
+        return str(getattr(path.stat(), "st_birthtime", ""))
+    import ctypes  # Python's own `stat` has no birth time on Linux
+
+    statx, result = getattr(ctypes.CDLL(None), "statx", None), ctypes.create_string_buffer(256)
+    if not statx or statx(_AT_FDCWD, os.fsencode(path), 0, _STATX_BTIME, result) != 0:
+        return ""
+    (known,) = struct.unpack_from("I", result)
+    seconds, nanoseconds = struct.unpack_from("qI", result, _BTIME_OFFSET)
+    return f"{seconds}.{nanoseconds:09}" if known & _STATX_BTIME else ""

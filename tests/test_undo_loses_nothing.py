@@ -107,6 +107,30 @@ def test_a_moved_folder_that_undo_did_not_look_into_stays(project, work):
     assert work.undo().conflicts and project.read("lib/a") == b"only"
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "mkdir data; mv ../downloads/only data/",
+        "mv ../downloads data",
+        "mkdir data; mv node_modules/only data/",
+        "mv ../downloads data; printf ly >> data/only; truncate -s 4 data/only",
+    ],
+)
+def test_a_file_moved_in_from_where_undo_does_not_look_stays(project, work, command):
+    project.write({"../downloads/only": "only", "node_modules/only": "only"})
+    told = work.turn(bash(f"{command}; echo > made"), mode="full")
+    assert "Undo will leave these" in told and "data/only" in told
+    assert work.undo().restored == ["made"] and project.read("data/only") == b"only"
+
+
+@pytest.mark.parametrize(
+    "command", ["cp -p ../outside new", "ln ../outside new", "mv a new; echo >> new; echo > a"]
+)
+def test_an_old_file_that_has_another_copy_is_undone(project, work, command):
+    project.write({"../outside": "1", "a": "22"})
+    undoes_and_redoes(work, bash(command), mode="full")
+
+
 @pytest.mark.parametrize("damage", [os.unlink, lambda path: path.write_text("x")])
 def test_a_lost_copy_never_means_that_the_file_did_not_exist(project, work, damage):
     project.write({"a": "1"})

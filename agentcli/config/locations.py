@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import os
-import struct
-import sys
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from agentcli.storage import digest, make_private, write_private
+from agentcli.storage import birth_time, digest, make_private, write_private
 
 _SIGNATURE, _PARKED = "root", "parked-"
 TRUST, TRUST_BEFORE_A_MOVE = "trust.json", "trust-before-a-move.json"
 _MOST_FOLDERS_SEARCHED, _NEVER_MOVED_TO = 20_000, (".git", "node_modules", "site-packages")
-_AT_FDCWD, _STATX_BTIME, _BTIME_OFFSET = -100, 0x800, 80
 
 
 def _xdg(variable: str, default: str) -> Path:
@@ -127,18 +124,5 @@ def _identity(root: Path) -> bytes:
     """What a rename keeps. An inode's number alone will not do: a new folder may be given it."""
     if os.path.realpath(root) != str(root) or not root.is_dir():
         return b""
-    born = _birth_time(root)
+    born = birth_time(root)
     return f"{root.stat().st_ino} {born}".encode() if born else b""
-
-
-def _birth_time(root: Path) -> str:
-    if sys.platform != "linux":
-        return str(getattr(root.stat(), "st_birthtime", ""))
-    import ctypes  # Python's own `stat` has no birth time on Linux
-
-    statx, result = getattr(ctypes.CDLL(None), "statx", None), ctypes.create_string_buffer(256)
-    if not statx or statx(_AT_FDCWD, os.fsencode(root), 0, _STATX_BTIME, result) != 0:
-        return ""
-    (known,) = struct.unpack_from("I", result)
-    seconds, nanoseconds = struct.unpack_from("qI", result, _BTIME_OFFSET)
-    return f"{seconds}.{nanoseconds:09}" if known & _STATX_BTIME else ""

@@ -20,6 +20,7 @@ from typing import NamedTuple
 from agentcli.storage import make_private, write_private
 from agentcli.threads import stop_if_abandoned
 from agentcli.undo.leftovers import MARKERS
+from agentcli.undo.moved_in import files_moved_in, without
 from agentcli.undo.plan import Move
 from agentcli.undo.state import ABSENT, Record, State, with_renames_paired
 from agentcli.undo.store import Store
@@ -82,6 +83,8 @@ class Comparison:
         self._uncovered: set[str] = set()
         self._room = MOST_COPIED
         self._records: list[Record] = []
+        self.moved_in: list[str] = []
+        """The files that the command brought from elsewhere, which undo is to leave alone."""
         self.outdated_bytes = 0
         """Of the copies of files that have changed since, which no turn may need."""
 
@@ -101,7 +104,10 @@ class Comparison:
                     reported = time.monotonic()
                     progress(f"copying files for undo: {entries:,}")
         self._note_what_has_gone()
-        return with_renames_paired(self._records) if self._command else []
+        if not self._command:
+            return []
+        self.moved_in = files_moved_in(self._records, self._command.marker)
+        return with_renames_paired(without(self._records, self.moved_in))
 
     def _compare_folder(
         self, folder: str, statuses: dict[str, Status], cursor: Cursor

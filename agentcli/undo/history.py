@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 from agentcli.config.locations import make_project_folder, project_folder
 from agentcli.errors import AgentError, ToolError, explain
 from agentcli.storage import private_file
+from agentcli.text import listed
 from agentcli.threads import regardless, stop_if_abandoned, to_its_end
 from agentcli.undo import comparison, editing, migration
 from agentcli.undo.comparison import Command, Comparison
@@ -136,19 +137,19 @@ class UndoHistory:
 
     @asynccontextmanager
     async def watching(self, turn: str, progress: Report) -> AsyncIterator[list[str]]:
-        """Records what changes while the body runs. Gives a list for what it finds no copy of."""
+        """Records what changes while the body runs. Gives a list for notes on what undo lacks."""
         soon = asyncio.get_running_loop().call_soon_threadsafe
-        lost: list[str] = []
+        notes: list[str] = []
         with ExitStack() as stack:
             command = await to_its_end(
                 lambda: self._begin(turn, stack, lambda t: soon(progress, t))
             )
             heartbeat = asyncio.create_task(_keep_touching(command.marker))
             try:
-                yield lost
+                yield notes
             finally:
                 heartbeat.cancel()
-                lost += await to_its_end(lambda: self._end(command))
+                notes += await to_its_end(lambda: self._end(command))
 
     def _begin(self, turn: str, stack: ExitStack, progress: Callable[[str], object]) -> Command:
         with self.opened() as store:
@@ -162,16 +163,25 @@ class UndoHistory:
 
     def _end(self, command: Command) -> list[str]:
         with regardless(), self.opened() as store:
-            records = self._compare(store, command)
+            records, moved_in = self._compare(store, command)
             command.marker.unlink(missing_ok=True)
         self._on_change(command.turn)
         self.landings += any(each.product.role != "cache" for each in records)
-        lost = (r for r in records if r.before.lacks_a_copy and r.product.role != "cache")
-        return sorted(self.workspace.name(record.path) for record in lost)
+        lost = [r.path for r in records if r.before.lacks_a_copy and r.product.role != "cache"]
+        paths_by_note = {
+            "Undo has no copy of these, which the command changed": lost,
+            "Undo will leave these, which the command moved in from elsewhere": moved_in,
+        }
+        return [
+            f"{note}: {listed(sorted(map(self.workspace.name, paths)))}."
+            for note, paths in paths_by_note.items()
+            if paths
+        ]
 
     def _compare(
         self, store: Store, command: Command | None, progress: Callable[[str], object] = len
-    ) -> list[Record]:
+    ) -> tuple[list[Record], list[str]]:
+        """What it recorded, and the files that were moved in."""
         with store.db:
             records = (walk := Comparison(self.workspace, store, command)).run(progress)
             store.contents.sync_new_copies()
@@ -180,7 +190,7 @@ class UndoHistory:
         store.contents.note_recorded()
         if walk.outdated_bytes > _MOST_OUTDATED_BYTES:
             store.drop_unused_contents()
-        return records
+        return records, walk.moved_in
 
     def changed_paths(self, turn_key: str, *, new: bool = True) -> list[str]:
         """The project's own files, without build products and git's; and maybe without new ones."""

@@ -86,4 +86,5 @@ def _take_over_an_unfinished_command(store: Store) -> None:
         ended = min(old.stat().st_mtime + 1, time.time())
         marker = leave_marker(store.folder, json.loads(old.read_bytes())["turn"], branch=None)
         os.utime(marker, (ended, ended))
+        marker.rename(marker.with_stem("0"))  # when it began is not known
         old.unlink()

@@ -21,7 +21,7 @@ from agentcli.sandbox.jobs import Job, Jobs
 from agentcli.sandbox.sandbox import Sandbox
 from agentcli.sandbox.support import HAS_DRAFTS
 from agentcli.session.output import Output
-from agentcli.text import first_line, listed
+from agentcli.text import first_line
 from agentcli.threads import to_its_end
 from agentcli.tools.shell import notes
 from agentcli.tools.shell.earlier import EarlierOutput
@@ -167,12 +167,10 @@ class Shell:
     @asynccontextmanager
     async def watching(self, turn: str, emit: Emit, report: Report) -> AsyncIterator[None]:
         """Records for undo what the body does to the real files."""
-        async with self.history().watching(turn, lambda text: emit(Progress(text))) as lost:
+        async with self.history().watching(turn, lambda text: emit(Progress(text))) as remarks:
             yield
-        if lost:
-            report.tell_both(
-                f"Undo has no copy of these, which the command changed: {listed(lost)}."
-            )
+        for remark in remarks:
+            report.tell_both(remark)
 
     async def _explain(self, run: Run, command: Command, call: Call, report: Report) -> None:
         output = command.capture.text
