@@ -69,7 +69,7 @@ def test_a_command_that_is_interrupted_or_loses_its_agent_lands_nothing(project,
     assert project.calls(bash("ls"), mode="write") == ["a"] == os.listdir(project.root)
 
 
-def while_it_runs(project, command, meddle, mode="write"):
+def while_it_runs(project, command, meddle, mode="write", code=None):
     """Calls `meddle` after the command's work, but before its end."""
     (temporary := project.home / "tmp").mkdir(exist_ok=True)
     project.env["TMPDIR"] = str(temporary)
@@ -81,6 +81,7 @@ def while_it_runs(project, command, meddle, mode="write"):
     meddle()
     flag.unlink()
     process.communicate()
+    assert code in (None, process.returncode)
     return project.api.results[-1]
 
 
@@ -113,6 +114,12 @@ def test_a_file_that_both_changed_keeps_everything_from_landing(project, command
     result = while_it_runs(project, f"touch other; {command}", save)
     assert result.failed and f"None of the command's changes landed. {named}" in result
     assert picture(project.root) == theirs
+
+
+def test_a_dropped_change_gives_exit_code_7_also_if_the_user_changed_that_file(project):
+    project.write({"a": "1"})
+    while_it_runs(project, "echo 2 > a", lambda: project.write({"a": "mine"}), "read", code=7)
+    assert project.read("a") == b"mine"
 
 
 def test_a_cache_that_both_changed_keeps_nothing_else_from_landing(project):

@@ -125,7 +125,7 @@ class Settling:
             self.call.mode == "read" or self.call.effect == "write"
         ):
             changed = [each.path for each in news if each.old and not is_folder(each.old)]
-            self._find_refusal([*changed, *review.refused], "write")
+            self._find_refusal([*changed, *review.refused, *review.conflicts], "write")
             if (self.insists or self.call.mode == "confirm") and what and not self.report.refusal:
                 self.report.refusal = f"its changes to {what} were dropped (--mode write)"
 
