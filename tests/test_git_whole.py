@@ -2,8 +2,8 @@
 
 import pytest
 from support.api import bash
+from support.git_work import assert_quiet, repository, sh, work
 from support.project import picture
-from test_git_work import assert_quiet, repository, sh, work
 
 __all__ = ["repository"]
 

@@ -1,12 +1,12 @@
 """A day's work with git through the installed command: real git inside, checked by git outside."""
 
-import subprocess
-
 import pytest
 from support.api import bash
+from support.git_work import SETTINGS, assert_quiet, repository, sh, work
 from support.project import picture, write
 
-SETTINGS = "[user]\nname = Ada\nemail = ada@example.com\n[init]\ndefaultBranch = main\n"
+__all__ = ["repository"]
+
 HOOK = "#!/bin/sh\nsed -i 's/ *$//' a.txt; git add a.txt\n"
 DAY = (
     "git switch -qc side && echo 'side  ' > a.txt && git commit -qam side",
@@ -19,32 +19,6 @@ DAY = (
 )
 OUTCOME = """git fsck --strict --no-dangling; git status --porcelain -b
 git log --format='%s %an %T' | sort; git stash show -p; git show v1:a.txt; ls lib"""
-
-
-def sh(project, script, cwd=None):
-    done = subprocess.run(
-        ["bash", "-ec", script], cwd=cwd or project.root, env=project.env, capture_output=True
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout.decode()
-
-
-def work(project, *commands, code=0):
-    project.api.play(*map(bash, commands), "Done.")
-    project.ask("--mode", "write", code=code)
-    return project.api.results
-
-
-def assert_quiet(results):
-    assert [each for each in results if each.failed or "did not land" in each] == []
-
-
-@pytest.fixture
-def repository(project):
-    write(project.home, {".gitconfig": SETTINGS})
-    project.write({"a.txt": "a\n", "src/b.txt": "b\n"})
-    sh(project, "git init -q; git add .; git commit -qm first")
-    return project
 
 
 @pytest.mark.parametrize("layout", ["plain", "worktree", "lfs"])

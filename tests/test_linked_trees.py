@@ -6,8 +6,8 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from support.api import bash, edit
+from support.git_work import SETTINGS, assert_quiet, sh
 from support.project import picture, write
-from test_git_work import SETTINGS, assert_quiet, sh
 
 UPDATE = "git submodule update -q --init --recursive"
 COMMIT = "git commit -q --allow-empty -m"

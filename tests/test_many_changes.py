@@ -8,8 +8,8 @@ import threading
 
 import pytest
 from support.api import Fail, bash, obey, results_in
+from support.git_work import SETTINGS, sh
 from support.project import is_running, picture, until, write
-from test_git_work import SETTINGS, sh
 
 LINES = "".join(f"line {number}\n" for number in range(30))
 WRITE = ("batch", "Run: {}", "--mode", "write")
