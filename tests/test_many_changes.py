@@ -239,3 +239,22 @@ def test_an_item_loses_no_work_to_any_kind_of_stash(project, away):
     sh(project, set_up)
     batch(project, [away])
     assert project.read("a") == project.read("lib/a") == b"mine\n"
+
+
+@pytest.mark.parametrize(
+    "away",
+    [
+        "git switch -c wip; git commit -am wip; git switch main",
+        "git commit -am wip; git branch wip; git reset --hard HEAD~",
+        "git commit -am wip; git rm a",
+        "git stash; git gc",
+    ],
+)
+def test_an_item_loses_no_work_to_a_commit_that_is_not_kept(project, away):
+    write(project.home, {".gitconfig": SETTINGS})
+    project.write({"a": "a\n"})
+    sh(project, "git init -q; git add .; git commit -qm first; echo mine > a")
+    batch(project, [away])
+    assert project.read("a") == b"mine\n"
+    batch(project, ["echo more >> a; git commit -am more"])
+    assert project.read("a") == b"mine\nmore\n"

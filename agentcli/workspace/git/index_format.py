@@ -68,6 +68,11 @@ def blob_id(content: bytes, hash_size: int) -> bytes:
     return checksum(b"blob %d\0%b" % (len(content), content), hash_size)
 
 
+def possible_blob_ids(content: bytes, hash_size: int) -> set[bytes]:
+    """Of a file in a work tree, whose line endings git may convert."""
+    return {blob_id(each, hash_size) for each in {content, content.replace(b"\r\n", b"\n")}}
+
+
 def parse(data: bytes, hash_size: int, read_shared: Callable[[str], bytes] | None = None) -> Index:
     """With `read_shared`, which takes a file's name, a split index comes back whole."""
     try:
