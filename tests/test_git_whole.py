@@ -78,3 +78,49 @@ def test_a_refusal_stops_nothing_else_if_git_recorded_nothing(guarded, git):
 def test_git_overlooks_no_file_that_took_a_secrets_place_in_the_index(guarded, secret):
     assert_quiet(work(guarded, f"git mv --sparse {secret} sample; cp -p sample {secret}"))
     assert sh(guarded, "git ls-files -v sample") == "H sample\n"
+
+
+def test_stashing_works_beside_a_changed_secret_whose_line_endings_git_converts(guarded):
+    sh(guarded, "git config core.autocrlf true; echo A=1 >> src/.env; echo mine > a.txt")
+    results = work(guarded, "git stash -q", "git stash list", code=None)
+    assert "WIP on main" in results[1]
+    assert sh(guarded, "tail -qn1 a.txt src/.env") == "a\r\nA=1\n"
+
+
+@pytest.mark.parametrize("part", ["--depth 1", "--filter=blob:none"])
+def test_a_fetch_of_part_of_the_history_leaves_no_gap_in_a_whole_one(repository, part):
+    set_up = """git clone -q . up; git remote add origin file://$PWD/up; cd up
+    git config uploadpack.allowFilter true
+    for n in 1 2; do echo $n > a.txt; git commit -qam $n; done"""
+    sh(repository, set_up)
+    (result,) = work(repository, f"git fetch {part} origin")
+    sh(repository, "git fsck; git gc -q; git fetch -q; git log -p --all")
+    assert "only part of the history" in result
+    clone = f"git clone -q {part} file://$PWD/up new; git -C new log -p"
+    sh(repository, f"{clone}; cd up; echo 3 > a.txt; git commit -qam 3")
+    assert_quiet(work(repository, f"git -C new fetch -q {part} origin"))
+    assert sh(repository, "git -C new log -1 --format=%s origin/main") == "3\n"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "mv a.txt .agent/a.txt",
+        "mv a.txt .mcp.json; echo new > a.txt",
+        "mv a.txt src/.env",
+        "mv a.txt .git/hooks/pre-commit",
+        "mkdir .agent/old; mv a.txt .agent/old",
+        "tar czf .agent/old.tgz a.txt; rm a.txt",
+    ],
+)
+def test_a_file_stays_if_its_new_place_is_refused(guarded, command):
+    before = picture(guarded.root)
+    (result,) = work(guarded, command, code=None)
+    assert picture(guarded.root) == before
+    assert "The change to a.txt did not land" in result
+
+
+@pytest.mark.parametrize("refused", ["rm .agent/rules.md", "echo true > .git/hooks/pre-commit"])
+def test_a_file_goes_beside_a_refusal_that_cannot_have_held_it(guarded, refused):
+    work(guarded, f"rm a.txt; {refused}", code=None)
+    assert not (guarded.root / "a.txt").exists()

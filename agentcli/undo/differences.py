@@ -75,7 +75,7 @@ class Differences:
         try:
             if shown is not None:
                 return new.size == len(shown) and self._drafted.read(source, new.size) == shown
-            return old.size == new.size and self._are_equal(path, source)
+            return old.size == new.size and self.are_equal(path, source)
         except PermissionError:
             return False
 
@@ -87,11 +87,11 @@ class Differences:
             return False
         try:
             is_the_stand_in = self._drafted.read(proposal.source, new.size) == shown
-            return not is_the_stand_in and self._are_equal(path, proposal.source)
+            return not is_the_stand_in and self.are_equal(path, proposal.source)
         except PermissionError:
             return False
 
-    def _are_equal(self, path: str, source: str) -> bool:
+    def are_equal(self, path: str, source: str) -> bool:
         with self._live.open(path) as old, self._drafted.open(source) as new:
             while (piece := old.read(_PIECE)) == new.read(_PIECE):
                 if not piece:

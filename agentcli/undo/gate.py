@@ -6,7 +6,9 @@ It runs outside the sandbox on names that a command chose, so it follows no link
 from __future__ import annotations
 
 import stat
+from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from agentcli.undo.differences import Differences
@@ -24,6 +26,7 @@ from agentcli.workspace.rules import VALID_HEAD, has_valid_head
 
 SECRET, PROTECTED = "it is secret", "it is protected, and needs full access"
 _COPY = "it is a copy of a secret, under a name that does not hide it"
+_NO_PLACE = "it may have been moved to a place that is refused. No other file was changed either"
 _HALF = "git and your files would no longer agree. No other file was changed either"
 
 
@@ -82,8 +85,8 @@ class _Gate:
         """New folders that do not land, and so nothing in them can."""
         self._staying: set[str] = set()
         """Real folders with something in them that stays."""
-        self._refused_work: list[Proposal] = []
-        """The refused changes outside git's folders."""
+        self._refused: list[Proposal] = []
+        """With what lies in a refused folder."""
         self._secrets = SecretGate(workspace, draft, self._judge, live, drafted)
 
     def review(self) -> Review:
@@ -97,8 +100,11 @@ class _Gate:
         allowed = self._without_half_trees(allowed)
         if self._git.stops_everything:
             return Review(refused=self._review.refused)
-        if git_folder := self._git.left_at_odds(allowed, self._refused_work):
+        work = self._git.work_among(self._refused)
+        if work and (git_folder := self._git.left_at_odds(allowed)):
             return Review(refused=self._review.refused | {git_folder[:-1]: _HALF})
+        if path := self._left_with_no_place(allowed, work):
+            return Review(refused=self._review.refused | {path: _NO_PLACE})
         allowed = self._without_half_products(allowed)
         self._closed.clear()
         unopposed = [each for each in allowed if not self._is_in_conflict(each)]
@@ -109,6 +115,7 @@ class _Gate:
         path = proposal.path
         if parent_of(path) in self._closed:
             self._closed.add(path + "/")
+            self._refused.append(proposal)
             return False
         if self._rules.always_protect(path + "/" * _could_hold_entries(proposal)):
             is_allowed, reason = False, PROTECTED
@@ -119,11 +126,27 @@ class _Gate:
             is_allowed = not reason and State.of(proposal.old).kind != "special"
         if reason:
             self._review.refused[self._git.name_to_blame(path)] = reason
-            if proposal.product.role not in ("git", "cache"):
-                self._refused_work.append(proposal)
+            self._refused.append(proposal)
         if not is_allowed:
             self._leave(proposal)
         return is_allowed
+
+    def _left_with_no_place(self, allowed: list[Proposal], work: list[Proposal]) -> str:
+        """A source that may have been moved or packed into a refused file. "" if none."""
+        by_size = defaultdict(list)
+        for each in self._refused:
+            if each.new.kind == "file" and each.new.size:
+                by_size[each.new.size].append(each.source)
+        could_hold_any = any(each.new.has_content for each in work)
+        for each in filter(Proposal.takes_from_a_source, allowed if self._refused else ()):
+            old = State.of(each.old)
+            if could_hold_any and old.has_content and each.new == ABSENT:
+                return each.path
+            alike = by_size.get(old.size, ()) if old.kind == "file" else ()
+            with suppress(PermissionError):
+                if any(self._differences.are_equal(each.path, source) for source in alike):
+                    return each.path
+        return ""
 
     def _without_half_trees(self, allowed: list[Proposal]) -> list[Proposal]:
         """A worktree or submodule lands whole or not at all. Inner ones are judged first."""

@@ -25,6 +25,7 @@ from agentcli.workspace.products import Product
 _GitKind = Literal["absent", "file", "link", "folder"]
 _MADE_ANEW = "it was removed and made anew, which would lose its history"
 _WRECKED = "git could not use the repository afterwards"
+_HAS_A_GAP = "fetching only part of the history (--depth, --filter) needs full access"
 _HAS_STAND_INS = "git would have recorded a stand-in for {}, which has to be left out"
 _HAS_HOOKS = "git would run files that are there already as its hooks (core.hooksPath)"
 _MISLEADING_BRANCH = "a submodule's branch with a name like git's own files needs full access"
@@ -92,12 +93,18 @@ class GitGate:
         self.trees.look_at(proposals)
         for proposal in proposals:
             if proposal.path not in self.trees.ties and (folder := self.folder_of(proposal)):
-                from agentcli.workspace.git.landing import is_object, wrecks_repository
+                from agentcli.workspace.git.landing import (
+                    is_object,
+                    leaves_a_gap,
+                    wrecks_repository,
+                )
 
                 by_folder[folder].append(proposal)
-                name = proposal.path[len(folder) :]
-                if wrecks_repository(name, self._new(proposal, folder)):
+                name, new = proposal.path[len(folder) :], self._new(proposal, folder)
+                if wrecks_repository(name, new):
                     self._wrecked[folder] = _WRECKED
+                elif leaves_a_gap(name, self._old(proposal, folder), new):
+                    self._wrecked[folder] = _HAS_A_GAP
                 elif proposal.new.kind == "absent" and is_object(name):
                     losing_objects.add(folder)
                 elif proposal.new.kind == "file" and _is_a_misleading_branch(name):
@@ -148,16 +155,22 @@ class GitGate:
         is_old = self._live.status(folder + "HEAD") is not None
         return is_old and any(map(_is_a_sign_of_a_checkout, written))
 
-    def left_at_odds(self, allowed: Sequence[Proposal], refused: Sequence[Proposal]) -> str:
-        """A git folder whose records would change, though some of the files do not. "" if none.
+    def work_among(self, refused: Sequence[Proposal]) -> list[Proposal]:
+        """The changes to files that hold up others. A worktree or submodule has its own rule."""
+        return [
+            each
+            for each in refused
+            if each.product.role not in ("git", "cache")
+            if not any(tree.holds(each.path) for tree in self.trees.changed)
+            if not self._only_replaces_a_stand_in(each)
+        ]
+
+    def left_at_odds(self, allowed: Sequence[Proposal]) -> str:
+        """A git folder whose records would change, which they may only with all files. "" if none.
 
         Git may have let go of the only copy of such a file, as of a stash. Or the next commit
         would take the file that stayed for a change.
         """
-        # A worktree or submodule is left out as a whole.
-        work = (p for p in refused if not any(tree.holds(p.path) for tree in self.trees.changed))
-        if all(map(self._only_replaces_a_stand_in, work)):
-            return ""
         return next((self.folder_of(each) for each in allowed if self._is_a_record(each)), "")
 
     def _is_a_record(self, proposal: Proposal) -> bool:

@@ -13,9 +13,9 @@ from agentcli.workspace.git.index_format import (
     STAT_SIZE,
     BadIndex,
     Index,
-    blob_id,
     is_skipped,
     parse,
+    possible_blob_ids,
     serialize,
     with_skipping,
 )
@@ -123,8 +123,7 @@ def has_staged(repository: Repository, path: str, content: bytes) -> bool:
     with suppress(BadIndex):
         if names := index_names(repository, [path]):
             index = repository.index()
-            ids = _ids_of(index, names)
-            return any(each == blob_id(content, len(each)) for each in ids)
+            return bool(_ids_of(index, names) & possible_blob_ids(content, index.hash_size))
     return False
 
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection
 
 from agentcli.workspace.git import index_format, objects, packs, ref_rules
+from agentcli.workspace.git.config_format import readable_part
 from agentcli.workspace.git.config_rules import rule_config
 from agentcli.workspace.git.index import staged, without_marks, without_skips
 from agentcli.workspace.git.layout import (
@@ -29,6 +30,7 @@ __all__ = [
     "Version",
     "is_object",
     "is_ref",
+    "leaves_a_gap",
     "looks_like_git_folder",
     "rule",
     "wrecks_repository",
@@ -92,6 +94,18 @@ def wrecks_repository(name: str, new: Version) -> bool:
     if folder.name == "refs/heads" and new.kind == "file":
         return new.read() != _REFTABLE_NOTE
     return folder.name in _VITAL_FOLDERS and new.kind != "folder"
+
+
+def leaves_a_gap(name: str, old: Version, new: Version) -> bool:
+    """A shallow or filtered fetch into a whole repository, whose git would miss the rest."""
+    if (old.kind, new.kind) != ("absent", "file") or not name.endswith(("shallow", ".promisor")):
+        return False
+    place = locate(name)
+    if place.role not in ("shallow", "pack") or _is_new_repository(place, old):
+        return False
+    keys = (each.key for each in readable_part(old.read_other(f"{place.common}config") or b""))
+    is_partial = any(key.endswith((".promisor", ".partialclone")) for key in keys)
+    return place.role == "shallow" or not is_partial
 
 
 def _lies_in_another_git_folder(place: Place, old: Version, new: Version) -> bool:
@@ -200,7 +214,7 @@ def _rule_ref(place: Place, old: Version, new: Version) -> Ruling:
         return Refuse("git could not read it")
     if place.name == "packed-refs":
         return ref_rules.rule_packed_refs(old.content(), data)
-    if place.role == "shallow" and old.kind == "absent" and not _is_new_repository(place, old):
+    if leaves_a_gap(place.owner + place.name, old, new):
         return Refuse("it cuts history off, which git would later delete")
     return Land()
 
