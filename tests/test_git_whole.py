@@ -124,3 +124,43 @@ def test_a_file_stays_if_its_new_place_is_refused(guarded, command):
 def test_a_file_goes_beside_a_refusal_that_cannot_have_held_it(guarded, refused):
     work(guarded, f"rm a.txt; {refused}", code=None)
     assert not (guarded.root / "a.txt").exists()
+
+
+SIDE = "git switch -qc side; echo side > a.txt; git commit -qam side; git switch -q main"
+STASHES = "for n in 1 2; do echo $n > a.txt; git stash -q; done"
+
+
+@pytest.mark.parametrize(
+    ("set_up", "command"),
+    [
+        (f"{SIDE}; git reflog expire --expire=all HEAD", "git branch -D side"),
+        (
+            f"{SIDE}; git reflog expire --expire=all --all; git pack-refs --all",
+            "git branch -D side",
+        ),
+        (STASHES, "git stash drop stash@{1}"),
+        ("echo 1 > a.txt; git add a.txt; echo 2 > a.txt", "git add a.txt"),
+    ],
+)
+def test_undo_brings_back_no_record_of_what_git_has_pruned(repository, set_up, command):
+    sh(repository, set_up)
+    work(repository, command)
+    repository.run("undo")
+    repository.run("redo")
+    sh(repository, "git repack -adq; git prune")
+    done = repository.run("undo", code=None)
+    sh(repository, "git fsck")
+    assert "pruned" in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("in_a_worktree", [False, True])
+def test_redo_brings_back_no_commit_that_git_has_pruned(repository, in_a_worktree):
+    if in_a_worktree:
+        sh(repository, "git worktree add -q ../tree")
+        repository.root = repository.root.with_name("tree")
+    work(repository, f"echo new > a.txt; git commit -qam 'like {'ab' * 20}'")
+    for step in ("undo", "redo", "undo"):
+        repository.run(step)
+    sh(repository, "git prune")
+    repository.run("redo", code=None)
+    assert sh(repository, "git fsck; git log --format=%s; cat a.txt") == "first\nnew\n"

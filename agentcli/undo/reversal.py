@@ -16,6 +16,8 @@ from agentcli.workspace import Workspace
 from agentcli.workspace.files import Cursor, is_folder, parent_of
 from agentcli.workspace.products import SOURCE, Products
 
+_MOVED_ON = "the repository has moved on since"
+_PRUNED = "git has since pruned commits or files that this would need"
 _MAY_BE_THE_LAST = "it may be all that is left of something that cannot be put back"
 
 
@@ -42,6 +44,7 @@ class Reversal:
             self._find_moved_files()
             self._provide_folders()
             self._keep_trees_tied()
+            self._keep_history_whole()
             self._keep_together()
             self._keep_what_may_be_the_last()
             # Some of what these two counted on may have to stay after all.
@@ -200,6 +203,14 @@ class Reversal:
                 if any(not self._goes(p) and products.of(p).role != "cache" for p in files):
                     step.obstacle = CHANGED_SINCE
 
+    def _keep_history_whole(self) -> None:
+        for step in self._pending():
+            if step.change.product.role == "git":
+                from agentcli.undo.pruned import needs_pruned_objects
+
+                if needs_pruned_objects(step, self._live, self._staging):
+                    step.obstacle = _PRUNED
+
     def _keep_together(self) -> None:
         """Half a database, half an installation or half a commit is worse than none."""
         steps = list(self._steps.values())
@@ -210,8 +221,9 @@ class Reversal:
             if step.obstacle and product.role not in ("source", "cache"):
                 is_whole = step.change.path + "/" == product.path
                 why = step.obstacle if is_whole else f"because of {name}: {step.obstacle}"
-                moved_on = "the repository has moved on since"
-                blocked.setdefault(product.path, moved_on if product.role == "git" else why)
+                if product.role == "git":
+                    why = _PRUNED if step.obstacle == _PRUNED else _MOVED_ON
+                blocked.setdefault(product.path, why)
         for step in steps:
             product = step.change.product
             if product.path in blocked and step.obstacle != NOT_COVERED:

@@ -21,6 +21,8 @@ from agentcli.workspace.git.index_format import (
 )
 from agentcli.workspace.git.repository import Repository
 
+_SUBMODULE = 0o160000
+
 
 def index_names(repository: Repository, paths: Sequence[str]) -> set[bytes]:
     """Absolute paths as the index spells them. A folder's ends in a slash."""
@@ -129,6 +131,16 @@ def has_staged(repository: Repository, path: str, content: bytes) -> bool:
 
 def _ids_of(index: Index, names: Collection[bytes]) -> set[bytes]:
     return {fields[STAT_SIZE : index.flags_at] for name, fields in index.entries if name in names}
+
+
+def objects_needed_by(index: Index) -> set[bytes]:
+    """Not a submodule's commit, nor what a sparse checkout may never have fetched."""
+    at = index.flags_at
+    return {
+        fields[STAT_SIZE:at]
+        for _, fields in index.entries
+        if int.from_bytes(fields[MODE]) != _SUBMODULE and not is_skipped(fields, at)
+    }
 
 
 def newly_staged(old: bytes, new: bytes, ids: Mapping[bytes, set[bytes]]) -> set[bytes]:
