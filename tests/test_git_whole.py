@@ -164,3 +164,14 @@ def test_redo_brings_back_no_commit_that_git_has_pruned(repository, in_a_worktre
     sh(repository, "git prune")
     repository.run("redo", code=None)
     assert sh(repository, "git fsck; git log --format=%s; cat a.txt") == "first\nnew\n"
+
+
+@pytest.mark.parametrize("command", ["git commit -qam next", "git tag v1; git add a.txt"])
+def test_undo_takes_back_no_half_of_what_git_has_packed_since(repository, command):
+    state = "git log --all --format=%s%d; git reflog; git diff --cached"
+    sh(repository, "git gc -q; echo mine > a.txt")
+    work(repository, command)
+    before = sh(repository, f"git gc -q; {state}")
+    done = repository.run("undo", code=None)
+    assert sh(repository, state) == before
+    assert "left alone" in done.stdout + done.stderr

@@ -204,11 +204,13 @@ class Reversal:
                     step.obstacle = CHANGED_SINCE
 
     def _keep_history_whole(self) -> None:
-        for step in self._pending():
-            if step.change.product.role == "git":
-                from agentcli.undo.pruned import needs_pruned_objects
+        for step in self._steps.values():
+            if step.change.product.role == "git" and not step.obstacle:
+                from agentcli.undo.after_gc import needs_pruned_objects, was_packed
 
-                if needs_pruned_objects(step, self._live, self._staging):
+                if was_packed(step):
+                    step.obstacle = CHANGED_SINCE
+                elif not step.is_done and needs_pruned_objects(step, self._live, self._staging):
                     step.obstacle = _PRUNED
 
     def _keep_together(self) -> None:

@@ -1,7 +1,8 @@
-"""Tells whether an earlier ref, log or index needs objects that git has pruned since."""
+"""Finds what `git gc` has since made impossible to undo: it prunes objects, and packs refs."""
 
 from __future__ import annotations
 
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +18,16 @@ from agentcli.workspace.git.objects import has_all
 # Git itself lets the others, such as `ORIG_HEAD`, outlive their objects.
 _RECORDS = r"index|HEAD|MERGE_HEAD|packed-refs|(refs|logs)/.+"
 _ID = rb"[0-9a-f]{40}(?:[0-9a-f]{24})?"
+
+
+def was_packed(step: Step) -> bool:
+    """A ref whose file is gone, as is wanted, but which lives on in `packed-refs`."""
+    folder = step.change.product.path
+    place = locate(step.change.path.removeprefix(folder))
+    if not step.is_done or step.wanted.kind != "absent" or not place.name.startswith("refs/"):
+        return False
+    packed = read(Path(folder, place.common, "packed-refs"), LARGE)
+    return b" %b\n" % os.fsencode(place.name) in packed
 
 
 def needs_pruned_objects(step: Step, live: Cursor, staging: Cursor) -> bool:
