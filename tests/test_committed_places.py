@@ -1,0 +1,83 @@
+"""A secret file is found wherever git keeps it, and whenever it came there."""
+
+import subprocess
+
+import pytest
+from support.api import bash
+from support.git_history import SECRETS, commit, learned
+
+
+@pytest.mark.parametrize("is_a_script", [False, True])
+def test_what_a_command_has_just_fetched_is_masked(project, api, is_a_script):
+    project.write({"own": ""})
+    project.commit()
+    project.git("clone", "-q", ".", "../other")
+    (project.root / "../other/.env").write_text("DB_HOST=canary.corp\n")
+    for arguments in ("add .env", "commit -qm x", "bundle create ../app/b HEAD"):
+        project.git(*arguments.split(), cwd=project.root / "../other")
+    project.write({"fetch": (text := "git fetch -q b HEAD; git archive FETCH_HEAD .env | tar -xO")})
+    fetch = bash("sh fetch" if is_a_script else text)
+    assert project.calls(fetch, mode="write") == ["DB_HOST=[secret]"]
+
+
+def test_what_the_user_commits_or_hides_meanwhile_is_masked_too(project, api):
+    project.write({"notes.txt": "The canary sings.\n"})
+    project.commit()
+
+    def commit_and_remove(_):
+        commit(project, {".env": "DB_HOST=canary.corp\n"})
+        project.git("rm", "-q", ".env")
+        commit(project)
+        return bash("git grep -h DB_ HEAD~")
+
+    def hide(_):
+        project.write({".agentignore": "notes.txt"})
+        return bash("git archive HEAD | tar -xO")
+
+    api.play(bash("git log --oneline"), commit_and_remove, hide, "Done.")
+    project.ask()
+    assert api.results[1:] == ["DB_HOST=[secret]", "[secret]"]
+
+
+@pytest.mark.parametrize(
+    "keep",
+    [
+        "git add .env",
+        "git add .env; git stash -q",
+        "git add .env; git commit -qm x; git reset -q --hard HEAD~",
+        "git switch -qc b; git add .env; git commit -qm x; git switch -q -; rm -r .git/logs",
+        "git add .env; git tag -am x v $(git commit-tree -m x $(git write-tree)); git reset -q",
+        "git add .env; git tag v $(git write-tree); git reset -q",
+        "git add .env; git tag -am x v $(git write-tree); git reset -q",
+        "git init -q s; mv .env s; cd s; git add .; git commit -qm x; git rm -q .env; git gc -q",
+        "git init -q ../s; mv .env ../s; cd ../s; git add .; git commit -qm x; cd - >&2; "
+        "git clone -q --bare ../s backup; mkdir .git/modules; mv backup .git/modules",
+    ],
+)
+@pytest.mark.parametrize("object_format", ["sha1", "sha256"])
+def test_it_is_found_wherever_git_keeps_it(in_process, keep, object_format):
+    in_process.env["GIT_DEFAULT_HASH"] = object_format
+    (in_process.home / ".gitconfig").write_text("[user]\nname = a\nemail = a@b\n")
+    in_process.write({"own": ""})
+    in_process.commit()
+    in_process.write({".env": "DB_HOST=canary.corp\r\n".encode("utf-16")})
+    script = f"{keep}; echo > .env"
+    subprocess.run(["sh", "-ec", script], cwd=in_process.root, env=in_process.env, check=True)
+    assert learned(in_process).mask("1|DB_HOST=canary.corp") == "1|DB_HOST=[secret]"
+
+
+@pytest.mark.parametrize("name", SECRETS)
+def test_a_staged_file_is_masked_though_it_has_left_the_work_tree(project, api, name):
+    project.write({".agentignore": "/private"})
+    project.commit()
+    project.write({name: SECRETS[name].format(1)})
+    project.git("add", "-f", name)
+    (project.root / name).unlink()
+    (result,) = project.calls(bash("git grep --cached -h ."))
+    assert "[secret]" in result and "canary" not in api.sent
+
+
+def test_where_a_staged_link_leads_is_no_line_of_a_secret(project):
+    (project.root / ".env").symlink_to("../shared/settings")
+    project.commit()
+    assert project.calls(bash("readlink .env")) == ["../shared/settings"]
