@@ -1,6 +1,7 @@
 """Git's objects are read however they are stored, and no damage to them stops a command."""
 
 import subprocess
+import tracemalloc
 import zlib
 from unittest.mock import Mock
 
@@ -124,3 +125,34 @@ def test_a_commit_that_changes_a_vast_number_of_folders_is_searched_in_time(proj
         made_commit = project.git("commit-tree", "-mx", "-pHEAD", tree(folders))
         project.git("update-ref", "HEAD", made_commit.decode().strip())
     assert project.calls(bash("git archive HEAD~2 0 | tar -xO")) == ["DB_HOST=[secret]"]
+
+
+def wide_history(project, files, changes):
+    """One folder with many long names, whose secret file goes in the second commit."""
+    head = "commit refs/heads/main\ncommitter a <a@b> 1 +0000\ndata 0\n"
+    stream = ["blob\nmark :1\ndata 0\n", head, "M 644 inline d/.env\ndata <<.\n"]
+    stream += ["DB_HOST=canary.corp\n.\n", *(f"M 644 :1 d/{n:0200}\n" for n in range(files))]
+    stream += [head, "D d/.env\n", *(f"{head}M 644 :1 d/new{n}\n" for n in range(changes))]
+    project.git("init", "-qb", "main")
+    data = "".join(stream).encode()
+    subprocess.run(["git", "fast-import", "--quiet"], cwd=project.root, input=data, check=True)
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_a_folder_whose_listing_takes_megabytes_is_searched(project, is_packed):
+    wide_history(project, files=20_000, changes=1)
+    if is_packed:
+        project.git("gc", "-q")
+    assert project.calls(bash("git archive main~2 d/.env | tar -xO")) == ["DB_HOST=[secret]"]
+
+
+def test_many_versions_of_a_large_folder_do_not_fill_the_memory(in_process, monkeypatch):
+    monkeypatch.setattr(object_reader, "_MOST_BYTES_KEPT", 1_000_000)
+    wide_history(in_process, files=1000, changes=90)
+    tracemalloc.start()
+    try:
+        workspace = learned(in_process)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 15_000_000 and workspace.mask("DB_HOST=canary.corp") == "DB_HOST=[secret]"

@@ -81,3 +81,29 @@ def test_where_a_staged_link_leads_is_no_line_of_a_secret(project):
     (project.root / ".env").symlink_to("../shared/settings")
     project.commit()
     assert project.calls(bash("readlink .env")) == ["../shared/settings"]
+
+
+def bundle_with_an_old_secret(project):
+    project.write({"own": ""})
+    project.commit()
+    project.git("clone", "-q", ".", "../other")
+    (project.root / "../other/.env").write_text("DB_HOST=canary.corp\nDB_PASSWORD=canary-Tr0ub\n")
+    steps = "add .env", "commit -qm x", "rm -q .env", "commit -qm y", "bundle create ../app/b HEAD"
+    for arguments in steps:
+        project.git(*arguments.split(), cwd=project.root / "../other")
+
+
+def test_what_a_command_has_just_cloned_is_masked(project, api):
+    bundle_with_an_old_secret(project)
+    clone = bash("git clone -q b x 2>/dev/null; git -C x archive HEAD~ .env | tar -xO")
+    (result,) = project.calls(clone, mode="write")
+    assert "DB_HOST=[secret]" in result and "canary" not in api.sent
+
+
+@pytest.mark.parametrize(
+    "show", ["git archive FETCH_HEAD~ .env | tar -xO", "git grep -h PASSWORD FETCH_HEAD~"]
+)
+def test_a_password_in_a_fetch_that_does_not_land_is_masked_by_its_name(project, api, show):
+    bundle_with_an_old_secret(project)
+    (result,) = project.calls(bash(f"git fetch -q b HEAD; {show}"))
+    assert "DB_PASSWORD=[secret]" in result and "Tr0ub" not in api.sent

@@ -10,7 +10,7 @@ import pytest
 from support.api import bash
 from support.git_history import commit, learned, long_history
 
-from agentcli.workspace import Workspace, committed
+from agentcli.workspace import Workspace, access, committed
 from agentcli.workspace.git import versions
 from agentcli.workspace.git.object_reader import ObjectReader
 
@@ -164,3 +164,26 @@ def test_commits_that_come_later_are_searched_however_near_the_limit(
         commit(in_process, {".env": f"PORT={number}\n"})
     shutil.rmtree(in_process.root / ".git/logs")  # as after a pull, only the newest has a name
     assert learned(in_process).mask("DB_USER=canary.later") == "DB_USER=[secret]"
+
+
+def count_calls(monkeypatch, owner, name):
+    calls, original = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *given: calls.append(given[1:]) or original(*given))
+    return calls
+
+
+@pytest.mark.parametrize("folder", ["node_modules/p", "beyond/the/room/for/file/tools"])
+def test_a_list_that_only_commands_come_across_does_not_restart_the_search(
+    in_process, monkeypatch, folder
+):
+    for module in (access, committed) if folder.startswith("beyond") else ():
+        monkeypatch.setattr(module, "MOST_ENTRIES_FOR_FILE_TOOLS", 15)
+    long_history(in_process, 300, "DB_PASSWORD=canary-Tr0ub\n")
+    in_process.write({f"{folder}/.agentignore": "x"})
+    searched = count_calls(monkeypatch, ObjectReader, "files_changed_by")
+    for _ in range(2):
+        searched.clear()
+        workspace = learned(in_process)
+        workspace.access.survey(whole=True)
+        workspace.committed.catch_up("make")
+    assert not searched and workspace.mask("canary-Tr0ub") == "[secret]"

@@ -140,6 +140,21 @@ def test_nor_is_a_credential_of_a_secret_file(project, api, way):
     assert "in sight [secret] [secret]" in api.sent and PASSWORD not in api.sent
 
 
+def test_nor_is_one_that_a_colour_splits(project, api):
+    project.ask(stdin=f"in sight \x1b[31m{PASSWORD[:4]}\x1b[0m{PASSWORD[4:]}")
+    assert "in sight [secret]" in api.sent and PASSWORD[4:] not in api.sent
+
+
+def test_piped_input_with_no_secret_keeps_its_colours(project, api):
+    project.ask(stdin="\x1b[31mred\x1b[0m")
+    assert "[31mred" in api.sent
+
+
+def test_a_piped_diff_that_is_cut_off_in_a_secret_file_keeps_its_end(project, api):
+    project.ask(stdin="--- /dev/null\n+++ b/.env\n@@ -0,0 +1,20 @@\n+DB_HOST=canary.corp\n")
+    assert r"+DB_HOST=[secret]\n</input>" in api.sent
+
+
 def test_a_piped_diff_does_not_send_a_secret_file(project, api):
     project.commit()
     project.write({".env": "DB_HOST=canary.corp\n", "own": "in sight\n"})

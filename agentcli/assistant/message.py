@@ -9,8 +9,10 @@ from functools import partial
 from agentcli.assistant import attachments
 from agentcli.assistant.shared import Shared
 from agentcli.events import Emit, Event
+from agentcli.sandbox.output.terminal import without_escape_codes
 from agentcli.session.output import Output
 from agentcli.threads import in_thread
+from agentcli.workspace import Workspace
 
 
 async def all_named_in(
@@ -32,9 +34,18 @@ async def masked(given: Sequence[Output], shared: Shared) -> list[Output]:
 
     def mask() -> list[Output]:
         workspace.survey()
-        return [replace(each, text=workspace.mask(each.text)) for each in given]
+        return [replace(each, text=_masked_input(each.text, workspace)) for each in given]
 
     return await in_thread(mask) if given else []
+
+
+def _masked_input(text: str, workspace: Workspace) -> str:
+    body = text.removesuffix("\n</input>")  # a diff that is cut off would take it for a line
+    plain = without_escape_codes(body)  # a colour may split a secret
+    shown = workspace.mask(plain)
+    if shown == plain != body:
+        shown = workspace.mask(body)
+    return shown + text[len(body) :]
 
 
 async def from_anywhere(

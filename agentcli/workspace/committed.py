@@ -17,13 +17,14 @@ from collections.abc import Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import cache
+from itertools import filterfalse
 from pathlib import Path
 
 from agentcli.config.locations import make_project_folder, project_folder
 from agentcli.errors import UsageError
 from agentcli.storage import digest, make_private, write_private
 from agentcli.threads import in_background, stop_if_abandoned
-from agentcli.workspace.access import Access, Judge
+from agentcli.workspace.access import MOST_ENTRIES_FOR_FILE_TOOLS, Access, Judge
 from agentcli.workspace.files import split, stamp_at
 from agentcli.workspace.git.files import read
 from agentcli.workspace.git.index_format import MODE, STAT_SIZE, BadIndex
@@ -66,11 +67,20 @@ class CommittedSecrets:
         self._search(to_its_end=_may_read_history(command))
 
     def recall(self) -> None:
-        """Learns again, once, the credentials that an earlier run has found. It blocks."""
+        """After a survey. It blocks.
+
+        Learns again, once, the credentials that an earlier run has found. Once the search has
+        begun, it also learns those of a new repository, as one that a command has just cloned.
+        """
         with self._recalling:
-            if not self._has_recalled and os.path.exists(self._mark()):
+            is_due = not self._has_recalled and os.path.exists(self._mark())
+            if is_due or self._has_a_new_repository():
                 self._search(to_its_end=True)
             self._has_recalled = True
+
+    def _has_a_new_repository(self) -> bool:
+        found = self._access.latest.repositories if self._survey else ()
+        return any(each.top not in self._histories for each in found)
 
     def _mark(self) -> Path:
         return project_folder(Path(self._access.root)) / _MARK
@@ -102,7 +112,10 @@ class CommittedSecrets:
         self._stopped.set()
 
     def _start(self) -> None:
-        survey, began = self._access.latest, time.thread_time()
+        survey = self._access.latest
+        if _is_cut_short(survey):  # it may lack a list, and other rules would restart the search
+            survey = self._access.survey(whole=True)
+        began = time.thread_time()
         if survey is not self._survey:
             self._find_histories(survey)
             self._survey = survey
@@ -149,6 +162,11 @@ class CommittedSecrets:
                 self._histories[repository.top] = _History(access, repository, rules)
 
 
+def _is_cut_short(survey: Survey) -> bool:
+    entries = (len(each.names) for each in survey.folders.values())
+    return survey.leaves_out_folders and sum(entries) >= MOST_ENTRIES_FOR_FILE_TOOLS
+
+
 def _may_read_history(command: str) -> bool:
     """Any script, test or build may call git, and its name does not tell."""
     parts = re.split(r"[\n;|(`]|(?<!>)&", command)
@@ -165,7 +183,9 @@ def _store(access: Access, name: str, data: bytes) -> None:
 def _all_that_decides_secrecy(access: Access, survey: Survey) -> str:
     """A search has to begin again when this changes."""
     above = (each / ".agentignore" for each in Path(access.root).parents)
-    lists = [*map(Path, sorted(survey.paths_named(".agentignore"))), *above]
+    # Only some surveys enter dependency folders, and no masks are learned from those.
+    own = filterfalse(access.rules.is_in_dependencies, survey.paths_named(".agentignore"))
+    lists = [*map(Path, sorted(own)), *above]
     texts = [(str(each), read(each)) for each in lists]
     release = stamp_at(__file__)  # each may add to the secret names
     return digest(ascii((release, access.rules.given, texts, sorted(survey.aliases))).encode())

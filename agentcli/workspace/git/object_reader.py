@@ -12,19 +12,19 @@ import struct
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from functools import lru_cache
 from glob import escape, glob
 from typing import NamedTuple, Self
 
 from agentcli.storage import open_regular, read_regular
 from agentcli.workspace.git.packs import read_head, read_size
 
-_LARGEST = 4_000_000
+_LARGEST, _LARGEST_TREE = 4_000_000, 50_000_000
 _LONGEST_CHAIN = 4095  # git's own limit
 _LONGEST_PATH = 4096
 _MOST_FOLDERS = 200_000
 """In one commit. A few small trees that name each other can spell out countless folders."""
-_MOST_BYTES_KEPT = 32_000_000
+_MOST_BYTES_KEPT, _COST_OF_AN_ENTRY = 32_000_000, 150
+_TREES_ALWAYS_KEPT = 4
 _SMALLEST_MAPPED = 100_000
 """A mapped file stays open, and a partial clone may have more small packs than we may open."""
 _INDEX_START = b"\xfftOc\0\0\0\2"
@@ -51,7 +51,9 @@ class ObjectReader:
         self._folders, self._hash_size, self._elsewhere = folders, hash_size, elsewhere or {}
         # From the first damage on, all is passed over: to look for more entries is quadratic.
         self._entry = re.compile(rb"(?s)([0-7]+ [^\0]+\0.{%d})|.+" % hash_size)
-        self._entries = lru_cache(maxsize=512)(self._read_entries)
+        self._trees: dict[bytes, frozenset[bytes]] = {}
+        """The one that was used last comes last."""
+        self._entries_kept = 0
         self._unread_trees: set[bytes] = set()
         self.folders_missed = 0
         """How often `files_changed_by` could not look into one."""
@@ -67,8 +69,7 @@ class ObjectReader:
 
     def __exit__(self, *_: object) -> None:
         self._closing.close()
-        # The cache refers back to us, so all this would stay until a full garbage collection.
-        self._entries.cache_clear()
+        self._trees.clear()
         self._packs.clear()
 
     def _content(self, path: str) -> _Content:
@@ -77,18 +78,16 @@ class ObjectReader:
                 return file.read()
             return self._closing.enter_context(mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ))
 
-    def read(self, object_id: bytes) -> Object:
+    def read(self, object_id: bytes, largest: int = _LARGEST) -> Object:
         for pack in self._packs:
             with suppress(*_DAMAGE):
                 if offset := pack.offset_of(object_id):
-                    return pack.read(offset)
+                    return pack.read(offset, largest)
         name = object_id.hex()
         for path in (f"{folder}/{name[:2]}/{name[2:]}" for folder in self._folders):
             with suppress(*_DAMAGE):
-                packed = read_regular(self._elsewhere.get(path, path), _LARGEST, follow=True)
-                head, _, content = (
-                    zlib.decompressobj().decompress(packed, _LARGEST).partition(b"\0")
-                )
+                packed = read_regular(self._elsewhere.get(path, path), largest, follow=True)
+                head, _, content = zlib.decompressobj().decompress(packed, largest).partition(b"\0")
                 kind, size = head.split()
                 return (kind, content) if int(size) == len(content) else _NOTHING
         return _NOTHING
@@ -107,9 +106,20 @@ class ObjectReader:
         ids = ids_in(links[0]) if links else []
         return Commit(ids[0], ids[1:]) if kind == b"commit" and ids else Commit(b"", ids)
 
+    def _entries(self, tree_id: bytes) -> frozenset[bytes]:
+        trees = self._trees
+        if (entries := trees.pop(tree_id, None)) is None:
+            entries = self._read_entries(tree_id)
+            self._entries_kept += len(entries)
+        trees[tree_id] = entries
+        most = _MOST_BYTES_KEPT // _COST_OF_AN_ENTRY
+        while self._entries_kept > most and len(trees) > _TREES_ALWAYS_KEPT:
+            self._entries_kept -= len(trees.pop(next(iter(trees))))
+        return entries
+
     def _read_entries(self, tree_id: bytes) -> frozenset[bytes]:
         """Not taken apart, since most are only compared with those of another tree."""
-        kind, content = self.read(tree_id) if tree_id else _NOTHING
+        kind, content = self.read(tree_id, _LARGEST_TREE) if tree_id else _NOTHING
         if tree_id and not kind:
             self._unread_trees.add(tree_id)
         return frozenset(self._entry.findall(content) if kind == b"tree" else ())
@@ -185,7 +195,7 @@ class _Pack:
             (offset,) = struct.unpack_from(">Q", self._index, at)
         return int(offset)
 
-    def read(self, offset: int) -> Object:
+    def read(self, offset: int, largest: int) -> Object:
         deltas: dict[int, tuple[int, int]] = {}
         """Each one's start and size, by offset. All inflated, they could fill the memory."""
         while offset not in self._kept:
@@ -193,7 +203,7 @@ class _Pack:
                 self._data[offset : offset + 64], offset, self._hash_size
             )
             if base is None:
-                self._keep(offset, (kind, self._inflated(offset + length, size)))
+                self._keep(offset, (kind, self._inflated(offset + length, size, largest)))
             elif offset in deltas or len(deltas) > _LONGEST_CHAIN:
                 raise ValueError("deltas build on each other in a circle")
             else:
@@ -201,12 +211,12 @@ class _Pack:
                 offset = base if isinstance(base, int) else self.offset_of(base)
         kind, content = self._kept[offset]
         for offset, (start, size) in reversed(deltas.items()):
-            content = _with_delta(content, self._inflated(start, size))
+            content = _with_delta(content, self._inflated(start, size, largest), largest)
             self._keep(offset, (kind, content))
         return kind, content
 
-    def _inflated(self, start: int, size: int) -> bytes:
-        if size > _LARGEST:
+    def _inflated(self, start: int, size: int, largest: int) -> bytes:
+        if size > largest:
             raise ValueError("too large")
         packed = self._data[start : start + size + size // 8 + 64]  # what does not shrink, grows
         return zlib.decompressobj().decompress(packed, size + 1)
@@ -219,12 +229,12 @@ class _Pack:
         self._kept[offset] = found
 
 
-def _with_delta(base: bytes, delta: bytes) -> bytes:
+def _with_delta(base: bytes, delta: bytes, largest: int) -> bytes:
     """Each instruction adds some bytes of its own, or copies a part of the base."""
     _, at = read_size(delta, 0)
     size, at = read_size(delta, at)
     result = bytearray()
-    while at < len(delta) and len(result) <= size <= _LARGEST:
+    while at < len(delta) and len(result) <= size <= largest:
         instruction, at = delta[at], at + 1
         if instruction < 0x80:
             result += delta[at : at + instruction]

@@ -21,6 +21,7 @@ from agentcli.workspace.secrets.diffs import (
 from agentcli.workspace.secrets.urls import credentials_in_urls
 
 _CALL = r"\bgit(?: +(?:-[Cc] +\S+|--\S+))* +(?P<verb>[a-z-]+)(?P<arguments>[^;&|\n]*)"
+_PRINTS_FILES = ("archive", "cat-file", "diff", "grep", "log", "show")
 _WORD = r""""([^"]*)"|'([^']*)'|([^\s"'()]+)"""
 _FILE_AT_A_REVISION = r"[^:]*:(?:[0-3]:)?(?P<path>[^!^(].*)"
 _HIT = r"(?P<first>[^:]{1,500}):(?:(?P<second>[^:]{1,500}):)?"
@@ -48,7 +49,7 @@ def mask_git_output(text: str, command: str, is_listed: Callable[[str], bool]) -
             text = "\n".join(map(masked_if_a_login, text.split("\n")))
         elif verb == "grep":
             text = _masked_hits(text, words, is_secret)
-        elif verb in ("log", "show", "diff", "cat-file"):  # by its id, or with headers filtered out
+        if verb in _PRINTS_FILES:  # by its id, or with its name left out
             text = re.sub(_VARIABLE, _masked_variable, text)
     return text
 
