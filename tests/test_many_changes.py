@@ -8,10 +8,11 @@ import threading
 
 import pytest
 from support.api import Fail, bash, obey, results_in
-from support.git_work import SETTINGS, sh
+from support.git_work import SETTINGS, reftable, sh
 from support.project import is_running, picture, until, write
 
 LINES = "".join(f"line {number}\n" for number in range(30))
+ROT13 = '[filter "rot13"]\nclean = tr a-z n-za-m\nsmudge = tr a-z n-za-m\n'
 WRITE = ("batch", "Run: {}", "--mode", "write")
 
 
@@ -248,13 +249,37 @@ def test_an_item_loses_no_work_to_any_kind_of_stash(project, away):
         "git commit -am wip; git branch wip; git reset --hard HEAD~",
         "git commit -am wip; git rm a",
         "git stash; git gc",
+        "echo more >> a; git switch -c wip; git commit -am wip; git switch main",
     ],
 )
-def test_an_item_loses_no_work_to_a_commit_that_is_not_kept(project, away):
-    write(project.home, {".gitconfig": SETTINGS})
-    project.write({"a": "a\n"})
+@pytest.mark.parametrize("attributes", ["", "a filter=rot13"])
+def test_an_item_loses_no_work_to_a_commit_that_is_not_kept(project, away, attributes):
+    write(project.home, {".gitconfig": SETTINGS + ROT13})
+    project.write({"a": "a\n", ".gitattributes": attributes})
     sh(project, "git init -q; git add .; git commit -qm first; echo mine > a")
     batch(project, [away])
     assert project.read("a") == b"mine\n"
-    batch(project, ["echo more >> a; git commit -am more"])
+    batch(project, ["echo more >> a; sleep 0.05; git commit -am more"])
     assert project.read("a") == b"mine\nmore\n"
+
+
+def test_an_item_may_rename_and_commit_a_file_with_changes(project):
+    write(project.home, {".gitconfig": SETTINGS})
+    sh(project, "git init -q; echo a > a; git add .; git commit -qm first; echo mine > a")
+    batch(project, ["git mv a b; git commit -am moved"])
+    assert sh(project, "ls; cat b") == "b\nmine\n"
+
+
+@pytest.mark.parametrize(
+    ("refs", "left"),
+    [
+        ({"HEAD": "refs/heads/side"}, b"mine\n"),
+        ({"refs/stash": "2" * 40}, b"mine\n"),
+        ({"refs/heads/main": "2" * 40}, b"new\n"),
+    ],
+)
+def test_an_item_sees_a_switch_a_stash_and_a_commit_in_a_reftable(project, refs, left):
+    sh(project, f"git init -q; echo mine > a; {reftable(1, {'HEAD': 'refs/heads/main'})}")
+    batch(project, [f"echo new > a; {reftable(2, refs)}"])
+    assert project.read("a") == left
+    assert "no commits" in project.api.results[-1]

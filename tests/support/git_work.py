@@ -34,3 +34,20 @@ def repository(project):
     project.write({"a.txt": "a\n", "src/b.txt": "b\n"})
     sh(project, "git init -q; git add .; git commit -qm first")
     return project
+
+
+def reftable(number, refs):
+    """A script that adds a table, as git does from 2.45 on. An empty value deletes a ref."""
+    records = b""
+    for name, value in sorted(refs.items()):
+        if value.startswith("refs/"):
+            kind, data = 3, bytes([len(value)]) + value.encode()
+        else:
+            kind, data = int(bool(value)), bytes.fromhex(value)
+        assert len(name) < 16  # so that this fits in one byte:
+        records += bytes([0, len(name) * 8 + kind]) + name.encode() + b"\0" + data
+    header = b"REFT\1".ljust(24, b"\0")
+    table = header + b"r" + (len(records) + 30).to_bytes(3) + records + b"\0\0" + header
+    name, escaped = f"0x{number}-0x{number}-a.ref", "".join(f"\\x{each:02x}" for each in table)
+    return f"""mkdir -p .git/reftable; printf '{escaped}' > .git/reftable/{name}; \
+    echo {name} >> .git/reftable/tables.list"""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 
@@ -12,17 +11,13 @@ from agentcli.undo.drafted import Drafted
 from agentcli.undo.gate import Review
 from agentcli.undo.history import Report, UndoHistory
 from agentcli.undo.lasting.draft import LastingDraft
-from agentcli.undo.proposal import LARGEST_COPIED, Proposal
+from agentcli.undo.proposal import Proposal
 from agentcli.undo.restoration import NothingToRestore, Restoration
-from agentcli.undo.state import State
 from agentcli.workspace import Workspace
-from agentcli.workspace.files import Cursor
 from agentcli.workspace.products import is_in_dependencies
 
-_NO_GIT = "this draft keeps changes to files, but no commits"
 _NO_TREE = "this task keeps no new worktree or submodule, so no file was changed"
 _NO_CACHE = "a draft would leave out {} as a cache, so no file was changed"
-_NO_STASH = "this draft keeps no commits, stashes or branches, so no file was changed either"
 
 
 class DraftHistory(UndoHistory):
@@ -42,8 +37,7 @@ class DraftHistory(UndoHistory):
     def review(self, drafted: Drafted) -> Review:
         review = super().review(drafted)
         if not self._keeps_git:
-            with self.workspace.cursor() as shown:
-                _leave_out_git(review, shown)
+            _leave_out_git(review, drafted)
         _refuse_trees_with_caches(review)
         review.leave_out_collided(lambda product: product.is_built)  # another task has landed one
         return review
@@ -90,17 +84,12 @@ class DraftHistory(UndoHistory):
         return Restoration("Redid", self.changed_paths(turn_key))
 
 
-def _leave_out_git(review: Review, shown: Cursor) -> None:
+def _leave_out_git(review: Review, drafted: Drafted) -> None:
     new_trees = review.new_trees()
-    in_git = [each for each in review.proposals if each.product.role == "git"]
-    review.proposals = [each for each in review.proposals if each.product.role != "git"]
-    for each in in_git:
-        if "/refs/" in each.path:
-            review.refused[each.product.path.rstrip("/")] = _NO_GIT
-    away = [each for each in in_git if _puts_work_away(each)]
-    for each in away or _last_copies(in_git, review.proposals, shown):
-        review.refused[each.product.path.rstrip("/")] = _NO_STASH
-        review.proposals = []
+    if any(each.product.role == "git" for each in review.proposals):
+        from agentcli.undo.lasting.without_git import leave_out_git
+
+        leave_out_git(review, drafted)
     for top in new_trees:
         review.refused[top[:-1]] = _NO_TREE
         review.proposals = []
@@ -118,36 +107,6 @@ def _refuse_trees_with_caches(review: Review) -> None:
         if cache := next(caches, None):
             review.refused[top[:-1]] = _NO_CACHE.format(os.path.basename(cache.rstrip("/")))
             review.proposals = []
-
-
-def _puts_work_away(proposal: Proposal) -> bool:
-    """A stash or a switch takes changes out of the files, and git then has the only copy."""
-    from agentcli.workspace.git.layout import locate
-
-    name = locate(proposal.path.removeprefix(proposal.product.path)).name
-    is_a_stash = name == "refs/stash" or name.lower().endswith("autostash")
-    return is_a_stash or (name == "HEAD" and proposal.old is not None)
-
-
-def _last_copies(in_git: list[Proposal], files: list[Proposal], shown: Cursor) -> list[Proposal]:
-    """The new objects that may hold what a command committed, and then took out of the files."""
-    from agentcli.workspace.git.index_format import possible_blob_ids
-    from agentcli.workspace.git.layout import is_object, is_ref
-
-    names = [(each.path.removeprefix(each.product.path), each) for each in in_git]
-    taken = [p for p in files if p.takes_from_a_source() and State.of(p.old).kind == "file"]
-    if not taken or not any(is_ref(name) or "logs/" in name for name, _ in names):
-        return []
-    objects = [each for name, each in names if each.new.kind == "file" and is_object(name)]
-    endings = set()
-    for each in taken if objects else ():
-        try:
-            data = shown.read(each.path, LARGEST_COPIED)
-        except OSError:
-            return objects
-        ids = possible_blob_ids(data, 20) | possible_blob_ids(data, 32)
-        endings |= {its.hex()[2:] for its in ids} | {hashlib.sha256(data).hexdigest()}  # git-lfs
-    return [p for p in objects if p.path.endswith(".pack") or os.path.basename(p.path) in endings]
 
 
 def _turns_that_matter(landings: list[Json]) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from agentcli.workspace.git.files import LARGE, read
@@ -59,10 +60,15 @@ def _refs_in_block(data: bytes, hash_size: int) -> dict[str, str]:
 
 
 def refs_in_folder(git_folder: Path) -> dict[str, str]:
+    return refs_in_stack(lambda name: read(git_folder / "reftable" / name, LARGE))
+
+
+def refs_in_stack(read_file: Callable[[str], bytes]) -> dict[str, str]:
+    """`read_file` takes the name of one in the folder `reftable`."""
     refs: dict[str, str] = {}
-    for name in read(git_folder / "reftable/tables.list").replace(b"\0", b"").split():
+    for name in read_file("tables.list").replace(b"\0", b"").split():
         try:
-            refs |= refs_in_table(read(git_folder / "reftable" / os.fsdecode(name), LARGE))
+            refs |= refs_in_table(read_file(os.fsdecode(name)))
         except BadTable:
             return {}  # git, too, can read no ref then
     return refs
