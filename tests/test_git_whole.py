@@ -2,7 +2,7 @@
 
 import pytest
 from support.api import bash
-from support.git_work import assert_quiet, repository, sh, work
+from support.git_work import assert_quiet, reftable, repository, sh, work
 from support.project import picture
 
 __all__ = ["repository"]
@@ -175,3 +175,68 @@ def test_undo_takes_back_no_half_of_what_git_has_packed_since(repository, comman
     done = repository.run("undo", code=None)
     assert sh(repository, state) == before
     assert "left alone" in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("fetch", ["--depth 1 origin side:refs/remotes/origin/side", "--deepen 1"])
+def test_undoing_a_shallow_fetch_leaves_no_gap_under_a_branch_of_the_users(repository, fetch):
+    set_up = """for n in 1 2; do echo $n > a.txt; git commit -qam $n; done; git switch -qc side
+    for n in 3 4; do echo $n > a.txt; git commit -qam $n; done; git switch -q main
+    git clone -q --depth 1 file://$PWD new"""
+    sh(repository, set_up)
+    assert_quiet(work(repository, f"git -C new fetch -q {fetch}"))
+    sh(repository, "cd new; git branch mine $(cat .git/shallow | grep -v $(git rev-parse HEAD))")
+    for step in ("undo", "redo", "undo"):
+        repository.run(step)
+        sh(repository, "cd new; git fsck; git log mine")
+    assert "side" not in sh(repository, "git -C new branch -r")
+
+
+@pytest.fixture
+def tabled(repository):
+    sh(repository, reftable(1, {"HEAD": "refs/heads/main", "refs/stash": "1" * 40}))
+    return repository
+
+
+def test_redo_brings_back_no_pruned_commit_in_a_reftable(tabled):
+    commit = sh(tabled, "git commit-tree -m lost HEAD^{tree}").strip()
+    work(tabled, reftable(2, {"refs/heads/main": commit}))
+    for step in ("undo", "redo", "undo"):
+        tabled.run(step)
+    sh(tabled, "git prune")
+    assert "pruned" in tabled.run("redo", code=1).stderr
+
+
+@pytest.mark.parametrize(("ref", "lands"), [("refs/stash", False), ("refs/tags/v1", True)])
+def test_a_reftables_stash_is_not_lost_with_a_worktree(tabled, ref, lands):
+    work(tabled, f"git worktree add -q /tmp/tree; touch new; {reftable(2, {ref: ''})}", code=None)
+    assert (tabled.root / "new").exists() == lands
+
+
+def test_undo_brings_back_no_deleted_branch_in_a_reftable_whose_commit_is_pruned(tabled):
+    commit = sh(tabled, "git commit-tree -m lost HEAD^{tree}").strip()
+    sh(tabled, reftable(2, {"refs/heads/side": commit}))
+    work(tabled, reftable(3, {"refs/heads/side": ""}))
+    sh(tabled, "git prune")
+    assert "pruned" in tabled.run("undo", code=1).stderr
+
+
+def test_undo_does_not_override_a_tag_that_the_user_has_made_anew_and_packed(repository):
+    sh(repository, "git gc -q; git tag v1")
+    work(repository, "git tag -d v1")
+    sh(repository, "git tag -am notes v1; git gc -q")
+    repository.run("undo", code=1)
+    assert sh(repository, "git cat-file -t v1") == "tag\n"
+
+
+def test_no_stand_in_is_committed_through_a_filter(repository):
+    repository.write({".gitattributes": ".env filter=rot13", ".env": "TOKEN=canary-123456\n"})
+    sh(repository, "git config filter.rot13.clean 'tr a-z n-za-m'")
+    (result,) = work(repository, "git add -f .env; git commit -qm env", code=None)
+    assert "recorded a stand-in for .env" in result
+    assert sh(repository, "git log --format=%s; git ls-files .env") == "first\n"
+
+
+def test_no_file_of_a_switch_lands_if_its_reftable_does_not(tabled):
+    switch = f"touch new; {reftable(2, {'HEAD': 'refs/heads/side'})}"
+    work(tabled, f"{switch}; rm .git/config", code=None)
+    assert not (tabled.root / "new").exists()

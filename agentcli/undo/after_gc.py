@@ -4,46 +4,73 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from agentcli.undo.state import ABSENT
 from agentcli.undo.step import Step
-from agentcli.workspace.files import Cursor
+from agentcli.workspace.files import Cursor, parent_of
 from agentcli.workspace.git.files import LARGE, read
 from agentcli.workspace.git.index import objects_needed_by
 from agentcli.workspace.git.index_format import BadIndex, hash_size_of, parse
 from agentcli.workspace.git.layout import locate
 from agentcli.workspace.git.objects import has_all
+from agentcli.workspace.git.reftable import refs_in_stack
 
 # Git itself lets the others, such as `ORIG_HEAD`, outlive their objects.
-_RECORDS = r"index|HEAD|MERGE_HEAD|packed-refs|(refs|logs)/.+"
+_RECORDS = r"index|HEAD|MERGE_HEAD|packed-refs|(refs|logs)/.+|reftable/tables\.list"
 _ID = rb"[0-9a-f]{40}(?:[0-9a-f]{24})?"
 
 
-def was_packed(step: Step) -> bool:
-    """A ref whose file is gone, as is wanted, but which lives on in `packed-refs`."""
+def was_packed(step: Step, steps: Mapping[str, Step], staging: Cursor) -> bool:
+    """A ref whose file is gone, as the turn or its undo would leave it, but which lives on."""
     folder = step.change.product.path
     place = locate(step.change.path.removeprefix(folder))
-    if not step.is_done or step.wanted.kind != "absent" or not place.name.startswith("refs/"):
+    if step.now != ABSENT or not place.name.startswith("refs/"):
         return False
-    packed = read(Path(folder, place.common, "packed-refs"), LARGE)
-    return b" %b\n" % os.fsencode(place.name) in packed
+    packed_refs = f"{folder}{place.common}packed-refs"
+    is_put_back = step.wanted.kind == "file" and step.change.after == ABSENT
+    if not step.is_done and (not is_put_back or packed_refs in steps):
+        return False
+    before, found, _ = read(Path(packed_refs), LARGE).partition(b" %b\n" % os.fsencode(place.name))
+    if not found or step.is_done:
+        return bool(found)
+    return not before.endswith(staging.read(step.source, LARGE).strip())
 
 
-def needs_pruned_objects(step: Step, live: Cursor, staging: Cursor) -> bool:
+def needs_pruned_objects(
+    step: Step, steps: Mapping[str, Step], live: Cursor, staging: Cursor
+) -> bool:
+    def as_now(path: str) -> bytes:
+        with suppress(OSError):
+            return live.read(path, LARGE)
+        return b""
+
+    def as_wanted(path: str) -> bytes:
+        its = steps.get(path)
+        with suppress(OSError):
+            return staging.read(its.source, LARGE) if its and its.source else as_now(path)
+        return b""
+
     folder, path = step.change.product.path, step.change.path
     place = locate(path.removeprefix(folder))
     if step.wanted.kind != "file" or not re.fullmatch(_RECORDS, place.name):
         return False
     common = Path(folder, place.common)
     hash_size = hash_size_of(read(common / "config"))
-    ids = _ids_in(place.name, staging.read(step.source, LARGE), hash_size)
-    if step.now.kind == "file":
-        ids -= _ids_in(place.name, live.read(path, LARGE), hash_size)
+    ids = _ids_in(path, place.name, as_wanted, hash_size)
+    ids -= _ids_in(path, place.name, as_now, hash_size)
     return bool(ids) and not has_all(common / "objects", ids)
 
 
-def _ids_in(name: str, data: bytes, hash_size: int) -> set[bytes]:
+def _ids_in(path: str, name: str, read_file: Callable[[str], bytes], hash_size: int) -> set[bytes]:
+    if name == "reftable/tables.list":
+        refs = refs_in_stack(lambda table: read_file(parent_of(path) + table))
+        values = (value for ref, value in refs.items() if re.fullmatch(_RECORDS, ref))
+        data = os.fsencode("\n".join(values))
+    else:
+        data = read_file(path)
     if name == "index":
         with suppress(BadIndex):
             return objects_needed_by(parse(data, hash_size))

@@ -48,7 +48,8 @@ def could_hold_hooks(live: Cursor, hooks: str) -> bool:
 
 def _is_a_sign_of_a_checkout(path: str) -> bool:
     is_a_head = path.endswith(("/HEAD", "/ORIG_HEAD")) and "/logs/" not in path
-    return is_a_head or path.endswith("/refs/stash")  # its log stays when the ref is packed
+    # The stash's log stays when its ref is packed, and a reftable holds all of these.
+    return is_a_head or path.endswith(("/refs/stash", "/reftable/tables.list"))
 
 
 def _is_a_misleading_branch(name: str) -> bool:
@@ -62,6 +63,14 @@ def _commits_in(cursor: Cursor, reflog: str) -> set[bytes]:
     with suppress(PermissionError), cursor.open(reflog) as file:
         return {commit for line in file for commit in line.split()[1:2]}
     return set()
+
+
+def _names_the_stash(table: bytes) -> bool:
+    from agentcli.workspace.git.reftable import BadTable, refs_in_table
+
+    with suppress(BadTable):
+        return "refs/stash" in refs_in_table(table)
+    return True
 
 
 class GitGate:
@@ -203,7 +212,31 @@ class GitGate:
                 left = _commits_in(self._drafted, each.source) if is_kept else set()
                 if _commits_in(self._live, each.path) - left:
                     return True
+            elif each.path.endswith("/reftable/tables.list") and self._rewrites_the_stash(each):
+                return True
         return False
+
+    def _rewrites_the_stash(self, table_list: Proposal) -> bool:
+        """Git writes that ref anew when it drops any stash, or merges its table into another."""
+        from agentcli.workspace.git.reftable import refs_in_stack
+
+        def real(name: str) -> bytes:
+            with suppress(OSError):
+                return self._live.read(folder + name, LARGE)
+            return b""
+
+        def written(name: str) -> bytes:
+            with suppress(OSError):
+                if change := self._draft.changes.get(folder + name):
+                    return self._drafted.read(change[0], LARGE)
+            return b""
+
+        folder = parent_of(table_list.path)
+        if not refs_in_stack(real).get("refs/stash"):
+            return False
+        names = {*real("tables.list").split()} ^ {*written("tables.list").split()}
+        tables = (real(name) or written(name) for name in map(os.fsdecode, names))
+        return any(map(_names_the_stash, tables))
 
     def may_have_stashed(self, proposals: Sequence[Proposal], folder: str) -> bool:
         """A stash that was popped leaves only its objects, and a pack could hold those."""

@@ -17,7 +17,7 @@ from agentcli.undo.state import State
 from agentcli.workspace.access import Judge
 from agentcli.workspace.files import Cursor, parent_of
 from agentcli.workspace.git.files import LARGE, read
-from agentcli.workspace.git.index import newly_staged
+from agentcli.workspace.git.index import newly_staged, staged_from_files
 from agentcli.workspace.git.index_format import blob_id, hash_size_of
 from agentcli.workspace.git.layout import locate
 from agentcli.workspace.git.object_reader import ObjectReader, ids_in
@@ -64,6 +64,9 @@ class RecordedStandIns:
             ids: _Ids = defaultdict(set)
             for path, name in secrets.items():
                 ids[name].update(self._ids_of_stand_in(path, old, size))
+            for name, its_id in self._staged_as_shown(records, secrets, size):
+                if not old.read(its_id)[0]:
+                    ids[name].add(its_id)
             for record in records:
                 data = self._drafted.read(record.source, LARGE)
                 if locate(record.path[len(common) :]).role == "index":
@@ -72,6 +75,17 @@ class RecordedStandIns:
                     yield from newly_staged(before, data, ids)
                 else:
                     yield from _newly_committed(_tips_in(data), ids, old, new)
+
+    def _staged_as_shown(
+        self, records: list[Proposal], secrets: dict[str, bytes], hash_size: int
+    ) -> Iterator[tuple[bytes, bytes]]:
+        """A filter, such as git-crypt's, gives a stand-in an id that only the index can tell."""
+        shown = self._draft.shown
+        sizes = {name: len(shown[path]) for path, name in secrets.items() if shown[path]}
+        for record in records if sizes else ():
+            if record.path.endswith("/index"):
+                data = self._drafted.read(record.source, LARGE)
+                yield from staged_from_files(data, sizes, hash_size)
 
     def _secrets_of(self, common: str) -> Iterator[tuple[str, bytes]]:
         """Each path that has a stand-in, with its name in a work tree of this repository."""

@@ -44,6 +44,7 @@ class Reversal:
             self._find_moved_files()
             self._provide_folders()
             self._keep_trees_tied()
+            self._keep_where_history_ends()
             self._keep_history_whole()
             self._keep_together()
             self._keep_what_may_be_the_last()
@@ -203,14 +204,23 @@ class Reversal:
                 if any(not self._goes(p) and products.of(p).role != "cache" for p in files):
                     step.obstacle = CHANGED_SINCE
 
+    def _keep_where_history_ends(self) -> None:
+        for step in self._pending():
+            if step.change.product.role == "git" and step.change.path.endswith("/shallow"):
+                from agentcli.undo.shallow import would_leave_a_gap
+
+                if would_leave_a_gap(step, self._live, self._staging):
+                    del self._steps[step.change.path]
+
     def _keep_history_whole(self) -> None:
-        for step in self._steps.values():
+        steps, staging = self._steps, self._staging
+        for step in steps.values():
             if step.change.product.role == "git" and not step.obstacle:
                 from agentcli.undo.after_gc import needs_pruned_objects, was_packed
 
-                if was_packed(step):
+                if was_packed(step, steps, staging):
                     step.obstacle = CHANGED_SINCE
-                elif not step.is_done and needs_pruned_objects(step, self._live, self._staging):
+                elif not step.is_done and needs_pruned_objects(step, steps, self._live, staging):
                     step.obstacle = _PRUNED
 
     def _keep_together(self) -> None:

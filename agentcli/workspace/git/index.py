@@ -22,6 +22,7 @@ from agentcli.workspace.git.index_format import (
 from agentcli.workspace.git.repository import Repository
 
 _SUBMODULE = 0o160000
+_FILE_SIZE = slice(36, 40)
 
 
 def index_names(repository: Repository, paths: Sequence[str]) -> set[bytes]:
@@ -146,6 +147,20 @@ def objects_needed_by(index: Index) -> set[bytes]:
 def newly_staged(old: bytes, new: bytes, ids: Mapping[bytes, set[bytes]]) -> set[bytes]:
     """The names that the new index records with one of their ids, and the old one did not."""
     return {name for name, _ in _recorded_with(new, ids) - _recorded_with(old, ids)}
+
+
+def staged_from_files(
+    data: bytes, sizes: Mapping[bytes, int], hash_size: int
+) -> list[tuple[bytes, bytes]]:
+    """The name and id of each entry that git made from a file of the size given for that name."""
+    with suppress(BadIndex):
+        index = parse(data, hash_size)
+        return [
+            (name, fields[STAT_SIZE : index.flags_at])
+            for name, fields in index.entries
+            if name in sizes and int.from_bytes(fields[_FILE_SIZE]) == sizes[name]
+        ]
+    return []
 
 
 def _recorded_with(data: bytes, ids: Mapping[bytes, set[bytes]]) -> set[tuple[bytes, bytes]]:
