@@ -107,3 +107,35 @@ def test_a_password_in_a_fetch_that_does_not_land_is_masked_by_its_name(project,
     bundle_with_an_old_secret(project)
     (result,) = project.calls(bash(f"git fetch -q b HEAD; {show}"))
     assert "DB_PASSWORD=[secret]" in result and "Tr0ub" not in api.sent
+
+
+@pytest.mark.parametrize(
+    "show",
+    [
+        "git -P show FETCH_HEAD~:.env",
+        "git --git-dir .git --work-tree . show FETCH_HEAD~:.env",
+        'git -C "$(pwd -P)" -c user.name="A B" show FETCH_HEAD~:.env',
+        "git show \\\n FETCH_HEAD~:.env",
+        "git grep -z DB_ FETCH_HEAD~",
+    ],
+)
+def test_a_file_that_git_names_is_masked_however_the_call_is_written(project, api, show):
+    bundle_with_an_old_secret(project)
+    (result,) = project.calls(bash(f"git fetch -q b HEAD; {show}"))
+    assert "DB_HOST=[secret]" in result and "canary" not in api.sent
+
+
+@pytest.mark.parametrize(
+    "show",
+    [
+        "git grep -hn --column PASSWORD FETCH_HEAD~",
+        "git archive FETCH_HEAD~ .env | tar -xO | cat -n",
+        "git fast-export FETCH_HEAD~ | grep PASS",
+        "git diff-tree -p FETCH_HEAD | grep PASS",
+        "git format-patch --stdout -1 FETCH_HEAD | grep PASS",
+    ],
+)
+def test_a_named_password_is_masked_however_git_prints_it(project, api, show):
+    bundle_with_an_old_secret(project)
+    (result,) = project.calls(bash(f"git fetch -q b HEAD; {show}"))
+    assert "DB_PASSWORD=[secret]" in result and "Tr0ub" not in api.sent

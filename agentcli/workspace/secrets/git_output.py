@@ -18,16 +18,23 @@ from agentcli.workspace.secrets.diffs import (
     masked_if_a_login,
     masked_line,
 )
+from agentcli.workspace.secrets.names import word_set
 from agentcli.workspace.secrets.urls import credentials_in_urls
 
-_CALL = r"\bgit(?: +(?:-[Cc] +\S+|--\S+))* +(?P<verb>[a-z-]+)(?P<arguments>[^;&|\n]*)"
-_PRINTS_FILES = ("archive", "cat-file", "diff", "grep", "log", "show")
+_ARGUMENT = r"""(?:"[^"]*+"|'[^']*+'|\$\([^()]*+\)|\S)++"""
+_OPTION = rf"(?:-[Cc]|--git-dir|--work-tree|--namespace)\s++{_ARGUMENT}|-{_ARGUMENT}"
+_CALL = rf"\bgit(?:[ \t]++(?:{_OPTION}))*+[ \t]++(?P<verb>[a-z-]+)(?P<arguments>[^;&|\n]*)"
+_PRINTS_FILES = word_set(
+    "archive cat-file diff diff-index diff-tree fast-export format-patch grep log show stash"
+    " whatchanged"
+)
 _WORD = r""""([^"]*)"|'([^']*)'|([^\s"'()]+)"""
 _FILE_AT_A_REVISION = r"[^:]*:(?:[0-3]:)?(?P<path>[^!^(].*)"
-_HIT = r"(?P<first>[^:]{1,500}):(?:(?P<second>[^:]{1,500}):)?"
-_NUMBER_AFTER_A_PATH = r"[:=-](?:\d+[:=-])?"
+_HIT = r"(?P<first>[^:\0]{1,500})[:\0](?:(?P<second>[^:\0]{1,500})[:\0])?"
+_NUMBER_AFTER_A_PATH = r"[:=\0-](?:\d+[:=\0-])?"
 _VARIABLE = (
-    r"(?m)^(?P<sign>(?:\d+[:-])?[ +-]?)(?P<setting>(?:export )?(?P<name>[A-Z][A-Z0-9_]*)="
+    r"(?m)^(?P<sign>(?: *+\d++[:\t\0 -]){0,2}[ +-]?)"
+    r"(?P<setting>(?:export )?(?P<name>[A-Z][A-Z0-9_]*)="
     r"""(?:"[^"\n]*"|'[^'\n]*'|[^\s(\[]+))(?=\r?$)"""
 )
 
@@ -39,7 +46,7 @@ def mask_git_output(text: str, command: str, is_listed: Callable[[str], bool]) -
     def is_secret(path: str) -> bool:
         return has_secret_name(path) or is_listed(path)
 
-    for call in re.finditer(_CALL, command):
+    for call in re.finditer(_CALL, command.replace("\\\n", "")):
         verb = call["verb"]
         words = ["".join(parts) for parts in re.findall(_WORD, call["arguments"])]
         printed = list(_files_printed(verb, words))
