@@ -187,3 +187,17 @@ def test_a_list_that_only_commands_come_across_does_not_restart_the_search(
         workspace.access.survey(whole=True)
         workspace.committed.catch_up("make")
     assert not searched and workspace.mask("canary-Tr0ub") == "[secret]"
+
+
+def test_what_a_sparse_checkout_leaves_out_is_judged_in_one_run_only(in_process, monkeypatch):
+    in_process.write({"own/a": "", **{f"far/{n}": "" for n in range(300)}})
+    in_process.commit()
+    for host in ("canary.first", "canary.second"):
+        in_process.git("sparse-checkout", "disable")
+        in_process.write({"far/.env": f"DB_HOST={host}\n"})
+        in_process.git("add", "far/.env")
+        in_process.git("sparse-checkout", "set", "own")
+        assert not (in_process.root / "far").exists()
+        judged = count_calls(monkeypatch, committed._History, "_may_be_secret")
+        assert learned(in_process).mask(f"DB_HOST={host}") == "DB_HOST=[secret]"
+    assert len(judged) < 10

@@ -13,7 +13,7 @@ import stat
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import cache
@@ -27,7 +27,7 @@ from agentcli.threads import in_background, stop_if_abandoned
 from agentcli.workspace.access import MOST_ENTRIES_FOR_FILE_TOOLS, Access, Judge
 from agentcli.workspace.files import split, stamp_at
 from agentcli.workspace.git.files import read
-from agentcli.workspace.git.index_format import MODE, STAT_SIZE, BadIndex
+from agentcli.workspace.git.index_format import MODE, STAT_SIZE, BadIndex, Entry, Index, is_skipped
 from agentcli.workspace.git.object_reader import ObjectReader
 from agentcli.workspace.git.repository import Repository
 from agentcli.workspace.git.versions import Progress, VersionSearch
@@ -252,7 +252,7 @@ class _History:
             return
         with suppress(BadIndex):
             index = self._repository.index()
-            for number, (entry, fields) in enumerate(index.entries):
+            for number, (entry, fields) in enumerate((yield from self._worth_a_look(index))):
                 name = os.fsdecode(entry)
                 is_in_doubt = not _is_plainly_open(self._top + name, survey)
                 is_a_file = is_in_doubt and stat.S_ISREG(int.from_bytes(fields[MODE]))
@@ -261,6 +261,23 @@ class _History:
                 if number % _ENTRIES_IN_A_STEP == 0:
                     yield
         self._index_stamp = stamp
+
+    def _worth_a_look(self, index: Index) -> Generator[None, None, list[Entry]]:
+        """No survey has seen what a sparse checkout leaves out, so the verdicts on it are saved."""
+        progress, flags_at = self.search.progress, index.flags_at
+        left_out = [name for name, fields in index.entries if is_skipped(fields, flags_at)]
+        if len(left_out) < _STEPS_WORTH_SAVING:
+            return index.entries
+        if (seal := digest(b"\0".join(left_out))) != progress.left_out[0]:
+            secret = []
+            for name in map(os.fsdecode, left_out):
+                if self._may_be_secret(name):
+                    secret.append(name)
+                yield
+            progress.left_out = seal, secret
+            self._save()
+        plain = set(left_out).difference(map(os.fsencode, progress.left_out[1]))
+        return [each for each in index.entries if each[0] not in plain]
 
     def _learn(self, reader: ObjectReader, name: str, object_id: bytes, lesson: Lesson) -> None:
         path, from_the_top = self._top + name, "/" + name

@@ -38,6 +38,8 @@ class Progress:
     """The stamp of the packs that were searched. A new pack may bring what was not there."""
     edge: list[bytes] = field(default_factory=list)
     """The commits just beyond the limit, whose files those within it may have kept unchanged."""
+    left_out: tuple[str, list[str]] = ("", [])
+    """A digest of the names that a sparse checkout leaves out, and the wanted ones among them."""
 
 
 class VersionSearch:
