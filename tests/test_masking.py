@@ -212,3 +212,20 @@ def test_a_diff_without_its_headers_keeps_its_credentials_masked(in_process, end
     text = ending.join([*secret, *ordinary, ""])
     masked = Workspace(in_process.root).mask(text, "git log -p | tail")
     assert "canary" not in masked and masked.endswith(ending.join([*ordinary, ""]))
+
+
+@pytest.mark.parametrize("name", ["SECRET_PORT", "PASSWORD_PORT", "PIN_ID", "API_TOKEN_VERSION"])
+def test_a_number_is_withheld_under_any_name_that_speaks_of_a_credential(project, api, name):
+    project.write({".env": f"{name}=55443\nAUTH_PORT=9000\n"})
+    (shown,) = project.calls(bash("cat .env"))
+    assert f"{name}=withheld" in shown and "AUTH_PORT=9000" in shown
+
+
+@pytest.mark.parametrize("name", [".env", "secrets.yaml", ".npmrc"])
+def test_a_password_in_a_comment_of_a_file_in_use_is_masked(project, api, name):
+    plain = "# OAuth2Client on k8s-e2e, since 2024-01-02T10:00Z (commit a1b2c3d4)"
+    project.write(
+        {name: f"# old: Cm9xW2pQ7zLk4\nA=1 # was 'x7k2m9q4w', or Tr0ub4dor&9z.\n{plain}\n"}
+    )
+    (shown,) = project.calls(bash(f"cat {name}"), options=["--use-secret", name])
+    assert f"# old: [secret]\nA=1 # was '[secret]', or [secret].\n{plain}" in shown

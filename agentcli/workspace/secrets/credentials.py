@@ -110,10 +110,23 @@ def _credentials_on(line: str) -> Iterator[str]:
         yield from _credentials_of(name, value)
     yield from credentials_in_urls(line)
     yield from _opaque_after_scheme(line)
+    yield from _passwords_in_a_comment(line)
     if not settings:  # a line of a key, a row of a table, or a command, whose hashes are no secret
         yield from (
             each for each in values.opaque_parts(line) if len(each) != 40 or not each.islower()
         )
+
+
+def _passwords_in_a_comment(line: str) -> Iterator[str]:
+    """As in `# old: Cm9xW2pQ7zLk4`. With no name, only a jumble of letters and digits counts."""
+    comment = re.search(r"(?:^|\s)(?:[#;]|//)(.*)", line)
+    for word in re.findall(r"""[^\s"'`=:,()<>]{8,}""", comment[1]) if comment else ():
+        word = word.rstrip(".;")
+        is_a_commit = re.fullmatch(r"[0-9a-f]{7,12}|[0-9a-f]{40}", word)
+        parts = re.split(r"[_./-]", word)
+        is_a_jumble = any(len(re.findall(r"[0-9][A-Za-z]", part)) >= 2 for part in parts)
+        if is_a_jumble and not is_a_commit and not word.startswith("/"):
+            yield word
 
 
 def _settings_on(line: str, *, quoted_only: bool = False) -> Iterator[tuple[str, str]]:

@@ -54,10 +54,14 @@ def names_credential(name: str) -> bool:
     words = words_of(name)
     if not words or words[-1] in _DESCRIBING_WORDS:
         return False
+    return words[-1] == "auth" or _speak_of_a_credential(words)
+
+
+def _speak_of_a_credential(words: list[str]) -> bool:
     pairs = map(str.__add__, words, words[1:])
     if any(each.endswith(_CREDENTIAL_ENDS) for each in (*words, *pairs)):
         return True
-    return words[-1] == "auth" or not _CREDENTIAL_WORDS.isdisjoint(words)
+    return not _CREDENTIAL_WORDS.isdisjoint(words)
 
 
 def suggests_secret(name: str) -> bool:
@@ -82,7 +86,7 @@ def is_harmless(name: str, value: str) -> bool:
     """Plainly so. When in doubt, it is not."""
     if not value or is_reference(value) or is_public(name, value):
         return True
-    if suggests_secret(name):
+    if suggests_secret(name) or _speak_of_a_credential(words_of(name)):
         return False
     if is_flag(value) or re.fullmatch(r"[0-9]{1,5}", value):
         return True
