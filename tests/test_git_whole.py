@@ -2,7 +2,7 @@
 
 import pytest
 from support.api import bash
-from support.git_work import assert_quiet, reftable, repository, sh, work
+from support.git_work import assert_quiet, reftable, reftable_log, repository, sh, work
 from support.project import picture
 
 __all__ = ["repository"]
@@ -240,3 +240,12 @@ def test_no_file_of_a_switch_lands_if_its_reftable_does_not(tabled):
     switch = f"touch new; {reftable(2, {'HEAD': 'refs/heads/side'})}"
     work(tabled, f"{switch}; rm .git/config", code=None)
     assert not (tabled.root / "new").exists()
+
+
+def test_undo_brings_back_no_entry_of_a_reftables_log_whose_commit_is_pruned(tabled):
+    sh(tabled, reftable_log(2, sh(tabled, "git commit-tree -m lost HEAD^{tree}").strip()))
+    work(tabled, reftable_log(3, ""))
+    tabled.run("undo")
+    tabled.run("redo")
+    sh(tabled, "git prune")
+    assert "pruned" in tabled.run("undo", code=1).stderr

@@ -16,7 +16,7 @@ from agentcli.workspace.git.index import objects_needed_by
 from agentcli.workspace.git.index_format import BadIndex, hash_size_of, parse
 from agentcli.workspace.git.layout import locate
 from agentcli.workspace.git.objects import has_all
-from agentcli.workspace.git.reftable import refs_in_stack
+from agentcli.workspace.git.reftable import logged_in_stack, refs_in_stack
 
 # Git itself lets the others, such as `ORIG_HEAD`, outlive their objects.
 _RECORDS = r"index|HEAD|MERGE_HEAD|packed-refs|(refs|logs)/.+|reftable/tables\.list"
@@ -66,9 +66,13 @@ def needs_pruned_objects(
 
 def _ids_in(path: str, name: str, read_file: Callable[[str], bytes], hash_size: int) -> set[bytes]:
     if name == "reftable/tables.list":
-        refs = refs_in_stack(lambda table: read_file(parent_of(path) + table))
-        values = (value for ref, value in refs.items() if re.fullmatch(_RECORDS, ref))
-        data = os.fsencode("\n".join(values))
+
+        def read_table(table: str) -> bytes:
+            return read_file(parent_of(path) + table)
+
+        refs = refs_in_stack(read_table)
+        values = [value for ref, value in refs.items() if re.fullmatch(_RECORDS, ref)]
+        data = os.fsencode("\n".join([*values, *map(bytes.hex, logged_in_stack(read_table))]))
     else:
         data = read_file(path)
     if name == "index":

@@ -1,6 +1,7 @@
 """Real git: run as the user, or through the command."""
 
 import subprocess
+import zlib
 
 import pytest
 
@@ -46,8 +47,20 @@ def reftable(number, refs):
             kind, data = int(bool(value)), bytes.fromhex(value)
         assert len(name) < 16  # so that this fits in one byte:
         records += bytes([0, len(name) * 8 + kind]) + name.encode() + b"\0" + data
+    return _adding(number, b"r" + (len(records) + 30).to_bytes(3) + records + b"\0\0")
+
+
+def reftable_log(number, commit):
+    """The same for one entry of the stash's log. With no commit, it is deleted."""
+    key = b"stash\0".ljust(14, b"\xff")
+    value = bytes(20) + bytes.fromhex(commit) + b"\1A\1a\0\0\0\1m" if commit else b""
+    records = bytes([0, len(key) * 8 + bool(commit)]) + key + value + b"\0\0"
+    return _adding(number, b"g" + (len(records) + 28).to_bytes(3) + zlib.compress(records))
+
+
+def _adding(number, block):
     header = b"REFT\1".ljust(24, b"\0")
-    table = header + b"r" + (len(records) + 30).to_bytes(3) + records + b"\0\0" + header
+    table = header + block + header + bytes(44)
     name, escaped = f"0x{number}-0x{number}-a.ref", "".join(f"\\x{each:02x}" for each in table)
     return f"""mkdir -p .git/reftable; printf '{escaped}' > .git/reftable/{name}; \
     echo {name} >> .git/reftable/tables.list"""

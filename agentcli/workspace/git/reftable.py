@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from agentcli.workspace.git.files import LARGE, read
@@ -20,7 +22,7 @@ def refs_in_table(data: bytes) -> dict[str, str]:
     """Each with what its loose file would hold, which is nothing for a deleted one."""
     if not data.startswith((b"REFT\1", b"REFT\2")):
         raise BadTable("not a reftable")
-    hash_size = 32 if data[4] == 2 and data[24:28] == b"s256" else 20
+    hash_size = _hash_size_of(data)
     refs: dict[str, str] = {}
     block, at = 0, 24 if data[4] == 1 else 28  # the first block includes the file's header
     try:
@@ -38,16 +40,15 @@ def refs_in_table(data: bytes) -> dict[str, str]:
     return refs
 
 
+def _hash_size_of(table: bytes) -> int:
+    return 32 if table[4] == 2 and table[24:28] == b"s256" else 20
+
+
 def _refs_in_block(data: bytes, hash_size: int) -> dict[str, str]:
     refs, at, name = {}, 0, b""
     while at < len(data):
-        kept, at = read_number(data, at)
-        length_and_kind, at = read_number(data, at)
-        length, kind = divmod(length_and_kind, 8)
-        name = name[:kept] + data[at : at + length]
-        if len(name) > _LONGEST_NAME:
-            raise ValueError("a name is too long")
-        _, at = read_number(data, at + length)
+        name, kind, at = _read_key(data, at, name)
+        _, at = read_number(data, at)
         if kind == 3:
             size, at = read_number(data, at)
             value = "ref: " + os.fsdecode(data[at : at + size])
@@ -72,3 +73,45 @@ def refs_in_stack(read_file: Callable[[str], bytes]) -> dict[str, str]:
         except BadTable:
             return {}  # git, too, can read no ref then
     return refs
+
+
+def logged_in_stack(read_file: Callable[[str], bytes]) -> set[bytes]:
+    """The ids that the refs have had, by their logs. Of a damaged table, those that can be read."""
+    entries: dict[bytes, bytes] = {}
+    for name in read_file("tables.list").replace(b"\0", b"").split():
+        with suppress(IndexError, ValueError, zlib.error):
+            entries.update(_log_entries(read_file(os.fsdecode(name))))
+    return set(filter(any, entries.values()))
+
+
+def _log_entries(table: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Each one's key and new id, which is empty if it is deleted."""
+    hash_size, block = _hash_size_of(table), int.from_bytes(table[-20:-12])
+    rest = table[block or (24 if table[4] == 1 else 28) :]
+    while rest.startswith(b"g"):
+        stream = zlib.decompressobj()
+        data = stream.decompress(rest[4:], 1 << 24)
+        rest, end = stream.unused_data, len(data) - 2 - 3 * int.from_bytes(data[-2:])
+        at, key = 0, b""
+        while at < end:
+            key, kind, at = _read_key(data, at, key)
+            yield key, data[at + hash_size : at + 2 * hash_size] if kind else b""
+            if kind:
+                at = _after_text(data, _after_text(data, at + 2 * hash_size))  # name and email
+                at = _after_text(data, read_number(data, at)[1] + 2)  # time, zone and message
+
+
+def _after_text(data: bytes, at: int) -> int:
+    size, at = read_number(data, at)
+    return at + size
+
+
+def _read_key(data: bytes, at: int, previous: bytes) -> tuple[bytes, int, int]:
+    """With the kind of its value, and where that starts."""
+    kept, at = read_number(data, at)
+    length_and_kind, at = read_number(data, at)
+    length, kind = divmod(length_and_kind, 8)
+    key = previous[:kept] + data[at : at + length]
+    if len(key) > _LONGEST_NAME:
+        raise ValueError("a name is too long")
+    return key, kind, at + length
