@@ -139,3 +139,26 @@ def test_a_named_password_is_masked_however_git_prints_it(project, api, show):
     bundle_with_an_old_secret(project)
     (result,) = project.calls(bash(f"git fetch -q b HEAD; {show}"))
     assert "DB_PASSWORD=[secret]" in result and "Tr0ub" not in api.sent
+
+
+@pytest.mark.parametrize("show", ["git show", "git grep -h =", "git log -1; cat ci.sh lex.py"])
+def test_source_code_that_sets_a_token_stays_readable_beside_git(project, show):
+    files = {"ci.sh": 'export API_TOKEN="$token"\n', "lex.py": 'EOS_TOKEN="<|endoftext|>"\r\n'}
+    project.write(files)
+    project.commit()
+    (result,) = project.calls(bash(show))
+    assert all(text.strip() in result for text in files.values())
+
+
+def test_so_does_a_line_that_the_command_itself_has_written(project):
+    project.write({"ci.sh": "true\n"})
+    project.commit()
+    (result,) = project.calls(bash("echo 'API_TOKEN=$token' >> ci.sh; git diff"), mode="write")
+    assert "+API_TOKEN=$token" in result
+
+
+def test_a_patch_makes_no_named_password_readable(project, api):
+    bundle_with_an_old_secret(project)
+    project.write({"a.patch": "+++ b/.env\n@@ -1 +1 @@\n DB_PASSWORD=canary-Tr0ub\n"})
+    project.calls(bash("git fetch -q b HEAD; git grep -h PASSWORD FETCH_HEAD~"))
+    assert "Tr0ub" not in api.sent

@@ -70,12 +70,11 @@ class Lesson:
         if self._lines or words:
             lines, names = LineMask(self._lines), LineMask(words)
             settings = _settings_of(words, self._lines)
-            for name, data in _open_files(access, survey, first=self._extensions):
-                if not _is_a_patch(data):
-                    lines.leave_those_in(data)
-                    if names and name.rpartition(".")[2] in SOURCE_EXTENSIONS:
-                        # After its setting's name, as in a copy, it is the password itself.
-                        names.leave_those_in(settings.sub(lambda found: found[1] or b"", data))
+            for name, data in open_files(access, survey, first=self._extensions):
+                lines.leave_those_in(data)
+                if names and name.rpartition(".")[2] in SOURCE_EXTENSIONS:
+                    # After its setting's name, as in a copy, it is the password itself.
+                    names.leave_those_in(settings.sub(lambda found: found[1] or b"", data))
                 yield
             self._credentials.lines += filter(None, (lines, names))
         masks.add(self._credentials)
@@ -113,7 +112,7 @@ def _is_a_patch(data: bytes) -> bool:
     return b"\n@@ -" in data
 
 
-def _open_files(access: Access, survey: Survey, first: set[str]) -> Iterator[tuple[str, bytes]]:
+def open_files(access: Access, survey: Survey, first: set[str]) -> Iterator[tuple[str, bytes]]:
     """As many as there is room for, and those with one of these extensions before the others."""
     products = Products(access.root, Tree(access.root, access))
     folders = [
@@ -135,4 +134,5 @@ def _open_files(access: Access, survey: Survey, first: set[str]) -> Iterator[tup
                     with suppress(OSError):  # its lines then stay masked
                         data = cursor.read(path, _LARGEST_OPEN_FILE)
                         room -= len(data)
-                        yield name, data
+                        if not _is_a_patch(data):
+                            yield name, data

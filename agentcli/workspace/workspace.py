@@ -22,6 +22,7 @@ from agentcli.workspace.layer import Layer, cursor_for, on_disk, resolve
 from agentcli.workspace.layer_secrets import LayerSecrets
 from agentcli.workspace.listing import Tree
 from agentcli.workspace.masks import GitPaths, Masks
+from agentcli.workspace.open_settings import OpenSettings
 from agentcli.workspace.rules import Rules
 from agentcli.workspace.secrets.masking import Mask
 from agentcli.workspace.survey import way_to
@@ -91,6 +92,7 @@ class Workspace:
         self._added_trees: dict[str, Tree] = {}
         self.masks = Masks()
         self.committed = CommittedSecrets(self.access, self.masks)
+        self._open_settings = OpenSettings(self.access)
         self.layer_secrets = LayerSecrets(self.access, self.masks)
         for folder in added:
             self.add_folder(folder)
@@ -196,7 +198,7 @@ class Workspace:
         if "git" in command:
             from agentcli.workspace.secrets.git_output import mask_git_output
 
-            masked = mask_git_output(masked, command, is_listed)
+            masked = mask_git_output(masked, command, is_listed, self._open_settings.has)
         self.has_masked |= masked != text
         return masked
 

@@ -39,8 +39,17 @@ _VARIABLE = (
 )
 
 
-def mask_git_output(text: str, command: str, is_listed: Callable[[str], bool]) -> str:
-    """`is_listed` says of a path as git names it whether the user hides it."""
+def mask_git_output(
+    text: str, command: str, is_listed: Callable[[str], bool], is_open: Callable[[str], bool]
+) -> str:
+    """`is_listed` says of a path as git names it whether the user hides it.
+
+    `is_open` says of a setting whether an ordinary file has it.
+    """
+
+    def masked_variable(found: re.Match[str]) -> str:
+        setting, masked = found["setting"], _masked_variable(found)
+        return found[0] if masked == found[0] or setting in command or is_open(setting) else masked
 
     @cache
     def is_secret(path: str) -> bool:
@@ -57,7 +66,7 @@ def mask_git_output(text: str, command: str, is_listed: Callable[[str], bool]) -
         elif verb == "grep":
             text = _masked_hits(text, words, is_secret)
         if verb in _PRINTS_FILES:  # by its id, or with its name left out
-            text = re.sub(_VARIABLE, _masked_variable, text)
+            text = re.sub(_VARIABLE, masked_variable, text)
     return text
 
 
