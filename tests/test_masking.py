@@ -229,3 +229,15 @@ def test_a_password_in_a_comment_of_a_file_in_use_is_masked(project, api, name):
     )
     (shown,) = project.calls(bash(f"cat {name}"), options=["--use-secret", name])
     assert f"# old: [secret]\nA=1 # was '[secret]', or [secret].\n{plain}" in shown
+
+
+@pytest.mark.parametrize(
+    "text",
+    [f"a {PASSWORD}", private_key(), "+++ b/.env\n@@ -0,0 +1 @@\n+DB_HOST=canary.corp\n"],
+    ids=["password", "key", "diff"],
+)
+def test_the_user_is_told_which_input_was_masked(project, text):
+    project.write({"debug.log": text, "plain.log": "\x1b[31mA=[secret]\x1b[0m"})
+    told = project.ask("-f", "debug.log", "-f", "plain.log", stdin=text).stderr
+    assert "Secrets in debug.log were masked" in told and "Secrets in stdin were masked" in told
+    assert "plain.log" not in told

@@ -76,7 +76,7 @@ class Conversation:
         async with self._at_work(emit):
             room = result_room(self.model.spec.window)
             attached = [
-                *await masked(attachments, self._shared),
+                *await masked(attachments, self._shared, emit),
                 *await all_named_in(prompt, mentions, self._shared, room, emit),
             ]
             return await self._take_turn(lambda to: self._agent.run(prompt, to, attached), emit)

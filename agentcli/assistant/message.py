@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
 from agentcli.assistant import attachments
 from agentcli.assistant.shared import Shared
-from agentcli.events import Emit, Event
+from agentcli.events import Emit, Event, Notice
 from agentcli.sandbox.output.terminal import without_escape_codes
 from agentcli.session.output import Output
 from agentcli.threads import in_thread
 from agentcli.workspace import Workspace
+from agentcli.workspace.secrets.diffs import mask_secret_files_in_diffs
+from agentcli.workspace.secrets.masking import MASK
+from agentcli.workspace.secrets.private_keys import mask_private_keys
+
+_LIKE_A_LINE_OF_A_KEY = "Zq8Xk2Lm" * 8
 
 
 async def all_named_in(
@@ -28,15 +34,32 @@ async def all_named_in(
     return attached + [skill.attachment(arguments) for skill in called]
 
 
-async def masked(given: Sequence[Output], shared: Shared) -> list[Output]:
+async def masked(given: Sequence[Output], shared: Shared, emit: Emit) -> list[Output]:
     """What comes with a message, such as a piped log. Without any, nothing is waited for."""
     workspace = shared.resources.workspace
 
-    def mask() -> list[Output]:
+    def mask(tell: Emit) -> list[Output]:
         workspace.survey()
-        return [replace(each, text=_masked_input(each.text, workspace)) for each in given]
+        shown = [replace(each, text=_masked_input(each.text, workspace)) for each in given]
+        for before, after in zip(given, shown, strict=True):
+            if after.text != before.text or _was_masked_when_read(before.text):
+                tell(Notice(f"Secrets in {_name_of(before)} were masked: the model sees {MASK}."))
+        return shown
 
-    return await in_thread(mask) if given else []
+    return await _off_the_loop(mask, emit) if given else []
+
+
+def _name_of(given: Output) -> str:
+    tag = re.match(r'<input from="(.*)">\n', given.text)
+    return tag[1] if tag else "an attachment"
+
+
+def _was_masked_when_read(text: str) -> bool:
+    """Keys and diffs are. A mask that the input itself spells out stands in neither."""
+    if MASK not in text:
+        return False
+    refilled = text.removesuffix("\n</input>").replace(MASK, _LIKE_A_LINE_OF_A_KEY)
+    return mask_private_keys(mask_secret_files_in_diffs(refilled)) != refilled
 
 
 def _masked_input(text: str, workspace: Workspace) -> str:
