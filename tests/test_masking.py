@@ -241,3 +241,18 @@ def test_the_user_is_told_which_input_was_masked(project, text):
     told = project.ask("-f", "debug.log", "-f", "plain.log", stdin=text).stderr
     assert "Secrets in debug.log were masked" in told and "Secrets in stdin were masked" in told
     assert "plain.log" not in told
+
+
+def test_an_app_still_gets_the_limits_and_switches_of_its_credentials(project):
+    settings = (
+        "ACCESS_TOKEN_EXPIRE_MINUTES=30\nPASSWORD_MIN_LENGTH=8\nRESET_PASSWORD_ENABLED=true\n"
+        "TOKEN_TTL=3600\nMAX_TOKENS=4096\nOAUTH_TOKEN_URL=http://localhost:8080/token\n"
+    )
+    project.write({".env": settings, ".env.example": settings})
+    assert project.calls(bash("cat .env"), bash("cat .env.example")) == [settings.strip()] * 2
+
+
+def test_a_name_or_a_measure_in_a_comment_is_no_password(project):
+    words = "mistralai/Mixtral-8x7B-Instruct-v0.1 1h30m15s 1920x1080x24"
+    project.write({".env": f"# such as {words}\n", "notes.md": words})
+    assert project.calls(bash("cat notes.md")) == [words]

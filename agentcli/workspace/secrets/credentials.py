@@ -123,10 +123,15 @@ def _passwords_in_a_comment(line: str) -> Iterator[str]:
     for word in re.findall(r"""[^\s"'`=:,()<>]{8,}""", comment[1]) if comment else ():
         word = word.rstrip(".;")
         is_a_commit = re.fullmatch(r"[0-9a-f]{7,12}|[0-9a-f]{40}", word)
-        parts = re.split(r"[_./-]", word)
-        is_a_jumble = any(len(re.findall(r"[0-9][A-Za-z]", part)) >= 2 for part in parts)
+        is_a_jumble = any(map(_is_a_jumble, re.split(r"[_./-]", word)))
         if is_a_jumble and not is_a_commit and not word.startswith("/"):
             yield word
+
+
+def _is_a_jumble(part: str) -> bool:
+    """A measure, such as `8x7B` or `1h30m15s`, is none."""
+    is_a_measure = re.fullmatch(r"(?:[0-9]++[xdhmsBKMG])+[0-9]*", part)
+    return len(re.findall(r"[0-9][A-Za-z]", part)) >= 2 and not is_a_measure
 
 
 def _settings_on(line: str, *, quoted_only: bool = False) -> Iterator[tuple[str, str]]:

@@ -26,12 +26,14 @@ _DOUBTFUL_WORDS = word_set(
     "key keys auth private cookie session signature sig seed otp totp code cvv license bearer jwt"
     " hmac"
 )
+_MEASURES = word_set(
+    "length ttl timeout expiry expires expiration lifetime seconds minutes hours days limit"
+)
 # A name that ends in one of these tells something about a secret, and is not the secret.
-_DESCRIBING_WORDS = word_set(
+_DESCRIBING_WORDS = _MEASURES | word_set(
     "url uri endpoint host hostname domain port file path dir name names id arn type header method"
     " backend provider driver class module model hasher algorithm enabled disabled required secure"
-    " length ttl timeout expiry expires expiration lifetime seconds minutes hours days limit user"
-    " username email region prefix version env var command cmd"
+    " user username email region prefix version env var command cmd"
 )
 _FLAGS = word_set(
     "true false yes no on off none null auto always never enabled disabled development dev test"
@@ -52,9 +54,14 @@ def words_of(name: str) -> list[str]:
 def names_credential(name: str) -> bool:
     """Such as `DB_PASSWORD` and `apiKey`, but not `PASSWORD_FILE` or `CACHE_KEY`."""
     words = words_of(name)
-    if not words or words[-1] in _DESCRIBING_WORDS:
+    if not words or words[-1] in _DESCRIBING_WORDS or _name_a_measure(words):
         return False
     return words[-1] == "auth" or _speak_of_a_credential(words)
+
+
+def _name_a_measure(words: list[str]) -> bool:
+    """Such as `TOKEN_TTL` and `MAX_TOKENS`, which a program reads as a number."""
+    return not _MEASURES.isdisjoint(words[-1:]) or ("max" in words and words[-1] == "tokens")
 
 
 def _speak_of_a_credential(words: list[str]) -> bool:
@@ -67,7 +74,7 @@ def _speak_of_a_credential(words: list[str]) -> bool:
 def suggests_secret(name: str) -> bool:
     """Wider than `names_credential`: `CACHE_KEY` may be one."""
     words = words_of(name)
-    if not words or words[-1] in _DESCRIBING_WORDS:
+    if not words or words[-1] in _DESCRIBING_WORDS or _name_a_measure(words):
         return False
     is_doubtful = words[-1].endswith("key") or not _DOUBTFUL_WORDS.isdisjoint(words)
     return is_doubtful or names_credential(name)
@@ -86,10 +93,13 @@ def is_harmless(name: str, value: str) -> bool:
     """Plainly so. When in doubt, it is not."""
     if not value or is_reference(value) or is_public(name, value):
         return True
-    if suggests_secret(name) or _speak_of_a_credential(words_of(name)):
+    if suggests_secret(name):
         return False
-    if is_flag(value) or re.fullmatch(r"[0-9]{1,5}", value):
+    if is_flag(value):
         return True
+    if re.fullmatch(r"[0-9]{1,5}", value):  # it could be a PIN
+        words = words_of(name)
+        return _name_a_measure(words) or not _speak_of_a_credential(words)
     return all(map(_is_loopback, value.split(",")))
 
 
