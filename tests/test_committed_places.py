@@ -1,10 +1,13 @@
 """A secret file is found wherever git keeps it, and whenever it came there."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
 from support.api import bash
 from support.git_history import SECRETS, commit, learned
+
+from agentcli.workspace import Workspace
 
 
 @pytest.mark.parametrize("is_a_script", [False, True])
@@ -117,6 +120,14 @@ def test_a_password_in_a_fetch_that_does_not_land_is_masked_by_its_name(project,
         'git -C "$(pwd -P)" -c user.name="A B" show FETCH_HEAD~:.env',
         "git show \\\n FETCH_HEAD~:.env",
         "git grep -z DB_ FETCH_HEAD~",
+        "git grep -E 'HOST|PASSWORD' FETCH_HEAD~",
+        "for each in FETCH_HEAD~; do git grep DB_ $each; done",
+        "echo FETCH_HEAD~ | xargs git grep DB_",
+        "git show $(git rev-list FETCH_HEAD -- .env | tail -1):.env",
+        'echo "`git show FETCH_HEAD~:.env`"',
+        'git log -1 --format="format:$(git show FETCH_HEAD~:.env)"',
+        "git show 'FETCH_HEAD~':'.env'",
+        "git 2>&1 show FETCH_HEAD~:.env>/tmp/old; cat /tmp/old",
     ],
 )
 def test_a_file_that_git_names_is_masked_however_the_call_is_written(project, api, show):
@@ -162,3 +173,24 @@ def test_a_patch_makes_no_named_password_readable(project, api):
     project.write({"a.patch": "+++ b/.env\n@@ -1 +1 @@\n DB_PASSWORD=canary-Tr0ub\n"})
     project.calls(bash("git fetch -q b HEAD; git grep -h PASSWORD FETCH_HEAD~"))
     assert "Tr0ub" not in api.sent
+
+
+def test_a_hit_that_only_mentions_a_secret_file_stays_readable(project):
+    project.write({"compose.yml": "- ./.env:/app/.env\n"})
+    project.commit()
+    (result,) = project.calls(bash("git grep -e app -- compose.yml"))
+    assert result == "compose.yml:- ./.env:/app/.env"
+
+
+def test_a_named_password_has_only_a_little_of_a_large_root_read(in_process):
+    def bytes_read():
+        return int(Path("/proc/thread-self/io").read_text().split()[1])
+
+    in_process.write({f"{number}.c": "x" * 900_000 for number in range(20)})
+    in_process.write({"z/ci.sh": "API_TOKEN=$token\n"})
+    workspace = Workspace(in_process.root)
+    workspace.survey()
+    before = bytes_read()
+    masked = workspace.mask("API_TOKEN=$token\nDB_PASSWORD=canary-Tr0ub", "git show")
+    assert masked == "API_TOKEN=$token\nDB_PASSWORD=[secret]"
+    assert bytes_read() - before < 8_000_000  # the event loop waits meanwhile

@@ -112,22 +112,24 @@ def _is_a_patch(data: bytes) -> bool:
     return b"\n@@ -" in data
 
 
-def open_files(access: Access, survey: Survey, first: set[str]) -> Iterator[tuple[str, bytes]]:
+def open_files(
+    access: Access, survey: Survey, first: set[str], room: int = _ROOM_FOR_OPEN_FILES
+) -> Iterator[tuple[str, bytes]]:
     """As many as there is room for, and those with one of these extensions before the others."""
     products = Products(access.root, Tree(access.root, access))
     folders = [
         folder
         for folder in survey.folders.values()
         if not folder.scope.git_folder and not is_in_dependencies(folder.path)
-        if products.of(folder.path).is_precious  # a secret's copy may land in a build folder
     ]
-    room = _ROOM_FOR_OPEN_FILES
     with Cursor() as cursor:
         for is_first in (True, False):
             for folder in folders:
-                for name in folder.files:
-                    path = folder.path + name
-                    if (os.path.splitext(name)[1] in first) != is_first or path in survey.hidden:
+                names = [n for n in folder.files if (os.path.splitext(n)[1] in first) == is_first]
+                if not names or not products.of(folder.path).is_precious:
+                    continue  # a secret's copy may land in a build folder
+                for name in names:
+                    if (path := folder.path + name) in survey.hidden:
                         continue
                     if (room := room - _COST_OF_OPENING) < 0:
                         return

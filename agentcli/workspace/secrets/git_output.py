@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import takewhile
 
 from agentcli.workspace.secrets import values
 from agentcli.workspace.secrets.credentials import credentials_in
@@ -21,14 +22,19 @@ from agentcli.workspace.secrets.diffs import (
 from agentcli.workspace.secrets.names import word_set
 from agentcli.workspace.secrets.urls import credentials_in_urls
 
-_ARGUMENT = r"""(?:"[^"]*+"|'[^']*+'|\$\([^()]*+\)|\S)++"""
+_ENCLOSED = r""""[^"]*+"|'[^']*+'|\$\([^()]*+\)"""
+_ARGUMENT = rf"(?>(?:{_ENCLOSED}|\S)+)"
 _OPTION = rf"(?:-[Cc]|--git-dir|--work-tree|--namespace)\s++{_ARGUMENT}|-{_ARGUMENT}"
-_CALL = rf"\bgit(?:[ \t]++(?:{_OPTION}))*+[ \t]++(?P<verb>[a-z-]+)(?P<arguments>[^;&|\n]*)"
+_CALL = (
+    rf"\bgit(?>(?:[ \t]++(?:{_OPTION}))*)[ \t]++(?P<verb>[a-z-]+)"
+    rf"(?P<arguments>(?>(?:{_ENCLOSED}|[^;&|\n])*))"
+)
+_NO_PART_OF_A_CALL = r"\\\n|[0-9]?>&[0-9]"
 _PRINTS_FILES = word_set(
     "archive cat-file diff diff-index diff-tree fast-export format-patch grep log show stash"
     " whatchanged"
 )
-_WORD = r""""([^"]*)"|'([^']*)'|([^\s"'()]+)"""
+_WORD = rf"""(?>(?:{_ENCLOSED}|[^\s"'`()<>])+)"""
 _FILE_AT_A_REVISION = r"[^:]*:(?:[0-3]:)?(?P<path>[^!^(].*)"
 _HIT = r"(?P<first>[^:\0]{1,500})[:\0](?:(?P<second>[^:\0]{1,500})[:\0])?"
 _NUMBER_AFTER_A_PATH = r"[:=\0-](?:\d+[:=\0-])?"
@@ -55,19 +61,27 @@ def mask_git_output(
     def is_secret(path: str) -> bool:
         return has_secret_name(path) or is_listed(path)
 
-    for call in re.finditer(_CALL, command.replace("\\\n", "")):
+    for call in _calls_in(re.sub(_NO_PART_OF_A_CALL, "", command)):
         verb = call["verb"]
-        words = ["".join(parts) for parts in re.findall(_WORD, call["arguments"])]
+        words = [re.sub("[\"']", "", each) for each in re.findall(_WORD, call["arguments"])]
         printed = list(_files_printed(verb, words))
         if any(map(is_secret, printed)):
             text = "\n".join(map(masked_line, text.split("\n")))
         elif any(map(is_settings_name, printed)):
             text = "\n".join(map(masked_if_a_login, text.split("\n")))
         elif verb == "grep":
-            text = _masked_hits(text, words, is_secret)
+            is_computed = bool(re.search(r"[$`]", call["arguments"])) or "xargs" in command
+            text = _masked_hits(text, None if is_computed else _revisions_in(words), is_secret)
         if verb in _PRINTS_FILES:  # by its id, or with its name left out
             text = re.sub(_VARIABLE, masked_variable, text)
     return text
+
+
+def _calls_in(command: str) -> Iterator[re.Match[str]]:
+    for call in re.finditer(_CALL, command):
+        yield call
+        for enclosed in re.findall(_ENCLOSED, call["arguments"]):
+            yield from _calls_in(enclosed[1:-1])
 
 
 def _files_printed(verb: str, words: list[str]) -> Iterator[str]:
@@ -80,12 +94,22 @@ def _files_printed(verb: str, words: list[str]) -> Iterator[str]:
             yield found["path"]
 
 
-def _masked_hits(text: str, words: list[str], is_secret: Callable[[str], bool]) -> str:
-    """Without a revision too: for a file with a stand-in, git searches what was staged."""
+def _revisions_in(words: list[str]) -> list[str]:
+    """Paths come after `--`."""
+    return list(takewhile(lambda word: word != "--", words))
+
+
+def _masked_hits(text: str, revisions: list[str] | None, is_secret: Callable[[str], bool]) -> str:
+    """Without a revision too: for a file with a stand-in, git searches what was staged.
+
+    `revisions` is None if the shell computes them, so that any name may be one.
+    """
     lines, starts = text.split("\n"), set()
     for hit in filter(None, (re.match(_HIT, line) for line in lines)):
         first, second = hit["first"], hit["second"]
-        is_revision = first in words or re.fullmatch(r"[0-9a-f]{7,64}", first)
+        is_revision = (
+            revisions is None or first in revisions or re.fullmatch(r"[0-9a-f]{7,64}", first)
+        )
         if is_secret(first.strip('"')):
             starts.add(first)
         elif second and is_revision and is_secret(second.strip('"')):
