@@ -1,20 +1,21 @@
-"""Finds what `git gc` has since made impossible to undo: it prunes objects, and packs refs."""
+"""Finds the records that can no longer land, since `git gc` has pruned what they name."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from agentcli.undo.state import ABSENT
-from agentcli.undo.step import Step
-from agentcli.workspace.files import Cursor, parent_of
+from agentcli.undo.moved_on import Wanted
+from agentcli.workspace.files import parent_of
 from agentcli.workspace.git.files import LARGE, read
 from agentcli.workspace.git.index import objects_needed_by
 from agentcli.workspace.git.index_format import BadIndex, hash_size_of, parse
-from agentcli.workspace.git.layout import locate
+from agentcli.workspace.git.layout import Place, locate
+from agentcli.workspace.git.object_reader import ObjectReader
 from agentcli.workspace.git.objects import has_all
 from agentcli.workspace.git.reftable import logged_in_stack, refs_in_stack
 
@@ -23,45 +24,52 @@ _RECORDS = r"index|HEAD|MERGE_HEAD|packed-refs|(refs|logs)/.+|reftable/tables\.l
 _ID = rb"[0-9a-f]{40}(?:[0-9a-f]{24})?"
 
 
-def was_packed(step: Step, steps: Mapping[str, Step], staging: Cursor) -> bool:
-    """A ref whose file is gone, as the turn or its undo would leave it, but which lives on."""
-    folder = step.change.product.path
-    place = locate(step.change.path.removeprefix(folder))
-    if step.now != ABSENT or not place.name.startswith("refs/"):
-        return False
-    packed_refs = f"{folder}{place.common}packed-refs"
-    is_put_back = step.wanted.kind == "file" and step.change.after == ABSENT
-    if not step.is_done and (not is_put_back or packed_refs in steps):
-        return False
-    before, found, _ = read(Path(packed_refs), LARGE).partition(b" %b\n" % os.fsencode(place.name))
-    if not found or step.is_done:
-        return bool(found)
-    return not before.endswith(staging.read(step.source, LARGE).strip())
+def needs_pruned_objects(git_folder: str, wanted: Mapping[str, Wanted]) -> bool:
+    """`wanted` has a draft's new objects too, which may build on pruned ones."""
 
-
-def needs_pruned_objects(
-    step: Step, steps: Mapping[str, Step], live: Cursor, staging: Cursor
-) -> bool:
     def as_now(path: str) -> bytes:
-        with suppress(OSError):
-            return live.read(path, LARGE)
-        return b""
+        return read(Path(path), LARGE)
 
     def as_wanted(path: str) -> bytes:
-        its = steps.get(path)
-        with suppress(OSError):
-            return staging.read(its.source, LARGE) if its and its.source else as_now(path)
-        return b""
+        source = wanted[path].source if path in wanted else path
+        return as_now(source) if source else b""
 
-    folder, path = step.change.product.path, step.change.path
-    place = locate(path.removeprefix(folder))
-    if step.wanted.kind != "file" or not re.fullmatch(_RECORDS, place.name):
-        return False
-    common = Path(folder, place.common)
-    hash_size = hash_size_of(read(common / "config"))
-    ids = _ids_in(path, place.name, as_wanted, hash_size)
-    ids -= _ids_in(path, place.name, as_now, hash_size)
-    return bool(ids) and not has_all(common / "objects", ids)
+    by_repository: dict[str, dict[str, Place]] = defaultdict(dict)
+    for path in (path for path, its in wanted.items() if its.source):
+        place = locate(path.removeprefix(git_folder))
+        by_repository[git_folder + place.common][path] = place
+    for common, places in by_repository.items():
+        if any(place.role == "pack" for place in places.values()):
+            continue  # it may hold anything
+        hash_size, ids = hash_size_of(as_wanted(common + "config")), set[bytes]()
+        for path, (_, _, name) in places.items():
+            if re.fullmatch(_RECORDS, name):
+                named = _ids_in(path, name, as_wanted, hash_size)
+                ids |= named - _ids_in(path, name, as_now, hash_size)
+        new = {path: wanted[path].source for path in places if places[path].role == "loose object"}
+        if ids and new:
+            ends = _ids_in(common + "shallow", "shallow", as_wanted, hash_size)
+            with ObjectReader([common + "objects"], hash_size, new) as objects:
+                ids = _needed_besides(new, ids, ends, objects)
+        if ids and not has_all(Path(common, "objects"), ids):
+            return True
+    return False
+
+
+def _needed_besides(
+    paths: Iterable[str], ids: set[bytes], ends: set[bytes], objects: ObjectReader
+) -> set[bytes]:
+    """What `ids` need besides the loose objects at `paths`. History stops at `ends`."""
+    new = {bytes.fromhex("".join(path.split("/")[-2:])) for path in paths}
+    needed, waiting = set(ids), ids & new
+    while waiting:
+        object_id = waiting.pop()
+        if object_id not in ends and (commit := objects.commit(object_id)):
+            files = (its for folder in objects.files_changed_by(commit) for _, its in folder)
+            links = {commit.tree, *commit.parents, *files} - {b""} - needed
+            needed |= links
+            waiting |= links & new
+    return needed - new
 
 
 def _ids_in(path: str, name: str, read_file: Callable[[str], bytes], hash_size: int) -> set[bytes]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from dataclasses import replace
 
 from agentcli.undo import locks
@@ -19,6 +20,21 @@ from agentcli.workspace.products import SOURCE, Products
 _MOVED_ON = "the repository has moved on since"
 _PRUNED = "git has since pruned commits or files that this would need"
 _MAY_BE_THE_LAST = "it may be all that is left of something that cannot be put back"
+
+
+def _obstacle_in_git(folder: str, steps: list[Step]) -> str:
+    from agentcli.undo.after_gc import needs_pruned_objects
+    from agentcli.undo.moved_on import Wanted, record_at_odds
+
+    wanted = {}
+    for step in (each for each in steps if each.change.is_of_a_file):
+        path, states = step.change.path, step.change.states
+        source = path if step.is_done else step.source
+        written_at = max(state.mtime for state in states)
+        wanted[path] = Wanted(source if step.wanted.kind == "file" else "", written_at)
+    if needs_pruned_objects(folder, wanted):
+        return _PRUNED
+    return CHANGED_SINCE if record_at_odds(folder, wanted) else ""
 
 
 class Reversal:
@@ -213,15 +229,13 @@ class Reversal:
                     del self._steps[step.change.path]
 
     def _keep_history_whole(self) -> None:
-        steps, staging = self._steps, self._staging
-        for step in steps.values():
-            if step.change.product.role == "git" and not step.obstacle:
-                from agentcli.undo.after_gc import needs_pruned_objects, was_packed
-
-                if was_packed(step, steps, staging):
-                    step.obstacle = CHANGED_SINCE
-                elif not step.is_done and needs_pruned_objects(step, steps, self._live, staging):
-                    step.obstacle = _PRUNED
+        by_folder = defaultdict(list)
+        for step in self._steps.values():
+            if step.change.product.role == "git":
+                by_folder[step.change.product.path].append(step)
+        for folder, steps in by_folder.items():
+            if not any(step.obstacle for step in steps):
+                steps[0].obstacle = _obstacle_in_git(folder, steps)
 
     def _keep_together(self) -> None:
         """Half a database, half an installation or half a commit is worse than none."""
@@ -249,7 +263,9 @@ class Reversal:
             return
         moving_back = {step.wanted.key for step in self._pending() if step.wanted.is_moved}
         for step in self._pending():
-            if step.wanted == ABSENT and step.now.has_content and step.now.key not in moving_back:
+            goes = step.wanted == ABSENT and step.now.has_content
+            # Git's records stay as a whole, and a commit or a stash may hold it too.
+            if step.change.product.role == "git" or (goes and step.now.key not in moving_back):
                 step.obstacle = _MAY_BE_THE_LAST
 
     def _stays_lost(self, step: Step) -> bool:

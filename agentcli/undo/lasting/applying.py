@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import filecmp
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from agentcli.errors import MergeConflict
 from agentcli.text import encoding_of, is_binary, listed
+from agentcli.undo.after_gc import needs_pruned_objects
 from agentcli.undo.gate import Review
 from agentcli.undo.git_gate import could_hold_hooks, hook_folders_made_by
 from agentcli.undo.history import UndoHistory
 from agentcli.undo.landing import Conflict
 from agentcli.undo.lasting.draft import Entry, LastingDraft
+from agentcli.undo.moved_on import Wanted, record_at_odds
 from agentcli.undo.proposal import LARGEST_COPIED, Proposal
 from agentcli.undo.state import ABSENT, State
 from agentcli.workspace import files
@@ -111,10 +114,26 @@ class _Merge:
             is_wanted = entry.product.role != "cache" or entry.new == ABSENT
             if is_wanted and (proposal := self._propose(path, entry)):
                 review.proposals.append(proposal)
+        self._look_for_records_at_odds()
         left_out = review.leave_out_collided(self._can_do_without)
         self.has_left_out_an_index = any(product.role == "git" for product in left_out)
         review.proposals = self._without_folders_in_use(review.proposals)
         return review
+
+    def _look_for_records_at_odds(self) -> None:
+        draft, conflicts = self._draft, self._review.conflicts
+        by_product: dict[Product, dict[str, Wanted]] = defaultdict(dict)
+        for path, (base, new, product) in draft.entries.items():
+            if product.role == "git" and "file" in (base.kind, new.kind):
+                source = draft.path_of(new) if new.kind == "file" else ""
+                by_product[product][path] = Wanted(source, new.mtime)
+        for product, wanted in by_product.items():
+            if product in conflicts.values() or not self._live.status(product.path + "HEAD"):
+                continue
+            if path := record_at_odds(product.path, wanted):
+                conflicts[path] = product
+            elif needs_pruned_objects(product.path, wanted):
+                conflicts[product.path + "objects"] = product
 
     def _can_do_without(self, product: Product) -> bool:
         """A build can be made again. So can git's index, unless commits or a merge go with it."""

@@ -1,0 +1,131 @@
+"""Whether changes to git's records, made earlier, still mean what they meant then.
+
+Each file that they change may be as it was, and yet a ref be another: git also keeps refs in
+`packed-refs`, and `HEAD` leans on a branch. Undo, redo and `drafts apply` all ask here.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from agentcli.workspace.git.files import LARGE, read
+from agentcli.workspace.git.layout import locate
+
+
+class Wanted(NamedTuple):
+    source: str
+    """Where the file's content waits. Empty if there is to be no file."""
+    written_at: int
+    """When git first wrote that content."""
+
+
+def record_at_odds(git_folder: str, wanted: Mapping[str, Wanted]) -> str:
+    """The path of one that should not land. "" if none. `wanted` has those that are done, too."""
+    owners = defaultdict(set)
+    for path in wanted:
+        place = locate(path.removeprefix(git_folder))
+        owners[git_folder + place.common].add(git_folder + place.owner)
+    for common, its_owners in owners.items():
+        if os.path.exists(common + "HEAD"):
+            now, then = _Records(common, {}), _Records(common, wanted)
+            for name in (*_overridden(now, then), *_clashing(now, then)):
+                return common + name
+            for owner in sorted(its_owners):
+                if _leaves_head_astray(owner, now, then):
+                    return owner + "HEAD"
+    return ""
+
+
+class _Records:
+    """A repository's, with `wanted` laid over them."""
+
+    def __init__(self, common: str, wanted: Mapping[str, Wanted]) -> None:
+        self.common = common
+        self._wanted = wanted
+        self.changed = {
+            p.removeprefix(common): w for p, w in wanted.items() if p.startswith(common)
+        }
+        self.changed_refs = [name for name in self.changed if name.startswith("refs/")]
+
+    def text(self, path: str) -> str:
+        source = self._wanted[path].source if path in self._wanted else path
+        return os.fsdecode(read(Path(source), LARGE)).strip() if source else ""
+
+    @cached_property
+    def packed(self) -> dict[str, str]:
+        lines = re.findall(r"(?m)^(\w+) (refs/.+)$", self.text(self.common + "packed-refs"))
+        return {name: value for value, name in lines}
+
+    def loose(self, name: str) -> str:
+        return self.text(self.common + name)
+
+    def value(self, name: str) -> str:
+        return self.loose(name) or self.packed.get(name, "")
+
+    def head(self, owner: str) -> tuple[str, str]:
+        """Its branch, which is "" if it is detached, and its commit."""
+        head = self.text(owner + "HEAD")
+        branch = head.removeprefix("ref: ")
+        return ("", head) if branch == head else (branch, self.value(branch))
+
+
+def _overridden(now: _Records, then: _Records) -> Iterator[str]:
+    """The refs with no file of their own, which the user has packed or deleted since."""
+    for name in then.changed_refs:
+        if now.loose(name):
+            continue
+        if not then.loose(name):  # someone else has removed its file
+            if name in then.packed or name in now.packed:
+                yield name
+        elif now.value(name) not in ("", then.value(name)) and not _is_vouched_for(name, then):
+            yield name
+
+
+def _is_vouched_for(name: str, then: _Records) -> bool:
+    """Whether a packed ref is known to be as the change found it."""
+    if "packed-refs" in then.changed or f"logs/{name}" in then.changed:
+        return True  # the caller has compared that file
+    with suppress(OSError):
+        return os.stat(then.common + "packed-refs").st_mtime_ns <= then.changed[name].written_at
+    return False
+
+
+def _clashing(now: _Records, then: _Records) -> Iterator[str]:
+    """New refs such as `fix` beside `fix/one`, which git does not allow."""
+    names = [*then.changed_refs, *(then.packed.keys() - now.packed.keys())]
+    if not (new := [name for name in names if then.value(name) and not now.value(name)]):
+        return
+    folders = {folder for name in then.packed for folder in _folders_of(name)}
+    for name in new:
+        inside = (str(each) for each in Path(then.common, name).rglob("*"))
+        if (
+            name in folders
+            or any(map(then.text, inside))
+            or any(map(then.value, _folders_of(name)))
+        ):
+            yield name
+
+
+def _folders_of(name: str) -> Iterator[str]:
+    while "/" in (name := name.rpartition("/")[0]):
+        yield name
+
+
+def _leaves_head_astray(owner: str, now: _Records, then: _Records) -> bool:
+    """Git logs each move of `HEAD`. One that ends elsewhere would not fit the index."""
+    branch, commit = then.head(owner)
+    if (branch, commit) == now.head(owner):
+        return False
+    log = then.text(owner + "logs/HEAD")
+    if not commit:  # as it should be only on a new branch, before its first commit
+        name = re.escape(branch.removeprefix("refs/heads/"))
+        logs = f"{log}\n{now.text(owner + 'logs/HEAD')}"
+        return bool(log and re.search(rf"(?m)moving from ({name} to \S+|\S+ to {name})$", logs))
+    return log.rpartition("\n")[2].split(" ")[1:2] not in ([], [commit])

@@ -1,0 +1,86 @@
+"""Undo, redo and `drafts apply` leave git's records alone once the user's own work has moved on."""
+
+import pytest
+from support.api import bash
+from support.git_work import repository, sh, work
+
+__all__ = ["repository"]
+
+RECORDS = "git fsck --no-dangling; git show-ref; cat .git/HEAD; git ls-files -s"
+PACK, FORGET = "git pack-refs --all", "git reflog expire --expire=all --all; git gc -q --prune=now"
+SIDE = "git switch -qc side; echo side > a.txt; git commit -qam side; git switch -q main"
+
+AT_ODDS = [
+    ("", "git tag v1", f"git tag -am mine v1; {PACK}"),
+    ("", "git branch fix", f"git branch fix/one; {PACK}"),
+    ("", "git tag v1/rc", f"git tag v1; {PACK}"),
+    ("git tag v1", "git gc -q", "git tag -d v1"),
+    (SIDE, "git switch -q side", "git branch -D side"),
+    (SIDE, "git switch -q side", "git branch -f side main"),
+    (SIDE, "git tag -am notes v1 side", f"git branch -D side; {FORGET}"),
+    (SIDE, "git branch copy side", f"git branch -D side; {FORGET}"),
+]
+IN_HARMONY = [
+    (f"git tag v1; {PACK}", "git tag -fam again v1", "git branch mine"),
+    (PACK, "git commit -q --allow-empty -m next", f"git tag mine; {PACK}"),
+    ("git branch fix; git gc -q", "git branch -m fix fix/one", "git tag mine"),
+    (SIDE, "git switch -q side", f"git tag mine; {PACK}"),
+    (SIDE, "git switch -q side; git checkout -q --orphan new", "git tag mine"),
+    (SIDE, "git merge -q --no-ff --no-edit side; git tag -am notes v1", "git tag mine"),
+]
+
+
+def put_off(repository, command, way):
+    """Gives the arguments that make the command's changes land."""
+    if way == "redo":
+        work(repository, command)
+        repository.run("undo")
+        return ["redo"]
+    repository.api.play(bash(command), "Done.")
+    repository.ask("--draft")
+    return ["drafts", "apply"]
+
+
+@pytest.mark.parametrize("way", ["redo", "apply"])
+@pytest.mark.parametrize(("set_up", "command", "users"), AT_ODDS)
+def test_no_record_lands_against_what_the_user_did_since(repository, set_up, command, users, way):
+    sh(repository, set_up)
+    land = put_off(repository, command, way)
+    sh(repository, users)
+    before = sh(repository, RECORDS)
+    repository.run(*land, code=1)
+    assert sh(repository, RECORDS) == before
+
+
+@pytest.mark.parametrize("way", ["redo", "apply"])
+@pytest.mark.parametrize(("set_up", "command", "users"), IN_HARMONY)
+def test_records_land_beside_other_work_of_the_users(repository, set_up, command, users, way):
+    sh(repository, set_up)
+    land = put_off(repository, command, way)
+    sh(repository, users)
+    before = sh(repository, RECORDS)
+    repository.run(*land)
+    assert sh(repository, RECORDS) != before
+
+
+@pytest.mark.parametrize("command", ["git branch -D side", "git branch -f side main"])
+def test_a_draft_does_not_change_a_branch_that_the_user_has_switched_to(repository, command):
+    sh(repository, SIDE)
+    land = put_off(repository, command, "apply")
+    sh(repository, "git switch -q side")
+    repository.run(*land, code=1)
+    assert sh(repository, "git status --short") == ""
+
+
+def test_undo_does_not_switch_back_to_a_branch_that_is_gone(repository):
+    work(repository, "git switch -qc side")
+    sh(repository, "git branch -D main")
+    repository.run("undo", code=1)
+    assert sh(repository, "git log --format=%s%d") == "first (HEAD -> side)\n"
+
+
+def test_gits_records_stay_whole_beside_a_file_that_cannot_be_put_back(repository):
+    work(repository, "git mv a.txt new.txt; git commit -qm moved; git tag v1")
+    before = sh(repository, f"echo mine > a.txt; {RECORDS}")
+    repository.run("undo", code=1)
+    assert sh(repository, RECORDS) == before
