@@ -1,0 +1,1 @@
+"""A long trial in which the git work of commands meets that of the user."""
