@@ -555,3 +555,32 @@ def test_stashing_lands_beside_a_refusal_that_loses_no_work(repository):
     sh(repository, "echo mine > a; git stash -q")
     work(repository, "git stash pop -q; git config core.pager less")
     assert sh(repository, "git stash list; cat a") == "mine\n"
+
+
+@pytest.mark.parametrize("top", ["docs/refs", "vendor/logs"])
+@pytest.mark.parametrize("command", ["git stash", "git commit -am next", "git prune"])
+def test_the_users_submodule_with_a_misleading_name_stays_whole(repository, top, command):
+    sh(repository, f"git submodule add -q http://{repository.host}/deep/.git {top}")
+    sh(repository, f"cd {top}; date | git hash-object -w --stdin; echo mine > file")
+    before = picture(repository.root)
+    (result,) = work(repository, f"cd {top}; {command}", code=None)
+    assert picture(repository.root) == before
+    assert "needs full access" in result
+
+
+def test_a_submodule_with_a_misleading_name_hinders_no_other_work(repository):
+    sh(repository, f"git submodule add -q http://{repository.host}/deep/.git docs/refs")
+    sh(repository, "touch -d 2020-01-01 docs/refs/file")
+    assert_quiet(work(repository, "git -C docs/refs status; echo b > a; git commit -qam next"))
+    assert sh(repository, "git log -1 --format=%s") == "next\n"
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["git clone -q --shared . copy", "git submodule update -q --init --reference lender"],
+)
+def test_a_new_repository_that_borrows_its_objects_leaves_no_half(repository, command):
+    sh(repository, f"git clone -q http://{repository.host}/library/.git lender")
+    (result,) = work(repository, command, code=None)
+    assert sh(repository, "git status --short; ls -A vendor/lib") == "?? lender/\n"
+    assert "borrows" in result

@@ -28,6 +28,7 @@ _HAS_HOOKS = "git would run hooks from among its files (core.hooksPath), so it n
 _OTHER_ADDRESS = "a submodule there may have no remote but the address in the repository's config"
 _MISLEADING_NAME = "its name could be taken for one of git's own folders, so it needs full access"
 _BARES = "a checkout in it would be a copy of a secret under a name that does not hide it"
+_BORROWS = "it borrows objects (--shared, --reference), so it needs full access"
 _OUT_OF_REACH = "a lasting worktree or submodule has to lie in the root, with its .git file"
 
 
@@ -63,7 +64,7 @@ class LinkedTrees:
         self.work_trees: dict[str, str] = {}
         """The `core.worktree` that may land, by the path of its config."""
         self.renaming: dict[str, str] = {}
-        """A `.gitmodules` whose change may not land, and why."""
+        """What may not change because of a submodule's name, and why. Then nothing lands."""
         self._originals = {root: root, "/": "/"}
 
     def look_at(self, proposals: Sequence[Proposal]) -> None:
@@ -82,6 +83,15 @@ class LinkedTrees:
         for each in proposals:
             if each.path.endswith("/.gitmodules") and (why := self._objection_to_names(each.path)):
                 self.renaming = {each.path: f"it {why}. No other file was changed either"}
+        for own in filter(self._is_misread, _folders_in_modules(proposals)):
+            self.renaming = {own[:-1]: f"{_MISLEADING_NAME}. No other file was changed either"}
+
+    def _is_misread(self, own: str) -> bool:
+        """A submodule's real git folder, like `modules/docs/refs/`, whose files pass for refs."""
+        is_in_a_git_folder = self._judge.scope_in(own).git_folder not in ("", own)
+        if not is_in_a_git_folder or self._tree(own, own):
+            return False
+        return bool(self._before(own + "HEAD")) and is_folder(self._live.status(own + "objects"))
 
     def original_of(self, path: str) -> str:
         """For a path in a worktree, its like in the checkout that this came from."""
@@ -144,6 +154,14 @@ class LinkedTrees:
             self.changed.append(LinkedTree(top, own, own, False, _OTHER_ADDRESS))
         elif self._would_bare_a_file(top):
             self.changed.append(LinkedTree(top, own, own, False, _BARES))
+        elif self._starts_to_borrow(own):
+            self.changed.append(LinkedTree(top, own, own, False, _BORROWS))
+
+    def _starts_to_borrow(self, own: str) -> bool:
+        """That file never lands, and without it the refs would lead to missing commits."""
+        alternates = own + "objects/info/alternates"
+        is_new = not self._before(own + "HEAD")
+        return is_new and bool(self._after(alternates))
 
     def _would_bare_a_file(self, clone: str) -> bool:
         """A folder does not land as an address, so later nothing tells where the clone is from."""
@@ -209,6 +227,8 @@ class LinkedTrees:
             return _NOT_AS_GITS
         if self._would_push_elsewhere(top, common + "config"):
             return _OTHER_ADDRESS
+        if self._starts_to_borrow(own):
+            return _BORROWS
         repository = Repository(Path(top), Path(own), Path(common))
         return _HAS_HOOKS if repository.has_relative_hook_folder() else ""
 
@@ -282,6 +302,17 @@ class LinkedTrees:
             return self._before(path)
         change = self._draft.changes[path]
         return _text_of(self._drafted, change[0]) if change else ""
+
+
+def _folders_in_modules(proposals: Sequence[Proposal]) -> set[str]:
+    """All that hold a change, and lie below one named `modules`."""
+    found = set()
+    for each in proposals:
+        folder = parent_of(each.path)
+        while "/modules/" in folder and folder not in found:
+            found.add(folder)
+            folder = parent_of(folder)
+    return found
 
 
 def _text_of(cursor: Cursor, path: str) -> str:
