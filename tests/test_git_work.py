@@ -271,3 +271,41 @@ def test_a_drafted_repository_gets_no_hook_that_has_landed_since(project):
     project.calls(bash(PLANT), mode="write")
     assert "new/.ci/hooks" in project.run("drafts", "apply", code=1).stderr
     assert not (project.root / "new/.git").exists()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git config core.autocrlf lf",
+        "git config core.safecrlf input",
+        "git config remote.origin.fetch '+refs/heads/*:refs/remotes/origin/main'",
+        "git remote set-branches origin feature/",
+        "git remote set-branches origin '*/*'",
+    ],
+)
+def test_a_value_that_would_stop_git_does_not_land(repository, command):
+    sh(repository, "git remote add origin https://ours.test/x.git")
+    before = repository.read(".git/config")
+    (result,) = work(repository, command, code=None)
+    assert repository.read(".git/config") == before
+    assert "did not land" in result
+
+
+def test_line_endings_and_fetched_branches_can_be_set(repository):
+    sh(repository, "git remote add origin https://ours.test/x.git")
+    endings = "git config core.autocrlf input; git config core.safecrlf warn"
+    branches = "git remote set-branches origin 'release/*' v1.2-rc"
+    assert_quiet(work(repository, f"{endings}; git config core.eol lf; {branches}"))
+    assert sh(repository, "git config --get-all remote.origin.fetch | wc -l") == "2\n"
+
+
+def test_the_user_goes_on_with_a_bisection_of_some_files(repository):
+    sh(repository, "for n in 1 2 3 4; do echo $n > a.txt; git commit -qam $n; done")
+    assert_quiet(work(repository, "git bisect start HEAD HEAD~4 -- '*.txt' 'my docs'"))
+    assert sh(repository, "git bisect good > /dev/null; cat a.txt") == "3\n"
+
+
+def test_a_rebases_comments_are_not_taken_for_commands(repository):
+    sh(repository, "git config core.commentChar ';'; git switch -qc side; echo side > a.txt")
+    sh(repository, "git commit -qam side; git switch -q main; date > a.txt; git commit -qam main")
+    assert_quiet(work(repository, "git rebase -i main side; git status --short | grep UU"))

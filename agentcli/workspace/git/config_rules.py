@@ -26,10 +26,11 @@ _SERVER = rf"({_NAME}@)?{_HOST}(:\d+)?"
 # Git decodes an SSH address before it looks for the host, so an escape could hide another one.
 _SSH_URL = rf"ssh://{_SERVER}/([\w./~+-]|%20)*|{_NAME}@{_HOST}:\w[\w./~+-]*"
 _URL = rf"https?://{_SERVER}/[\w./~%+-]*|{_SSH_URL}"
-_FETCHES_BRANCHES = r"\+?refs/heads/[^\s:]+:refs/remotes/[^\s:]+"
+_BRANCHES = r"(?![^:]*\*[^:]*\*)[\w#@*+-]+((/|\.(?!lock[/:]))[\w#@*+-]+)*"  # one star at the most
+_FETCHES_BRANCHES = rf"\+?refs/heads/(?P<branches>{_BRANCHES}):refs/remotes/{_NAME}/(?P=branches)"
 _REBASE = rf"{_FLAG}|merges"
 
-# Each key's pattern, with that of its values.
+# Each key's pattern, with that of its values. One that git rejects would stop all its commands.
 _ALLOWED = {
     r"user\.(name|email)": _TEXT,
     r"branch\..+\.(remote|pushremote)": _TEXT,  # `remote_rules` says which
@@ -44,7 +45,9 @@ _ALLOWED = {
     r"submodule\..+\.active": _FLAG,
     r"submodule\.active": r"\.",
     r"core\.(filemode|ignorecase|precomposeunicode|quotepath|sparsecheckout(cone)?)": _FLAG,
-    r"core\.(autocrlf|eol|safecrlf)": rf"{_FLAG}|input|lf|crlf|native|warn",
+    r"core\.autocrlf": rf"{_FLAG}|input",
+    r"core\.safecrlf": rf"{_FLAG}|warn",
+    r"core\.eol": r"lf|crlf|native",
     r"extensions\.worktreeconfig|index\.sparse|rerere\.(enabled|autoupdate)": _FLAG,
     r"rebase\.(autosquash|autostash)|fetch\.prune": _FLAG,
     r"(pull|merge)\.ff": rf"{_FLAG}|only",

@@ -23,7 +23,7 @@ _STATE = {
     r"(COMMIT|TAG|NOTES)_EDITMSG|(MERGE|SQUASH)_MSG|MERGE_MODE|EDIT_DESCRIPTION": _ANYTHING,
     r"BISECT_(LOG|ANCESTORS_OK|FIRST_PARENT)": _ANYTHING,
     r"BISECT_(START|TERMS)": rb"(?>(?:[^\s-]\S*+\n)*)",
-    r"BISECT_NAMES": rb"(?>(?: ?'(?:--|[\w./][\w./-]*+)')*)\n?",
+    r"BISECT_NAMES": rb"(?>(?: ?(?:'--'(?!\\)|(?!'-)%b))*)\n?" % _QUOTED,  # paths, and no option
     r"MERGE_RR": rb"(?>(?:%b(?:\.\d+)?\t[^\0]++\0)*)" % _ID,
     r"rr-cache/[0-9a-f]{40,64}/(pre|post|this)image(\.\d+)?": _ANYTHING,
     r"sequencer/(head|abort-safety)": _ANYTHING,
@@ -50,8 +50,9 @@ _RUNS_A_PROGRAM = r"rebase-(merge|apply)/gpg_sign_opt|rebase-apply/strategy(_opt
 _OPTIONS = "sequencer/opts"
 STATE_NAMES = "|".join([*_STATE, _TODO, _RUNS_A_PROGRAM, _OPTIONS])
 
+# Any sign may start a comment, by `core.commentChar`.
 _HARMLESS_STEP = (
-    rb"[ \t\r]*+(?:#.*|update-ref[ \t]+refs/heads/\S+\s*|u[ \t]+refs/heads/\S+\s*"
+    rb"[ \t\r]*+(?:[^\w\s].*|update-ref[ \t]+refs/heads/\S+\s*|u[ \t]+refs/heads/\S+\s*"
     rb"|(?:pick|revert|reword|edit|squash|fixup|drop|break|label|reset|merge|noop|[presfdbltm])"
     rb"(?:[ \t\r].*)?)?"
 )
