@@ -192,4 +192,92 @@ TASKS = [
         "tests/artifacts",
         tests=("tests",),
     ),
+    Task(
+        "cjson-reports",
+        "DaveGamble/cJSON",
+        "e4980b65b9caa3b887263a27c6a743fa029fd429",
+        "I have a pile of bug reports to get through. After each fix, build with CMake, with the "
+        "utils on, and run the tests. First: parse_string reads past the end of its buffer when a "
+        "string has no closing quote.",
+        follow_ups=(
+            "After cJSON_ReplaceItemInObject, the new item has no name, so it can't be looked up. "
+            "It should get a copy of the name, in the case sensitive variant too. Add a test.",
+            "cJSONUtils_GetPointer goes wrong once it has passed through an array: '/0/1' on "
+            "[[1,2]] gives the inner array instead of 2.",
+            'With cJSONUtils_ApplyPatchesCaseSensitive, adding \'/a\' to {"A":1} loses "A". Both '
+            "keys should be there afterwards.",
+            "cJSON_Compare says that [1,2,3] equals [1,2], and that an object equals one that has "
+            "the same members and more. Fix both, with tests.",
+            "cJSON_PrintBuffered seems to leak when printing fails. Can you check, and fix it? "
+            "Also, people overlook cJSON_ParseWithOpts in the header, so put it after cJSON_Parse.",
+            "Someone got a crash by passing NULL. Go through the public functions in cJSON.c and "
+            "make each fail safely on any NULL argument, by returning NULL, false or 0, or doing "
+            "nothing. cJSON_SetNumberHelper can stay, as its macro checks. Add a test that calls "
+            "them all that way.",
+            "Now the same for cJSON_Utils, with the test in a new misc_utils_tests.c. Generating "
+            "patches from or to NULL should give NULL. The merge patch functions give NULL a "
+            "meaning, so leave them as they are.",
+            "This one may be a security problem: when realloc fails while printing, ensure() "
+            "returns an invalid pointer. It should free the buffer and return NULL. Test it with a "
+            "realloc that fails.",
+            "A packager says that `make test` fails with the plain Makefile. Please fix that.",
+            "Let's release all this as 1.5.8. Update the version everywhere, write the changelog "
+            "entry, and make sure that both builds still pass.",
+            "One more came in: after a failed cJSON_ParseWithOpts with return_parse_end, "
+            "cJSON_GetErrorPtr() is NULL. Both should point at the error. Update the header's "
+            "comment, and test it with an empty string and with incomplete JSON.",
+        ),
+        commits=26,
+        check=f"grep 'VERSION_PATCH 8' cJSON.h && make test && {CMAKE}",
+        tests=("tests",),
+    ),
+    Task(
+        "commander-features",
+        "tj/commander.js",
+        "6e00f444c4de8d8179cc68e6c28c85dfe8f9824e",
+        "I'm working through the list for our next releases. Anything public needs typings and "
+        "tests, and `npm test` has to pass after each change. First: a subcommand made with "
+        ".command() inherits settings from its parent, but one for .addCommand() has no way to. "
+        "Add a chainable cmd.copyInheritedSettings(sourceCommand), and have .command() use it.",
+        follow_ups=(
+            "Editors show the examples in our doc comments badly. Mark them with @example in "
+            "lib/command.js, as JSDoc wants, and do the TSDoc equivalent in the typings.",
+            "outputHelp walks up the parent commands by hand, and I think we have a helper for "
+            "that. Tidy it up, keeping the order of the events.",
+            "Add chainable .argRequired() and .argOptional() to Argument, for people who would "
+            "rather not put brackets in the name.",
+            "Add a chainable Option.env(name), to take an option's value from an environment "
+            "variable when its command is parsed. It beats a default, but not the command line or "
+            "a value from setOptionValue, and then it isn't even parsed. Otherwise it acts like a "
+            "value on the command line, for custom parsers, variadic and mandatory options too. "
+            "For a boolean or --no- flag, all that counts is that the variable is defined. Emit "
+            "'optionEnv:NAME' instead of 'option:NAME', with no argument for a flag.",
+            "Show the variable in the help, as in 'description (env: PORT)', for negated options "
+            "too. Then cover .env() in the Readme, and add a runnable examples/options-env.js.",
+            "Add a chainable .showSuggestionAfterError(display = true), off by default and "
+            "inherited. An unknown command's error then gets a second line, '(Did you mean "
+            "build?)' or '(Did you mean one of bat, cat?)', sorted and without repeats. Consider "
+            "the commands and aliases that the help shows, but no one-letter names. Offer only "
+            "the closest, at most 3 edits away, where swapping two neighbours is one edit. "
+            "(length - edits) / length must be over 0.4, for the longer word's length.",
+            "Now suggest for unknown long options too, not counting the leading -- in the length. "
+            "Consider the command's visible options, and those of its parents up to one that has "
+            "positional options enabled. Add the feature to the Readme.",
+            "While trying that I ran `prog --nonsense sub` and just got the help. It should be "
+            "the usual unknown option error.",
+            "The typings have an Option.argumentRejected, which I don't think exists any more. "
+            "Remove it if so. Then prepare 8.2.0: the version, and a changelog entry for our work.",
+            "Now that we have suggestions, deprecate .on('command:*') and .command('*'). They keep "
+            "working, but the Readme shouldn't recommend them, and docs/deprecated.md should say "
+            "what to use instead.",
+            "Last, people who read config files want to know where a value came from. Add "
+            ".getOptionValueSource(key), which gives 'default', 'config', 'env' or 'cli', and a "
+            "chainable .setOptionValueWithSource(key, value, source). The environment should beat "
+            "a value whose source is 'config'. Mention both in the Readme.",
+        ),
+        commits=20,
+        setup="npm ci",
+        check="npm test",
+        tests=("tests",),
+    ),
 ]
