@@ -97,6 +97,19 @@ def test_a_build_that_is_run_again_shows_what_is_new(project, api):
     assert second.endswith(news) and third.endswith(news)
 
 
+def test_a_resumed_conversation_still_has_the_earlier_output(project, api):
+    api.play(build(project, WARNINGS), "One.", bash("sh build.sh"), "Two.")
+    project.ask()
+    project.ask("-c")
+    assert api.results[-1].endswith("number_0\n[39 more lines, as in an earlier result]")
+
+
+def test_a_later_call_that_ends_sooner_does_not_count_as_earlier(project, api):
+    build(project, WARNINGS)
+    slow, quick = project.calls(bash("sleep 0.5; sh build.sh"), bash("sh build.sh"))
+    assert "number_20" in slow and "number_0" in quick
+
+
 def test_only_what_this_conversation_holds_counts_as_earlier(project, api, repl):
     run = build(project, WARNINGS)
     api.play(run, "One.", run, "Two.")

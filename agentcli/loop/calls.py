@@ -8,6 +8,7 @@ import logging
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Protocol, TypeVar
 
 from agentcli.config.modes import Effect, Mode, decide
@@ -19,6 +20,7 @@ from agentcli.loop.tool import LARGEST_RESULT, Call, Plan, Tool, result_room
 from agentcli.loop.turn import ADVICE_ON_A_REFUSAL, Turn
 from agentcli.model import Model, Reply
 from agentcli.session import compaction
+from agentcli.session.blocks import results_before
 from agentcli.session.output import Output, without_shown
 from agentcli.session.replay import call_event, subject_of
 from agentcli.text import clip, first_line, scrub
@@ -115,9 +117,11 @@ class Calls:
     def _call_for(self, block: Json) -> Call:
         history, window = self.turn.session.history, self.window()
         seen, room = history.seen, result_room(window)
+        earlier_results: Callable[[], str] = partial(results_before, history.messages, block["id"])
         if compaction.may_be_due(history, window, self.agent.compact_at, room):
             # This result would outlive the earlier ones, so it must not refer to them.
             seen = {name: without_shown(state) for name, state in seen.items()}
+            earlier_results = str
         return Call(
             id=block["id"],
             turn=history.turn["id"],
@@ -127,6 +131,7 @@ class Calls:
             room=room,
             seen=seen,
             just_read=self._just_read,
+            earlier_results=earlier_results,
             approve=self.agent.approve,
         )
 

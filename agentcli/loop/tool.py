@@ -57,6 +57,8 @@ class Call:
     """The `saw` of earlier outputs: which files the model has read, in which state."""
     just_read: Container[str] = ()
     """Those that count as read only by this same reply, whose results the model has yet to see."""
+    earlier_results: Callable[[], str] = str
+    """This tool's recent results, oldest first, as far as the model will still have them."""
     approve: Approve | None = None
     """For what only running the call can show. None where nobody can be asked."""
     effect: Effect = "read"

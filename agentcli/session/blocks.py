@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
 from agentcli.events import Json
@@ -10,6 +10,7 @@ from agentcli.model import THINKING, Message, Reply, text_block
 
 _MEDIA = ("image", "document")
 _KEPT_ON = ("end_turn", "stop_sequence", "tool_use", "pause_turn", "max_tokens")
+_RECENT_MESSAGES, _RECENT_CHARACTERS = 100, 100_000
 
 
 def blocks_of(*texts: str) -> list[Json]:
@@ -55,3 +56,14 @@ def without_media(parts: Iterable[Json]) -> list[Json]:
             part = part | {"content": without_media(part["content"])}
         kept.append(part)
     return kept
+
+
+def results_before(messages: Sequence[Json], call_id: str) -> str:
+    """The text of the recent results of this call's tool that stand before it, oldest first."""
+    blocks = [block for message in messages[-_RECENT_MESSAGES:] for block in message["content"]]
+    tools = {each["id"]: each["name"] for each in blocks if each["type"] == "tool_use"}
+    results = {each["tool_use_id"]: each for each in blocks if each["type"] == "tool_result"}
+    earlier = takewhile(lambda each: each != call_id, tools)
+    of_its_tool = (results.get(each, {}) for each in earlier if tools[each] == tools.get(call_id))
+    texts = [text for each in of_its_tool if isinstance(text := each.get("content"), str)]
+    return "\n".join(texts)[-_RECENT_CHARACTERS:]

@@ -24,7 +24,6 @@ from agentcli.session.output import Output
 from agentcli.text import first_line
 from agentcli.threads import to_its_end
 from agentcli.tools.shell import notes
-from agentcli.tools.shell.earlier import EarlierOutput
 from agentcli.tools.shell.report import Report
 from agentcli.tools.shell.shortening import Shortener
 from agentcli.workspace import ignore
@@ -46,7 +45,6 @@ class Shell:
     is_one_of_many: bool = False
     _told_of: set[str] = field(default_factory=set)
     _offered: set[str] = field(default_factory=set)
-    _earlier: EarlierOutput = field(default_factory=EarlierOutput)
 
     async def run(
         self,
@@ -66,9 +64,8 @@ class Shell:
             has_no_sandbox = call.effect == "full" and self.sandbox.problem
             is_confined = call.mode != "full" and not has_no_sandbox
             shorten = partial(self._shortener.shorten, is_confined=is_confined)
-            earlier = self._earlier.still_shown(call.seen)
+            earlier = call.earlier_results()
             output = await to_its_end(lambda: shorten(text, command.capture, earlier))
-        report.saw |= self._earlier.add(output, call.seen)
         return _output(command, output, code, report)
 
     @cached_property
