@@ -1,5 +1,6 @@
 """Reports of failures lose their bulk, and keep every name, message and place."""
 
+import re
 import subprocess
 import sys
 
@@ -95,6 +96,19 @@ def test_a_build_that_is_run_again_shows_what_is_new(project, api):
     assert first == WARNINGS.rstrip() and viewed.startswith(WARNINGS)
     news = "number_0\n[39 more lines, as in an earlier result]\nsrc/b.c:1:1: error: new"
     assert second.endswith(news) and third.endswith(news)
+
+
+@pytest.mark.parametrize(
+    ("files", "error"), [("main.c", "undefined reference to"), ("main.c a.c a.c", "definition of")]
+)
+def test_a_linkers_errors_name_each_symbol_once(project, files, error):
+    names = [f"symbol_{number}" for number in range(30)]
+    calls = "".join(f"int {name}(void); {name}(); {name}();\n" for name in names)
+    defined = "".join(f"int {name}(void) {{ return 0; }}\n" for name in names)
+    project.write({"main.c": f"int main(void) {{\n{calls}}}\n", "a.c": defined})
+    [result] = project.calls(bash(f"cc {files}"))
+    assert result.count(error) == 4 and "ld returned 1" in result and len(result) < 1500
+    assert set(re.findall(r"symbol_\d+", result)) == set(names)
 
 
 def test_a_resumed_conversation_still_has_the_earlier_output(project, api):

@@ -12,6 +12,7 @@ from agentcli.sandbox.capture import Capture
 from agentcli.sandbox.output.excerpt import excerpt
 from agentcli.sandbox.output.failures import fold_failures, with_relative_places
 from agentcli.sandbox.output.folding import fold_copies, fold_repeats, fold_routine
+from agentcli.sandbox.output.linker import fold_linker_errors
 from agentcli.sandbox.sandbox import Sandbox
 from agentcli.storage import digest
 from agentcli.workspace.files import Cursor
@@ -64,7 +65,7 @@ class Shortener:
 
     def _folded(self, text: str, earlier: str) -> str:
         text = with_relative_places(fold_routine(text), self.sandbox.workspace.top)
-        return fold_copies(fold_failures(text), earlier)
+        return fold_copies(fold_failures(fold_linker_errors(text)), earlier)
 
     def _folded_as_far_as_is_safe(self, command: str, text: str, earlier: str) -> str:
         """A wrong guess here loses nothing, since the whole is saved."""

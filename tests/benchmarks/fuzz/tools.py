@@ -6,6 +6,7 @@ from agentcli.assistant import scripts
 from agentcli.errors import ToolError
 from agentcli.sandbox.output.failures import fold_failures, with_relative_places
 from agentcli.sandbox.output.folding import fold_copies, fold_routine
+from agentcli.sandbox.output.linker import fold_linker_errors
 from agentcli.tools.edit.splicing import Edit, apply_edits
 from agentcli.tools.search.context import FUNCTIONS
 
@@ -32,7 +33,7 @@ def gap(data):
 
 
 def failures(data):
-    text = data.decode(errors="replace")
+    text = fold_linker_errors(data.decode(errors="replace"))
     fold_copies(fold_failures(with_relative_places(fold_routine(text), "/r/")), text[::2])
 
 
