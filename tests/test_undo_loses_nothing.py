@@ -159,8 +159,9 @@ def test_what_the_user_does_after_a_crash_is_theirs(project, api, work, mode):
 def test_the_same_holds_if_nothing_could_note_the_crash(project, api, work):
     project.write({"a": "1", "notes": "1"})
     work.turn(bash("true"), mode="full")
-    work.shell("rm a; echo ours > b")
     marker = comparison.leave_marker(next(project.state.glob("projects/*")), "lost", None)
+    work.shell("rm a; echo ours > b")
+    marker.touch()  # the last sign of life
     until(lambda: project.write({"notes": "mine"}) or ctime(project.root / "notes") > ctime(marker))
     project.write({"new": "mine"})
     assert work.undo().restored == ["a", "b"]
