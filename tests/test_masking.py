@@ -247,6 +247,8 @@ def test_an_app_still_gets_the_limits_and_switches_of_its_credentials(project):
     settings = (
         "ACCESS_TOKEN_EXPIRE_MINUTES=30\nPASSWORD_MIN_LENGTH=8\nRESET_PASSWORD_ENABLED=true\n"
         "TOKEN_TTL=3600\nMAX_TOKENS=4096\nOAUTH_TOKEN_URL=http://localhost:8080/token\n"
+        "REFRESH_TOKEN_EXPIRES_IN=604800\nJWT_EXPIRES_IN=15m\nTOKEN_TTL_MS=900000\n"
+        "SESSION_MAX_AGE=3600\nBCRYPT_SALT_ROUNDS=10\nMAX_TOKENS_PER_REQUEST=128000\n"
     )
     project.write({".env": settings, ".env.example": settings})
     assert project.calls(bash("cat .env"), bash("cat .env.example")) == [settings.strip()] * 2
@@ -256,3 +258,13 @@ def test_a_name_or_a_measure_in_a_comment_is_no_password(project):
     words = "mistralai/Mixtral-8x7B-Instruct-v0.1 1h30m15s 1920x1080x24"
     project.write({".env": f"# such as {words}\n", "notes.md": words})
     assert project.calls(bash("cat notes.md")) == [words]
+
+
+def test_a_credential_that_only_sounds_like_a_limit_or_an_address_is_not_sent(project, api):
+    settings = (
+        "MAX_BOT_TOKENS=canary-Tr0ub\nSECRET_URL=http://localhost/hook/canary7x\n"
+        "RATE_LIMIT_PIN=471108\nSECRET_KEY_AGE=canary-4ge\nLIMIT_PER_USER_PIN=471109\n"
+    )
+    project.write({".env": settings, "app.log": "canary-Tr0ub 471108 canary-4ge 471109"})
+    assert project.calls(bash("cat .env"), bash("cat app.log"))[1] == " ".join(["[secret]"] * 4)
+    assert "canary" not in api.sent and "PIN=47" not in api.sent

@@ -170,7 +170,7 @@ def _opaque_after_scheme(text: str) -> list[str]:
 
 
 def _is_credential(name: str, value: str) -> bool:
-    if not values.suggests_secret(name):
+    if not values.suggests_secret(name) or values.is_measure(name, value):
         return False
     if (
         values.is_flag(value)

@@ -29,6 +29,9 @@ _DOUBTFUL_WORDS = word_set(
 _MEASURES = word_set(
     "length ttl timeout expiry expires expiration lifetime seconds minutes hours days limit"
 )
+_MEASURES_IF_NUMBERS = _MEASURES | word_set("age rounds attempts retries")
+_UNITS = word_set("in ms millis s sec secs min mins time")
+_KINDS_OF_TOKEN = word_set("api bot access auth refresh secret")
 # A name that ends in one of these tells something about a secret, and is not the secret.
 _DESCRIBING_WORDS = _MEASURES | word_set(
     "url uri endpoint host hostname domain port file path dir name names id arn type header method"
@@ -54,14 +57,28 @@ def words_of(name: str) -> list[str]:
 def names_credential(name: str) -> bool:
     """Such as `DB_PASSWORD` and `apiKey`, but not `PASSWORD_FILE` or `CACHE_KEY`."""
     words = words_of(name)
-    if not words or words[-1] in _DESCRIBING_WORDS or _name_a_measure(words):
+    if not words or words[-1] in _DESCRIBING_WORDS or _count_a_models_tokens(words):
         return False
     return words[-1] == "auth" or _speak_of_a_credential(words)
 
 
-def _name_a_measure(words: list[str]) -> bool:
-    """Such as `TOKEN_TTL` and `MAX_TOKENS`, which a program reads as a number."""
-    return not _MEASURES.isdisjoint(words[-1:]) or ("max" in words and words[-1] == "tokens")
+def _count_a_models_tokens(words: list[str]) -> bool:
+    """Such as `MAX_OUTPUT_TOKENS`, but not `MAX_BOT_TOKENS`."""
+    return "max" in words and words[-1] == "tokens" and words[-2] not in _KINDS_OF_TOKEN
+
+
+def is_measure(name: str, value: str) -> bool:
+    """A credential's length, lifetime or limit, such as `TOKEN_EXPIRES_IN=15m`."""
+    if not re.fullmatch(r"[0-9]{1,11}(ms|[smhdwy])?", value):
+        return False
+    words = words_of(name)
+    if words[-2:-1] == ["per"]:
+        words = words[:-2]
+    while words and words[-1] in _UNITS:
+        words.pop()
+    if not _speak_of_a_credential(words) and _DOUBTFUL_WORDS.isdisjoint(words):
+        return False
+    return words[-1] in _MEASURES_IF_NUMBERS or _count_a_models_tokens(words)
 
 
 def _speak_of_a_credential(words: list[str]) -> bool:
@@ -74,7 +91,7 @@ def _speak_of_a_credential(words: list[str]) -> bool:
 def suggests_secret(name: str) -> bool:
     """Wider than `names_credential`: `CACHE_KEY` may be one."""
     words = words_of(name)
-    if not words or words[-1] in _DESCRIBING_WORDS or _name_a_measure(words):
+    if not words or words[-1] in _DESCRIBING_WORDS or _count_a_models_tokens(words):
         return False
     is_doubtful = words[-1].endswith("key") or not _DOUBTFUL_WORDS.isdisjoint(words)
     return is_doubtful or names_credential(name)
@@ -91,16 +108,16 @@ def is_flag(value: str) -> bool:
 
 def is_harmless(name: str, value: str) -> bool:
     """Plainly so. When in doubt, it is not."""
-    if not value or is_reference(value) or is_public(name, value):
+    if not value or is_reference(value) or is_public(name, value) or is_measure(name, value):
         return True
     if suggests_secret(name):
         return False
     if is_flag(value):
         return True
-    if re.fullmatch(r"[0-9]{1,5}", value):  # it could be a PIN
-        words = words_of(name)
-        return _name_a_measure(words) or not _speak_of_a_credential(words)
-    return all(map(_is_loopback, value.split(",")))
+    could_be_a_pin_or_key = value.isdigit() or re.search(r"[0-9][A-Za-z]", value)
+    if could_be_a_pin_or_key and _speak_of_a_credential(words_of(name)):
+        return False
+    return bool(re.fullmatch(r"[0-9]{1,5}", value)) or all(map(_is_loopback, value.split(",")))
 
 
 def is_public(name: str, value: str) -> bool:
