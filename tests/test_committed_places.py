@@ -128,6 +128,9 @@ def test_a_password_in_a_fetch_that_does_not_land_is_masked_by_its_name(project,
         'git log -1 --format="format:$(git show FETCH_HEAD~:.env)"',
         "git show 'FETCH_HEAD~':'.env'",
         "git 2>&1 show FETCH_HEAD~:.env>/tmp/old; cat /tmp/old",
+        "git status -s # it's new\ngit show 'FETCH_HEAD~:.env'",
+        'sh -c "git status -s" && git show "FETCH_HEAD~:.env"',
+        "git grep DB_ FETCH_HEAD~1>&2",
     ],
 )
 def test_a_file_that_git_names_is_masked_however_the_call_is_written(project, api, show):
@@ -175,10 +178,11 @@ def test_a_patch_makes_no_named_password_readable(project, api):
     assert "Tr0ub" not in api.sent
 
 
-def test_a_hit_that_only_mentions_a_secret_file_stays_readable(project):
+@pytest.mark.parametrize("pattern", ["app", "'env$'"])
+def test_a_hit_that_only_mentions_a_secret_file_stays_readable(project, pattern):
     project.write({"compose.yml": "- ./.env:/app/.env\n"})
     project.commit()
-    (result,) = project.calls(bash("git grep -e app -- compose.yml"))
+    (result,) = project.calls(bash(f"git grep -e {pattern} -- compose.yml"))
     assert result == "compose.yml:- ./.env:/app/.env"
 
 
@@ -194,3 +198,30 @@ def test_a_named_password_has_only_a_little_of_a_large_root_read(in_process):
     masked = workspace.mask("API_TOKEN=$token\nDB_PASSWORD=canary-Tr0ub", "git show")
     assert masked == "API_TOKEN=$token\nDB_PASSWORD=[secret]"
     assert bytes_read() - before < 8_000_000  # the event loop waits meanwhile
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git commit -qn --dry-run -m 'Explain git blame for .env' >/dev/null; cat notes.md",
+        "git grep -h 'git show HEAD:.env'",
+        "git blame notes.md # and not .env",
+    ],
+)
+def test_a_message_a_pattern_or_a_comment_names_no_file(project, command):
+    project.write({"notes.md": (text := "Never run git show HEAD:.env here")})
+    project.commit()
+    assert text in project.calls(bash(command))[0]
+
+
+def test_an_example_stays_readable_among_very_many_scripts(project):
+    project.write({f"{number}.py": "" for number in range(1100)} | {"z/.env.example": ""})
+    project.commit()
+    project.write({"z/.env.example": "DB_PASSWORD=example-pw-123\n"})
+    assert "+DB_PASSWORD=example-pw-123" in project.calls(bash("git diff"))[0]
+
+
+def test_a_file_that_a_substitution_names_is_masked_in_a_blame(project, api):
+    bundle_with_an_old_secret(project)
+    (result,) = project.calls(bash("git fetch -q b HEAD; git blame FETCH_HEAD~ -- $(echo .env)"))
+    assert result.startswith("[secret]\n[secret]") and "canary" not in api.sent

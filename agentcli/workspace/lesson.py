@@ -70,7 +70,7 @@ class Lesson:
         if self._lines or words:
             lines, names = LineMask(self._lines), LineMask(words)
             settings = _settings_of(words, self._lines)
-            for name, data in open_files(access, survey, first=self._extensions):
+            for name, data in open_files(access, survey, first=[self._extensions]):
                 lines.leave_those_in(data)
                 if names and name.rpartition(".")[2] in SOURCE_EXTENSIONS:
                     # After its setting's name, as in a copy, it is the password itself.
@@ -113,9 +113,14 @@ def _is_a_patch(data: bytes) -> bool:
 
 
 def open_files(
-    access: Access, survey: Survey, first: set[str], room: int = _ROOM_FOR_OPEN_FILES
+    access: Access, survey: Survey, first: list[set[str]], room: int = _ROOM_FOR_OPEN_FILES
 ) -> Iterator[tuple[str, bytes]]:
-    """As many as there is room for, and those with one of these extensions before the others."""
+    """As many as there is room for, beginning with each set of extensions in turn."""
+    turns = {extension: turn for turn, extensions in enumerate(first) for extension in extensions}
+
+    def turn_of(name: str) -> int:
+        return turns.get(os.path.splitext(name)[1], len(first))
+
     products = Products(access.root, Tree(access.root, access))
     folders = [
         folder
@@ -123,9 +128,9 @@ def open_files(
         if not folder.scope.git_folder and not is_in_dependencies(folder.path)
     ]
     with Cursor() as cursor:
-        for is_first in (True, False):
+        for turn in range(len(first) + 1):
             for folder in folders:
-                names = [n for n in folder.files if (os.path.splitext(n)[1] in first) == is_first]
+                names = [name for name in folder.files if turn_of(name) == turn]
                 if not names or not products.of(folder.path).is_precious:
                     continue  # a secret's copy may land in a build folder
                 for name in names:

@@ -8,6 +8,7 @@ from agentcli.workspace.secrets.tokens import as_bytes, compile_search
 from agentcli.workspace.survey import Survey
 
 _SETTING = rb"(?m)^[ \t]*(?:export )?[A-Z][A-Z0-9_]*=.*"
+_FIRST = [{".example", ".sample", ".template"}, {".sh", ".py"}]
 _ROOM = 5_000_000
 """In bytes. The event loop waits while these are read."""
 
@@ -22,7 +23,7 @@ class OpenSettings:
         line, survey = as_bytes(setting), self._access.latest
         if line not in self._lines and survey is not self._survey:
             search = compile_search(_SETTING)
-            for _, data in open_files(self._access, survey, {".sh", ".py"}, _ROOM):
+            for _, data in open_files(self._access, survey, _FIRST, _ROOM):
                 self._lines.update(found[0].strip() for found in search.finditer(data))
             self._survey = survey
         return line in self._lines

@@ -25,11 +25,16 @@ from agentcli.workspace.secrets.urls import credentials_in_urls
 _ENCLOSED = r""""[^"]*+"|'[^']*+'|\$\([^()]*+\)"""
 _ARGUMENT = rf"(?>(?:{_ENCLOSED}|\S)+)"
 _OPTION = rf"(?:-[Cc]|--git-dir|--work-tree|--namespace)\s++{_ARGUMENT}|-{_ARGUMENT}"
+# Only `git` is consumed: to tell whether a quote opens or closes takes the whole shell.
 _CALL = (
-    rf"\bgit(?>(?:[ \t]++(?:{_OPTION}))*)[ \t]++(?P<verb>[a-z-]+)"
-    rf"(?P<arguments>(?>(?:{_ENCLOSED}|[^;&|\n])*))"
+    rf"\bgit(?=(?>(?:[ \t]++(?:{_OPTION}))*)[ \t]++(?P<verb>[a-z-]+)"
+    rf"(?P<arguments>(?>(?:{_ENCLOSED}|(?![ \t]#)[^;&|\n])*)))"
 )
-_NO_PART_OF_A_CALL = r"\\\n|[0-9]?>&[0-9]"
+_NO_PART_OF_A_CALL = r"\\\n|(?:(?<=\s)[0-9])?>&[0-9]"
+_MESSAGE_OR_PATTERN = (
+    r"""\bgit (?:commit|tag|grep|log)\b[^'"\n;&|$`#]*[ =](?P<text>'[^']*'|"[^"$`\\]*")"""
+)
+_COMPUTED = r"\$[\w{(@*]|`"
 _PRINTS_FILES = word_set(
     "archive cat-file diff diff-index diff-tree fast-export format-patch grep log show stash"
     " whatchanged"
@@ -70,7 +75,7 @@ def mask_git_output(
         elif any(map(is_settings_name, printed)):
             text = "\n".join(map(masked_if_a_login, text.split("\n")))
         elif verb == "grep":
-            is_computed = bool(re.search(r"[$`]", call["arguments"])) or "xargs" in command
+            is_computed = bool(re.search(_COMPUTED, call["arguments"])) or "xargs" in command
             text = _masked_hits(text, None if is_computed else _revisions_in(words), is_secret)
         if verb in _PRINTS_FILES:  # by its id, or with its name left out
             text = re.sub(_VARIABLE, masked_variable, text)
@@ -78,10 +83,10 @@ def mask_git_output(
 
 
 def _calls_in(command: str) -> Iterator[re.Match[str]]:
+    texts = [range(*found.span("text")) for found in re.finditer(_MESSAGE_OR_PATTERN, command)]
     for call in re.finditer(_CALL, command):
-        yield call
-        for enclosed in re.findall(_ENCLOSED, call["arguments"]):
-            yield from _calls_in(enclosed[1:-1])
+        if not any(call.start() in each for each in texts):
+            yield call
 
 
 def _files_printed(verb: str, words: list[str]) -> Iterator[str]:
@@ -89,7 +94,7 @@ def _files_printed(verb: str, words: list[str]) -> Iterator[str]:
         return  # whether it exists, its size or its kind
     for word in (each for each in words if each and not each.startswith("-")):
         if verb in ("blame", "annotate"):
-            yield word
+            yield from word[2:-1].split() if word.startswith("$(") else [word]
         elif verb in ("show", "cat-file") and (found := re.fullmatch(_FILE_AT_A_REVISION, word)):
             yield found["path"]
 
