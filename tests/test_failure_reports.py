@@ -118,6 +118,13 @@ def test_a_resumed_conversation_still_has_the_earlier_output(project, api):
     assert api.results[-1].endswith("number_0\n[39 more lines, as in an earlier result]")
 
 
+def test_the_totals_of_a_test_run_are_never_left_to_an_earlier_result(project, api):
+    run = build(project, f"{WARNINGS}Tests: 3 failed, 80 passed\n{WARNINGS.upper()}")
+    api.play(run, run, "Done.")
+    project.ask()
+    assert "earlier result]\nTests: 3 failed, 80 passed\n[40 more lines" in api.results[-1]
+
+
 def test_a_later_call_that_ends_sooner_does_not_count_as_earlier(project, api):
     build(project, WARNINGS)
     slow, quick = project.calls(bash("sleep 0.5; sh build.sh"), bash("sh build.sh"))

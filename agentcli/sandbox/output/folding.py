@@ -35,6 +35,7 @@ _PROGRESS = (
     r"(?:Downloading|Downloaded) from \S+: http",  # maven
 )
 _ROUTINE = "|".join((*_PASSED, *_PROGRESS))
+_TOTALS = re.compile(r"\b\d+ (?:tests? )?(?:passed|failed|passing|failing)\b")
 _COPY = re.compile(r"\[[\d,]+ more lines, as ")
 
 
@@ -99,8 +100,13 @@ def fold_copies(text: str, earlier: str = "") -> str:
 
 
 def _same_after(old: list[str], start: int, end: int, lines: list[str], at: int) -> list[str]:
-    """The lines after `at` that are the same as the old ones between `start` and `end`."""
+    """The lines after `at` that are the same as the old ones between `start` and `end`.
+
+    They stop at a test run's totals, which the model should not have to look up.
+    """
     length, longest = 0, min(end - start, len(lines) - at) - 1
-    while length < longest and old[start + 1 + length] == lines[at + 1 + length]:
+    while length < longest and old[start + 1 + length] == (line := lines[at + 1 + length]):
+        if _TOTALS.search(line):
+            break
         length += 1
     return lines[at + 1 : at + 1 + length]
