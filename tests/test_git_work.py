@@ -281,6 +281,8 @@ def test_a_drafted_repository_gets_no_hook_that_has_landed_since(project):
         "git config remote.origin.fetch '+refs/heads/*:refs/remotes/origin/main'",
         "git remote set-branches origin feature/",
         "git remote set-branches origin '*/*'",
+        "git remote set-branches origin 'main@{1}'",
+        "git config remote.a..b.fetch '+refs/heads/*:refs/remotes/a..b/*'",
     ],
 )
 def test_a_value_that_would_stop_git_does_not_land(repository, command):
@@ -297,6 +299,13 @@ def test_line_endings_and_fetched_branches_can_be_set(repository):
     branches = "git remote set-branches origin 'release/*' v1.2-rc"
     assert_quiet(work(repository, f"{endings}; git config core.eol lf; {branches}"))
     assert sh(repository, "git config --get-all remote.origin.fetch | wc -l") == "2\n"
+
+
+@pytest.mark.parametrize("branch", ["fix(ui)/a=b,c", "r&d/100%", "it's-done!", "🐛/crash"])
+def test_any_branch_can_be_among_the_fetched(repository, branch):
+    sh(repository, "git remote add origin https://ours.test/x.git")
+    assert_quiet(work(repository, f'git remote set-branches origin "{branch}"'))
+    assert sh(repository, "git remote; git config remote.origin.fetch").endswith(f"/{branch}\n")
 
 
 def test_the_user_goes_on_with_a_bisection_of_some_files(repository):

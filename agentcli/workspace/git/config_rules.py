@@ -26,8 +26,12 @@ _SERVER = rf"({_NAME}@)?{_HOST}(:\d+)?"
 # Git decodes an SSH address before it looks for the host, so an escape could hide another one.
 _SSH_URL = rf"ssh://{_SERVER}/([\w./~+-]|%20)*|{_NAME}@{_HOST}:\w[\w./~+-]*"
 _URL = rf"https?://{_SERVER}/[\w./~%+-]*|{_SSH_URL}"
-_BRANCHES = r"(?![^:]*\*[^:]*\*)[\w#@*+-]+((/|\.(?!lock[/:]))[\w#@*+-]+)*"  # one star at the most
-_FETCHES_BRANCHES = rf"\+?refs/heads/(?P<branches>{_BRANCHES}):refs/remotes/{_NAME}/(?P=branches)"
+_WORD = r"[^\x00-\x20\x7f~^:?\[\\./]+"
+# What git takes for a ref's name, with one star at the most.
+_REFS = rf"(?![^:]*(\*[^:]*\*|@\{{)){_WORD}((\.?/|\.(?!lock[/:])){_WORD})*"
+_REMOTE = r"\w[\w-]*(\.(?!lock/)[\w-]+)*"
+_FETCHES_BRANCHES = rf"\+?refs/heads/(?P<branches>{_REFS}):refs/remotes/{_REMOTE}/(?P=branches)"
+_FETCHES_TAGS = rf"\+refs/tags/(?P<tags>{_REFS}):refs/tags/(?P=tags)"
 _REBASE = rf"{_FLAG}|merges"
 
 # Each key's pattern, with that of its values. One that git rejects would stop all its commands.
@@ -69,7 +73,7 @@ _ALLOWED_WHEN_NEW = {
     r"extensions\.objectformat": r"sha1|sha256",
     r"extensions\.refstorage": r"files|reftable",
     # What `git clone` writes for `--branch TAG` and `--filter`.
-    rf"remote\.{_NAME}\.fetch": rf"{_FETCHES_BRANCHES}|\+refs/tags/[^\s:]+:refs/tags/[^\s:]+",
+    rf"remote\.{_NAME}\.fetch": rf"{_FETCHES_BRANCHES}|{_FETCHES_TAGS}",
     rf"remote\.{_NAME}\.promisor": _FLAG,
     rf"remote\.{_NAME}\.partialclonefilter": r"blob:none|blob:limit=\w+|tree:\d+",
 }
