@@ -584,3 +584,34 @@ def test_a_new_repository_that_borrows_its_objects_leaves_no_half(repository, co
     (result,) = work(repository, command, code=None)
     assert sh(repository, "git status --short; ls -A vendor/lib") == "?? lender/\n"
     assert "borrows" in result
+
+
+@pytest.mark.parametrize("top", ["docs/refs", "vendor/logs"])
+def test_a_diff_in_a_submodule_with_a_misleading_name_is_no_change(repository, top):
+    sh(repository, f"git submodule add -q http://{repository.host}/deep/.git {top}")
+    sh(repository, f"touch -d 2020-01-01 {top}/file")  # so that git writes its index anew
+    assert_quiet(work(repository, f"git -C {top} diff; echo b > a; git commit -qam next"))
+    assert sh(repository, "git log -1 --format=%s") == "next\n"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo $PWD/lender/.git/objects > .git/objects/info/alternates; git fetch lender main:x",
+        "git submodule update --init --reference lender; git submodule deinit -f --all",
+    ],
+)
+def test_no_ref_lands_that_leads_to_borrowed_objects(repository, command):
+    sh(repository, f"git clone -q http://{repository.host}/library/.git lender")
+    (result,) = work(repository, command, code=None)
+    sh(repository, f"git fsck; {UPDATE}")
+    assert "borrows" in result
+
+
+def test_moving_a_submodules_own_git_folder_leaves_no_half(repository):
+    url = f"http://{repository.host}/deep/.git"
+    sh(repository, f"git clone -q {url} d; git submodule add -q {url} d; git commit -qm d")
+    (result,) = work(repository, "git submodule absorbgitdirs", code=None)
+    assert sh(repository, "git status --short; cat d/file") == "deep\n"
+    sh(repository, "git rm d")  # which moves that folder first
+    assert "needs full access" in result

@@ -7,7 +7,7 @@ ties, a commit among their files would go to the repository around them.
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,10 +18,12 @@ from agentcli.undo.state import State
 from agentcli.workspace.access import Judge
 from agentcli.workspace.files import Cursor, is_folder, parent_of
 from agentcli.workspace.git.config_format import last_value, readable_part
+from agentcli.workspace.git.files import LARGE
 from agentcli.workspace.git.index_format import BadIndex
 from agentcli.workspace.git.repository import Repository
 
 _LARGEST_POINTER = 1 << 20
+_ALTERNATES = "objects/info/alternates"
 _MOVED = "moving a worktree or submodule, or removing a submodule, needs full access"
 _NOT_AS_GITS = "it is not tied to the repository as git does it"
 _HAS_HOOKS = "git would run hooks from among its files (core.hooksPath), so it needs full access"
@@ -64,7 +66,7 @@ class LinkedTrees:
         self.work_trees: dict[str, str] = {}
         """The `core.worktree` that may land, by the path of its config."""
         self.renaming: dict[str, str] = {}
-        """What may not change because of a submodule's name, and why. Then nothing lands."""
+        """What may not change, such as a submodule's name, and why. Then nothing lands."""
         self._originals = {root: root, "/": "/"}
 
     def look_at(self, proposals: Sequence[Proposal]) -> None:
@@ -73,6 +75,8 @@ class LinkedTrees:
                 self._look_at_new(parent_of(each.path))
             elif each.path.endswith("/.git") and each.old is None and each.new.kind == "folder":
                 self._look_at_clone(parent_of(each.path))
+            elif each.path.endswith("/.git") and is_folder(each.old) and each.new.kind == "file":
+                self._look_at_absorbed(parent_of(each.path))
         for each in proposals:
             if each.path.endswith("/gitdir") and (each.old is None) != (each.new.kind == "absent"):
                 self._look_at_worktree_folder(parent_of(each.path), is_new=each.old is None)
@@ -83,8 +87,31 @@ class LinkedTrees:
         for each in proposals:
             if each.path.endswith("/.gitmodules") and (why := self._objection_to_names(each.path)):
                 self.renaming = {each.path: f"it {why}. No other file was changed either"}
-        for own in filter(self._is_misread, _folders_in_modules(proposals)):
+            elif own := self._that_borrows_by(each.path):
+                self.renaming = {own[:-1]: f"{_BORROWS}. No other file was changed either"}
+        paths = (each.path for each in proposals if not self._is_only_refreshed(each))
+        for own in filter(self._is_misread, _folders_in_modules(paths)):
             self.renaming = {own[:-1]: f"{_MISLEADING_NAME}. No other file was changed either"}
+
+    def _that_borrows_by(self, path: str) -> str:
+        """The git folder that gains a lender by this change, unless it is refused as a whole."""
+        if not path.endswith("/" + _ALTERNATES) or not self._judge.scope_in(path).git_folder:
+            return ""
+        is_refused = any(each.objection and each.holds(path) for each in self.changed)
+        lenders = set(self._after(path).splitlines()) - set(self._before(path).splitlines())
+        return path.removesuffix(_ALTERNATES) if lenders and not is_refused else ""
+
+    def _is_only_refreshed(self, proposal: Proposal) -> bool:
+        """A submodule's index, which even `git diff` writes."""
+        from agentcli.workspace.git.index import same_entries
+
+        if "/modules/" not in proposal.path or not proposal.path.endswith("/index"):
+            return False
+        with suppress(OSError):
+            if State.of(proposal.old).kind == proposal.new.kind == "file":
+                old = self._live.read(proposal.path, LARGE)
+                return same_entries(old, self._drafted.read(proposal.source, LARGE))
+        return False
 
     def _is_misread(self, own: str) -> bool:
         """A submodule's real git folder, like `modules/docs/refs/`, whose files pass for refs."""
@@ -147,6 +174,13 @@ class LinkedTrees:
         else:
             self.work_trees[own + "config"] = os.path.relpath(top, own)
 
+    def _look_at_absorbed(self, top: str) -> None:
+        """Its `.git` folder stays, and a copy in `modules/` would keep git from moving it later."""
+        pointer = self._after(top + ".git").removeprefix("gitdir: ")
+        if top != self._root and (tree := self._tree(top, _folder_named(top, pointer))):
+            tree.objection = _MOVED
+            self.changed.append(tree)
+
     def _look_at_clone(self, top: str) -> None:
         """One in a submodule's folder would take the submodule's place."""
         own = top + ".git/"
@@ -159,9 +193,8 @@ class LinkedTrees:
 
     def _starts_to_borrow(self, own: str) -> bool:
         """That file never lands, and without it the refs would lead to missing commits."""
-        alternates = own + "objects/info/alternates"
         is_new = not self._before(own + "HEAD")
-        return is_new and bool(self._after(alternates))
+        return is_new and bool(self._after(own + _ALTERNATES))
 
     def _would_bare_a_file(self, clone: str) -> bool:
         """A folder does not land as an address, so later nothing tells where the clone is from."""
@@ -304,11 +337,11 @@ class LinkedTrees:
         return _text_of(self._drafted, change[0]) if change else ""
 
 
-def _folders_in_modules(proposals: Sequence[Proposal]) -> set[str]:
+def _folders_in_modules(paths: Iterable[str]) -> set[str]:
     """All that hold a change, and lie below one named `modules`."""
     found = set()
-    for each in proposals:
-        folder = parent_of(each.path)
+    for path in paths:
+        folder = parent_of(path)
         while "/modules/" in folder and folder not in found:
             found.add(folder)
             folder = parent_of(folder)

@@ -9,7 +9,7 @@ from collections.abc import Collection
 from agentcli.workspace.git import index_format, objects, packs, ref_rules
 from agentcli.workspace.git.config_format import readable_part
 from agentcli.workspace.git.config_rules import rule_config
-from agentcli.workspace.git.index import staged, without_marks, without_skips
+from agentcli.workspace.git.index import same_entries, staged, without_marks, without_skips
 from agentcli.workspace.git.layout import (
     MISLEADING,
     Place,
@@ -211,7 +211,8 @@ def _rule_ref(place: Place, old: Version, new: Version) -> Ruling:
     if place.name == "refs/heads" and data == _REFTABLE_NOTE:
         return Land() if old.kind == "absent" else _WRECKED
     if not ref_rules.is_well_formed(place.name, data):
-        return Refuse("git could not read it")
+        # The index of a submodule such as `docs/refs` passes for a ref, and `git diff` writes it.
+        return Skip() if same_entries(old.content(), data) else Refuse("git could not read it")
     if place.name == "packed-refs":
         return ref_rules.rule_packed_refs(old.content(), data)
     if leaves_a_gap(place.owner + place.name, old, new):
