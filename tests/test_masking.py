@@ -268,3 +268,14 @@ def test_a_credential_that_only_sounds_like_a_limit_or_an_address_is_not_sent(pr
     project.write({".env": settings, "app.log": "canary-Tr0ub 471108 canary-4ge 471109"})
     assert project.calls(bash("cat .env"), bash("cat app.log"))[1] == " ".join(["[secret]"] * 4)
     assert "canary" not in api.sent and "PIN=47" not in api.sent
+
+
+def test_a_lifetime_is_no_credential_however_it_is_spelled(project):
+    settings = (
+        "JWT_EXPIRE=30d\nREFRESH_TOKEN_EXPIRE=604800\nACCESS_TOKEN_DURATION=1h30m0s\n"
+        'JWT_TOKEN_VALIDITY=2592000\nREFRESH_TOKEN_EXPIRES_IN="30 days"\nRESET_TOKEN_EXP=360000\n'
+        "ACCESS_TOKEN_MAXAGE=900000\nACCESS_TOKEN_LIFE=864000\nTOKEN_REFRESH_INTERVAL=300000"
+    )
+    code = "WEEK = 604800  # not 30 days, 2592000 or 1h30m0s"
+    project.write({".env": settings, "a.py": code})
+    assert project.calls(bash("cat .env"), bash("cat a.py")) == [settings, code]

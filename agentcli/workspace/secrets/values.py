@@ -29,7 +29,13 @@ _DOUBTFUL_WORDS = word_set(
 _MEASURES = word_set(
     "length ttl timeout expiry expires expiration lifetime seconds minutes hours days limit"
 )
-_MEASURES_IF_NUMBERS = _MEASURES | word_set("age rounds attempts retries")
+_MEASURES_IF_NUMBERS = _MEASURES | word_set(
+    "age maxage life expire exp duration validity interval rounds attempts retries"
+)
+_AMOUNT = (
+    r"[0-9]{1,11}( ?(ms|[smhdwy]|(sec|second|min|minute|hr|hour|day|week|month|year)s?))?"
+    r"|([0-9]{1,3}[dhms]){2,4}"
+)
 _UNITS = word_set("in ms millis s sec secs min mins time")
 _KINDS_OF_TOKEN = word_set("api bot access auth refresh secret")
 # A name that ends in one of these tells something about a secret, and is not the secret.
@@ -69,7 +75,7 @@ def _count_a_models_tokens(words: list[str]) -> bool:
 
 def is_measure(name: str, value: str) -> bool:
     """A credential's length, lifetime or limit, such as `TOKEN_EXPIRES_IN=15m`."""
-    if not re.fullmatch(r"[0-9]{1,11}(ms|[smhdwy])?", value):
+    if not re.fullmatch(_AMOUNT, value):
         return False
     words = words_of(name)
     if words[-2:-1] == ["per"]:
