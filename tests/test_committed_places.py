@@ -131,6 +131,8 @@ def test_a_password_in_a_fetch_that_does_not_land_is_masked_by_its_name(project,
         "git status -s # it's new\ngit show 'FETCH_HEAD~:.env'",
         'sh -c "git status -s" && git show "FETCH_HEAD~:.env"',
         "git grep DB_ FETCH_HEAD~1>&2",
+        'echo "=== git log ==="; git show FETCH_HEAD~:.env; echo "done"',
+        "echo 'From git log: ' && git show FETCH_HEAD~:.env\necho 'done'",
     ],
 )
 def test_a_file_that_git_names_is_masked_however_the_call_is_written(project, api, show):
@@ -204,6 +206,8 @@ def test_a_named_password_has_only_a_little_of_a_large_root_read(in_process):
     "command",
     [
         "git commit -qn --dry-run -m 'Explain git blame for .env' >/dev/null; cat notes.md",
+        "git commit -q --dry-run -m 'Tidy' -m 'See git blame for .env' >/dev/null; cat notes.md",
+        "git commit -q --dry-run -m \"$(cat <<'EOF'\nNo git show HEAD:.env\nEOF\n)\"; cat notes.md",
         "git grep -h 'git show HEAD:.env'",
         "git blame notes.md # and not .env",
     ],
@@ -225,3 +229,13 @@ def test_a_file_that_a_substitution_names_is_masked_in_a_blame(project, api):
     bundle_with_an_old_secret(project)
     (result,) = project.calls(bash("git fetch -q b HEAD; git blame FETCH_HEAD~ -- $(echo .env)"))
     assert result.startswith("[secret]\n[secret]") and "canary" not in api.sent
+
+
+@pytest.mark.parametrize("each", ["$(git show HEAD:{}) ", "git log ", "git grep x{}; "])
+def test_the_longest_command_of_calls_is_masked_often_without_a_hang(in_process, each):
+    calls = "".join(map(each.format, range(100_000 // len(each))))
+    workspace = Workspace(in_process.root)
+    workspace.survey()
+    for _ in range(3):
+        masked = workspace.mask("DB_HOST=canary.corp\n" * 1000, f"{calls}; git show HEAD:.env")
+        assert masked == "DB_HOST=[secret]\n" * 1000

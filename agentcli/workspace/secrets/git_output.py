@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from functools import cache
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
 from itertools import takewhile
 
 from agentcli.workspace.secrets import values
@@ -25,14 +26,19 @@ from agentcli.workspace.secrets.urls import credentials_in_urls
 _ENCLOSED = r""""[^"]*+"|'[^']*+'|\$\([^()]*+\)"""
 _ARGUMENT = rf"(?>(?:{_ENCLOSED}|\S)+)"
 _OPTION = rf"(?:-[Cc]|--git-dir|--work-tree|--namespace)\s++{_ARGUMENT}|-{_ARGUMENT}"
-# Only `git` is consumed: to tell whether a quote opens or closes takes the whole shell.
 _CALL = (
-    rf"\bgit(?=(?>(?:[ \t]++(?:{_OPTION}))*)[ \t]++(?P<verb>[a-z-]+)"
-    rf"(?P<arguments>(?>(?:{_ENCLOSED}|(?![ \t]#)[^;&|\n])*)))"
+    rf"git(?>(?:[ \t]++(?:{_OPTION}))*)[ \t]++(?P<verb>[a-z-]+)"
+    rf"(?P<arguments>(?>(?:{_ENCLOSED}|(?![ \t]#)[^;&|\n])*))"
 )
+_ROOM_FOR_CALLS = 1_000_000
+"""In characters, shared evenly. Calls overlap, as each may seem to go on to the command's end."""
 _NO_PART_OF_A_CALL = r"\\\n|(?:(?<=\s)[0-9])?>&[0-9]"
+# A quote before a separator closes a text, as in `echo "== git log =="; git show`.
+_QUOTED = r"""(?!.[ \t]*[;&|\n>)])(?:'[^']*+'|"[^"$`\\]*+")"""
+_HERE_DOCUMENT = r""""\$\(cat <<'(?P<end>\w+)'\n(?s:.*?)\n(?P=end)\n"""
 _MESSAGE_OR_PATTERN = (
-    r"""\bgit (?:commit|tag|grep|log)\b[^'"\n;&|$`#]*[ =](?P<text>'[^']*'|"[^"$`\\]*")"""
+    r"""git (?:commit|tag|grep|log)\b[^'"\n;&|$`#]*[ =]"""
+    rf"(?P<text>{_QUOTED}(?: -m {_QUOTED})*|{_HERE_DOCUMENT})"
 )
 _COMPUTED = r"\$[\w{(@*]|`"
 _PRINTS_FILES = word_set(
@@ -48,6 +54,17 @@ _VARIABLE = (
     r"(?P<setting>(?:export )?(?P<name>[A-Z][A-Z0-9_]*)="
     r"""(?:"[^"\n]*"|'[^'\n]*'|[^\s(\[]+))(?=\r?$)"""
 )
+
+
+@dataclass
+class _Printed:
+    """What the calls of git in one command print, to judge by their words."""
+
+    files: set[str] = field(default_factory=set)
+    has_any_file: bool = False
+    has_hits: bool = False
+    revisions: set[str] = field(default_factory=set)
+    has_computed_revisions: bool = False
 
 
 def mask_git_output(
@@ -66,27 +83,46 @@ def mask_git_output(
     def is_secret(path: str) -> bool:
         return has_secret_name(path) or is_listed(path)
 
-    for call in _calls_in(re.sub(_NO_PART_OF_A_CALL, "", command)):
-        verb = call["verb"]
-        words = [re.sub("[\"']", "", each) for each in re.findall(_WORD, call["arguments"])]
-        printed = list(_files_printed(verb, words))
-        if any(map(is_secret, printed)):
-            text = "\n".join(map(masked_line, text.split("\n")))
-        elif any(map(is_settings_name, printed)):
-            text = "\n".join(map(masked_if_a_login, text.split("\n")))
-        elif verb == "grep":
-            is_computed = bool(re.search(_COMPUTED, call["arguments"])) or "xargs" in command
-            text = _masked_hits(text, None if is_computed else _revisions_in(words), is_secret)
-        if verb in _PRINTS_FILES:  # by its id, or with its name left out
-            text = re.sub(_VARIABLE, masked_variable, text)
+    printed = _printed_by(command)
+    if any(map(is_secret, printed.files)):
+        return "\n".join(map(masked_line, text.split("\n")))
+    if printed.has_hits:
+        revisions = None if printed.has_computed_revisions else printed.revisions
+        text = _masked_hits(text, revisions, is_secret)
+    if any(map(is_settings_name, printed.files)):
+        text = "\n".join(map(masked_if_a_login, text.split("\n")))
+    if printed.has_any_file:  # by its id, or with its name left out
+        text = re.sub(_VARIABLE, masked_variable, text)
     return text
 
 
+@lru_cache(maxsize=32)  # a command's output is masked piece by piece
+def _printed_by(command: str) -> _Printed:
+    printed, has_xargs = _Printed(), "xargs" in command
+    for call in _calls_in(re.sub(_NO_PART_OF_A_CALL, "", command)):
+        verb, arguments = call["verb"], call["arguments"]
+        words = [re.sub("[\"']", "", each) for each in re.findall(_WORD, arguments)]
+        printed.files.update(_files_printed(verb, words))
+        printed.has_any_file |= verb in _PRINTS_FILES
+        if verb == "grep":
+            printed.has_hits = True
+            printed.revisions.update(_revisions_in(words))
+            printed.has_computed_revisions |= has_xargs or bool(re.search(_COMPUTED, arguments))
+    return printed
+
+
 def _calls_in(command: str) -> Iterator[re.Match[str]]:
-    texts = [range(*found.span("text")) for found in re.finditer(_MESSAGE_OR_PATTERN, command)]
-    for call in re.finditer(_CALL, command):
-        if not any(call.start() in each for each in texts):
-            yield call
+    """Tries each `git`: to tell whether a quote opens or closes takes the whole shell."""
+    starts = [found.start() for found in re.finditer(r"\bgit[ \t]", command)]
+    call, message, text = re.compile(_CALL), re.compile(_MESSAGE_OR_PATTERN), range(0)
+    for start in starts:
+        if start in text:
+            continue
+        end = start + _ROOM_FOR_CALLS // len(starts)
+        if found := message.match(command, start, end):
+            text = range(*found.span("text"))
+        if found := call.match(command, start, end):
+            yield found
 
 
 def _files_printed(verb: str, words: list[str]) -> Iterator[str]:
@@ -104,7 +140,7 @@ def _revisions_in(words: list[str]) -> list[str]:
     return list(takewhile(lambda word: word != "--", words))
 
 
-def _masked_hits(text: str, revisions: list[str] | None, is_secret: Callable[[str], bool]) -> str:
+def _masked_hits(text: str, revisions: set[str] | None, is_secret: Callable[[str], bool]) -> str:
     """Without a revision too: for a file with a stand-in, git searches what was staged.
 
     `revisions` is None if the shell computes them, so that any name may be one.
