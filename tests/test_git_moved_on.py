@@ -2,7 +2,7 @@
 
 import pytest
 from support.api import bash
-from support.git_work import repository, sh, work
+from support.git_work import reftable, repository, sh, work
 
 __all__ = ["repository"]
 
@@ -84,3 +84,64 @@ def test_gits_records_stay_whole_beside_a_file_that_cannot_be_put_back(repositor
     before = sh(repository, f"echo mine > a.txt; {RECORDS}")
     repository.run("undo", code=1)
     assert sh(repository, RECORDS) == before
+
+
+@pytest.mark.parametrize("way", ["redo", "apply"])
+@pytest.mark.parametrize(
+    "command", ["git branch -D side", "git branch -f side main", "git switch -q side"]
+)
+def test_a_branch_that_another_worktree_is_on_is_left_to_it(repository, command, way):
+    sh(repository, SIDE)
+    land = put_off(repository, command, way)
+    before = sh(repository, f"git worktree add -q ../other side; {RECORDS}")
+    repository.run(*land, code=1)
+    assert sh(repository, RECORDS) == before
+
+
+@pytest.mark.parametrize(("branch", "code"), [("new", 1), ("side", 0)])
+def test_undo_removes_a_branch_unless_a_worktree_is_on_it(repository, branch, code):
+    sh(repository, SIDE)
+    work(repository, "git branch new")
+    sh(repository, f"git worktree add -q ../other {branch}")
+    repository.run("undo", code=code)
+    assert sh(repository, "git -C ../other status --short") == ""
+
+
+def test_undo_removes_no_branch_in_a_reftable_that_a_worktree_is_on(repository):
+    sh(repository, reftable(1, {"HEAD": "refs/heads/main"}))
+    work(repository, reftable(2, {"refs/heads/new": sh(repository, "git rev-parse HEAD").strip()}))
+    head = reftable(1, {"HEAD": "refs/heads/new"}).replace(".git/", ".git/worktrees/other/")
+    sh(repository, f"git worktree add -q --detach ../other; {head}")
+    repository.run("undo", code=1)
+
+
+def test_redo_switches_branch_again_in_a_reftable(repository):
+    sh(repository, "echo 'ref: refs/heads/.invalid' > .git/HEAD")
+    sh(repository, reftable(1, {"HEAD": "refs/heads/main"}))
+    work(repository, reftable(2, {"HEAD": "refs/heads/side"}))
+    repository.run("undo")
+    repository.run("redo")
+    assert len(repository.read(".git/reftable/tables.list").split()) == 2
+
+
+@pytest.mark.parametrize("command", ["git commit -qam next", "git switch -qc new"])
+def test_undo_needs_no_log_entry_that_has_expired(repository, command):
+    amend = "git commit -q --allow-empty -m second; git commit -q --allow-empty --amend -m better"
+    before = sh(repository, f"{amend}; git reflog expire --expire-unreachable=now --all; {RECORDS}")
+    work(repository, f"echo next > a.txt; {command}")
+    repository.run("undo")
+    assert sh(repository, RECORDS) == before
+
+
+@pytest.mark.parametrize("command", ["git stash -q; git stash pop -q", "git add -A; git reset -q"])
+def test_a_draft_that_ends_with_no_commit_applies_after_one_of_the_users(repository, command):
+    land = put_off(repository, f"echo draft > a.txt; {command}", "apply")
+    before = sh(repository, f"echo mine > src/b.txt; git commit -qam mine; {RECORDS}")
+    repository.run(*land)
+    assert sh(repository, RECORDS) == before and repository.read("a.txt") == b"draft\n"
+
+
+def test_a_drafts_stash_is_not_left_out(repository):
+    land = put_off(repository, "echo draft > a.txt; git stash -q; touch new", "apply")
+    sh(repository, "echo mine > src/b.txt; git commit -qam mine")
+    repository.run(*land, code=1)

@@ -193,6 +193,7 @@ def test_undoing_a_shallow_fetch_leaves_no_gap_under_a_branch_of_the_users(repos
 
 @pytest.fixture
 def tabled(repository):
+    sh(repository, "rm -r .git/logs")  # a reftable holds those too
     sh(repository, reftable(1, {"HEAD": "refs/heads/main", "refs/stash": "1" * 40}))
     return repository
 

@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 from agentcli.workspace.git.files import LARGE, read
 from agentcli.workspace.git.layout import locate
+from agentcli.workspace.git.reftable import refs_in_stack
 
 
 class Wanted(NamedTuple):
@@ -40,6 +41,8 @@ def record_at_odds(git_folder: str, wanted: Mapping[str, Wanted]) -> str:
             for owner in sorted(its_owners):
                 if _leaves_head_astray(owner, now, then):
                     return owner + "HEAD"
+            for worktree in _disturbed_worktrees(its_owners, now, then):
+                return worktree + "HEAD"
     return ""
 
 
@@ -54,9 +57,15 @@ class _Records:
         }
         self.changed_refs = [name for name in self.changed if name.startswith("refs/")]
 
-    def text(self, path: str) -> str:
+    def _data(self, path: str) -> bytes:
         source = self._wanted[path].source if path in self._wanted else path
-        return os.fsdecode(read(Path(source), LARGE)).strip() if source else ""
+        return read(Path(source), LARGE) if source else b""
+
+    def text(self, path: str) -> str:
+        return os.fsdecode(self._data(path)).strip()
+
+    def _in_reftable(self, owner: str) -> dict[str, str]:
+        return refs_in_stack(lambda name: self._data(f"{owner}reftable/{name}"))
 
     @cached_property
     def packed(self) -> dict[str, str]:
@@ -71,9 +80,10 @@ class _Records:
 
     def head(self, owner: str) -> tuple[str, str]:
         """Its branch, which is "" if it is detached, and its commit."""
-        head = self.text(owner + "HEAD")
-        branch = head.removeprefix("ref: ")
-        return ("", head) if branch == head else (branch, self.value(branch))
+        head = self._in_reftable(owner).get("HEAD") or self.text(owner + "HEAD")
+        if (branch := head.removeprefix("ref: ")) == head:
+            return "", head
+        return branch, self._in_reftable(self.common).get(branch) or self.value(branch)
 
 
 def _overridden(now: _Records, then: _Records) -> Iterator[str]:
@@ -123,9 +133,25 @@ def _leaves_head_astray(owner: str, now: _Records, then: _Records) -> bool:
     branch, commit = then.head(owner)
     if (branch, commit) == now.head(owner):
         return False
-    log = then.text(owner + "logs/HEAD")
+    log, log_now = then.text(owner + "logs/HEAD"), now.text(owner + "logs/HEAD")
     if not commit:  # as it should be only on a new branch, before its first commit
         name = re.escape(branch.removeprefix("refs/heads/"))
-        logs = f"{log}\n{now.text(owner + 'logs/HEAD')}"
+        logs = f"{log}\n{log_now}"
         return bool(log and re.search(rf"(?m)moving from ({name} to \S+|\S+ to {name})$", logs))
+    # A log's last entries may have expired. The one that an undo removes says where `HEAD` was.
+    if log_now.startswith(f"{log}\n{commit} "):
+        return False
     return log.rpartition("\n")[2].split(" ")[1:2] not in ([], [commit])
+
+
+def _disturbed_worktrees(owners: set[str], now: _Records, then: _Records) -> Iterator[str]:
+    """Those besides `owners` whose branch would be moved, deleted or checked out a second time."""
+    linked = {f"{each.parent}/" for each in Path(now.common).glob("worktrees/*/HEAD")}
+    if not (others := sorted(linked - owners)):
+        return
+    held, taken = ({records.head(each)[0] for each in owners} for records in (now, then))
+    for worktree in others:
+        branch, commit = now.head(worktree)
+        is_its_alone = branch and branch not in held
+        if is_its_alone and (branch in taken or then.head(worktree) != (branch, commit)):
+            yield worktree

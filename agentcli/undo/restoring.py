@@ -149,8 +149,10 @@ def _check_branches(history: UndoHistory, store: Store, selection: Selection) ->
 
 
 def _switches_branch(changes: list[Change]) -> bool:
-    heads = (each for each in changes if each.product.role == "git" and each.path.endswith("/HEAD"))
-    return any(not each.path.endswith("/logs/HEAD") for each in heads)
+    """Whether they change a file that holds `HEAD`."""
+    paths = (each.path for each in changes if each.product.role == "git")
+    heads = (path for path in paths if path.endswith(("/HEAD", "/reftable/tables.list")))
+    return any(not path.endswith("/logs/HEAD") for path in heads)
 
 
 def _where(history: UndoHistory, selection: Selection) -> str:

@@ -22,9 +22,12 @@ from agentcli.undo.state import ABSENT, State
 from agentcli.workspace import files
 from agentcli.workspace.access import Judge
 from agentcli.workspace.files import Cursor, parent_of
-from agentcli.workspace.git.layout import is_object
+from agentcli.workspace.git.layout import is_object, locate
 from agentcli.workspace.layer import resolve
 from agentcli.workspace.products import Product
+
+# The index, and the traces of a reset or of a stash that was popped again.
+_DISPENSABLE_RECORDS = ("index", "logs/HEAD", "ORIG_HEAD", "AUTO_MERGE")
 
 
 def apply(history: UndoHistory, draft: LastingDraft, turn: str) -> list[str]:
@@ -144,7 +147,7 @@ class _Merge:
             for path, entry in self._draft.entries.items()
             if entry.product == product and "folder" not in (entry.base.kind, entry.new.kind)
         )
-        return all(is_object(name) or os.path.basename(name) == "index" for name in names)
+        return all(is_object(name) or locate(name).name in _DISPENSABLE_RECORDS for name in names)
 
     def _propose(self, path: str, entry: Entry) -> Proposal | None:
         status = self._live.status(path)
