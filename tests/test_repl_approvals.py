@@ -38,7 +38,8 @@ def test_declining_gives_the_reason_and_always_covers_all_changes(project, api, 
 
 def test_caches_ask_nothing_and_dependencies_are_counted(project, api, repl):
     install = "mkdir -p node_modules/x; cd node_modules/x; seq 30 | xargs touch; echo {} > ../../p"
-    api.play(bash("mkdir __pycache__; touch __pycache__/a.pyc"), "Tested.", bash(install), "Done.")
+    test = "mkdir __pycache__ .benchmarks; touch __pycache__/a.pyc"
+    api.play(bash(test), "Tested.", bash(install), "Done.")
     screen = repl("chat", "go")
     screen.expect("Tested.")
     screen.enter("install")

@@ -111,6 +111,8 @@ class Products:
             return "cache"
         if name in DEPENDENCIES:
             return "dependency"
+        if name == ".benchmarks/":  # pytest-benchmark makes it in every run, and may save in it
+            return "intermediate"
         if name in _ROLES_IF_IGNORED and self._git.is_ignored(folder):
             return _ROLES_IF_IGNORED[name]
         return None
