@@ -12,6 +12,8 @@ SIDE = "git switch -qc side; echo side > a.txt; git commit -qam side; git switch
 
 AT_ODDS = [
     ("", "git tag v1", f"git tag -am mine v1; {PACK}"),
+    (PACK, f"git tag v1; {PACK}", "git tag -am mine v1"),
+    (f"git tag v1; {PACK}", "git tag -d v1", "git tag -fam mine v1"),
     ("", "git branch fix", f"git branch fix/one; {PACK}"),
     ("", "git tag v1/rc", f"git tag v1; {PACK}"),
     ("git tag v1", "git gc -q", "git tag -d v1"),

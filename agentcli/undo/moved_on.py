@@ -36,7 +36,7 @@ def record_at_odds(git_folder: str, wanted: Mapping[str, Wanted]) -> str:
     for common, its_owners in owners.items():
         if os.path.exists(common + "HEAD"):
             now, then = _Records(common, {}), _Records(common, wanted)
-            for name in (*_overridden(now, then), *_clashing(now, then)):
+            for name in (*_overridden(now, then), *_shadowed(now, then), *_clashing(now, then)):
                 return common + name
             for owner in sorted(its_owners):
                 if _leaves_head_astray(owner, now, then):
@@ -105,6 +105,16 @@ def _is_vouched_for(name: str, then: _Records) -> bool:
     with suppress(OSError):
         return os.stat(then.common + "packed-refs").st_mtime_ns <= then.changed[name].written_at
     return False
+
+
+def _shadowed(now: _Records, then: _Records) -> Iterator[str]:
+    """The refs that would be packed to no effect, since the user has given them a file since."""
+    if "packed-refs" not in then.changed:
+        return
+    for name in sorted(now.packed.keys() | then.packed.keys()):
+        old, new = now.packed.get(name), then.packed.get(name)
+        if old != new and name not in then.changed and now.loose(name) not in ("", old, new):
+            yield name
 
 
 def _clashing(now: _Records, then: _Records) -> Iterator[str]:
