@@ -250,7 +250,7 @@ def test_what_was_only_staged_does_not_keep_a_draft_from_landing(project):
     project.write({"b": "2\n"})
     project.git("commit", "-qam", "mine")
     project.run("drafts", "apply", committing, code=1)
-    assert "not staged" in project.run("drafts", "apply", staging).stderr
+    assert "stage it again" in project.run("drafts", "apply", staging).stderr
     assert project.git("status", "-s") == b" D a\n?? c\n"
 
 

@@ -61,7 +61,7 @@ def apply(history: UndoHistory, draft: LastingDraft, turn: str) -> list[str]:
                 f"Draft {draft.id} cannot land. {name}: {conflict.reason}."
             ) from None
     if merge.has_left_out_an_index:
-        history.warn(f"What draft {draft.id} had staged is not staged: git's index has changed.")
+        history.warn(f"If draft {draft.id} had staged anything, stage it again: the index changed.")
     own = (p for p in review.proposals if p.product.role == "source")
     return [workspace.name(p.path) for p in own if p.new.has_content or State.of(p.old).has_content]
 
