@@ -133,6 +133,11 @@ def test_a_password_in_a_fetch_that_does_not_land_is_masked_by_its_name(project,
         "git grep DB_ FETCH_HEAD~1>&2",
         'echo "=== git log ==="; git show FETCH_HEAD~:.env; echo "done"',
         "echo 'From git log: ' && git show FETCH_HEAD~:.env\necho 'done'",
+        'echo "== git log =="  # the history\ngit show FETCH_HEAD~:.env; echo "done"',
+        "echo 'git log: ' $(git log -1 --format=%h); git show FETCH_HEAD~:.env; echo 'done'",
+        "git grep -n -- DB_ FETCH_HEAD~",
+        "git grep -A 1 -- DB_ FETCH_HEAD~ -- .env",
+        "git grep DB_ FETCH_HEAD~:.env",
     ],
 )
 def test_a_file_that_git_names_is_masked_however_the_call_is_written(project, api, show):
@@ -239,3 +244,10 @@ def test_the_longest_command_of_calls_is_masked_often_without_a_hang(in_process,
     for _ in range(3):
         masked = workspace.mask("DB_HOST=canary.corp\n" * 1000, f"{calls}; git show HEAD:.env")
         assert masked == "DB_HOST=[secret]\n" * 1000
+
+
+def test_a_call_with_very_many_blanks_is_masked_without_a_hang(in_process):
+    workspace = Workspace(in_process.root)
+    workspace.survey()
+    command = f"git log{' ' * 400_000}-1; git show HEAD:.env"
+    assert workspace.mask("DB_HOST=canary.corp", command) == "DB_HOST=[secret]"

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 
 from agentcli.workspace.secrets import values
 from agentcli.workspace.secrets.credentials import credentials_in
@@ -33,8 +33,8 @@ _CALL = (
 _ROOM_FOR_CALLS = 1_000_000
 """In characters, shared evenly. Calls overlap, as each may seem to go on to the command's end."""
 _NO_PART_OF_A_CALL = r"\\\n|(?:(?<=\s)[0-9])?>&[0-9]"
-# A quote before a separator closes a text, as in `echo "== git log =="; git show`.
-_QUOTED = r"""(?!.[ \t]*[;&|\n>)])(?:'[^']*+'|"[^"$`\\]*+")"""
+# A quote before a blank or a separator closes a text, as in `echo "== git log =="; git show`.
+_QUOTED = r"""(?!.[\s;&|>)])(?:'[^']*+'|"[^"$`\\]*+")"""
 _HERE_DOCUMENT = r""""\$\(cat <<'(?P<end>\w+)'\n(?s:.*?)\n(?P=end)\n"""
 _MESSAGE_OR_PATTERN = (
     r"""git (?:commit|tag|grep|log)\b[^'"\n;&|$`#]*[ =]"""
@@ -136,8 +136,10 @@ def _files_printed(verb: str, words: list[str]) -> Iterator[str]:
 
 
 def _revisions_in(words: list[str]) -> list[str]:
-    """Paths come after `--`."""
-    return list(takewhile(lambda word: word != "--", words))
+    """Paths come after the `--` that follows the pattern. One before it only ends the options."""
+    from_the_pattern = dropwhile(lambda word: word.startswith("-") or word.isdigit(), words)
+    before_paths = takewhile(lambda word: word != "--", from_the_pattern)
+    return [word.partition(":")[0] for word in before_paths]  # `HEAD:.env` has hits as `HEAD` has
 
 
 def _masked_hits(text: str, revisions: set[str] | None, is_secret: Callable[[str], bool]) -> str:
