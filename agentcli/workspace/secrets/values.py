@@ -30,13 +30,13 @@ _MEASURES = word_set(
     "length ttl timeout expiry expires expiration lifetime seconds minutes hours days limit"
 )
 _MEASURES_IF_NUMBERS = _MEASURES | word_set(
-    "age maxage life expire exp duration validity interval rounds attempts retries"
+    "age maxage life lifespan expire expired exp duration validity interval rounds attempts retries"
 )
 _AMOUNT = (
     r"[0-9]{1,11}( ?(ms|[smhdwy]|(sec|second|min|minute|hr|hour|day|week|month|year)s?))?"
     r"|([0-9]{1,3}[dhms]){2,4}"
 )
-_UNITS = word_set("in ms millis s sec secs min mins time")
+_UNITS = word_set("in after ms millis s sec secs second min mins minute hour day time period")
 _KINDS_OF_TOKEN = word_set("api bot access auth refresh secret")
 # A name that ends in one of these tells something about a secret, and is not the secret.
 _DESCRIBING_WORDS = _MEASURES | word_set(
