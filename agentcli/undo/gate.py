@@ -94,8 +94,8 @@ class _Gate:
         self._review.touched = self._differences.touched
         self._review.products = self._differences.written_to
         self._git.look_for_wreckage(candidates)
-        if self._git.trees.renaming:  # it may be part of a switch or merge
-            return Review(refused=self._git.trees.renaming)
+        if self._git.trees.reasons_to_land_nothing:  # it may be part of a switch or merge
+            return Review(refused=self._git.trees.reasons_to_land_nothing)
         allowed = list(filter(self._allows, self._secrets.without_moved_secrets(candidates)))
         allowed = self._without_half_trees(allowed)
         if self._git.stops_everything:

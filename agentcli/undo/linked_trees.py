@@ -65,8 +65,8 @@ class LinkedTrees:
         """The changes that only this check can allow, with the git folder of each."""
         self.work_trees: dict[str, str] = {}
         """The `core.worktree` that may land, by the path of its config."""
-        self.renaming: dict[str, str] = {}
-        """What may not change, such as a submodule's name, and why. Then nothing lands."""
+        self.reasons_to_land_nothing: dict[str, str] = {}
+        """By the path that may not change, such as `.gitmodules` for a submodule's name."""
         self._originals = {root: root, "/": "/"}
 
     def look_at(self, proposals: Sequence[Proposal]) -> None:
@@ -86,12 +86,15 @@ class LinkedTrees:
                 self._look_at_submodule_folder(parent_of(each.path))
         for each in proposals:
             if each.path.endswith("/.gitmodules") and (why := self._objection_to_names(each.path)):
-                self.renaming = {each.path: f"it {why}. No other file was changed either"}
+                self._land_nothing(each.path, f"it {why}")
             elif own := self._that_borrows_by(each.path):
-                self.renaming = {own[:-1]: f"{_BORROWS}. No other file was changed either"}
+                self._land_nothing(own[:-1], _BORROWS)
         paths = (each.path for each in proposals if not self._is_only_refreshed(each))
         for own in filter(self._is_misread, _folders_in_modules(paths)):
-            self.renaming = {own[:-1]: f"{_MISLEADING_NAME}. No other file was changed either"}
+            self._land_nothing(own[:-1], _MISLEADING_NAME)
+
+    def _land_nothing(self, path: str, why: str) -> None:
+        self.reasons_to_land_nothing = {path: f"{why}. No other file was changed either"}
 
     def _that_borrows_by(self, path: str) -> str:
         """The git folder that gains a lender by this change, unless it is refused as a whole."""
