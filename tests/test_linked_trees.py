@@ -587,8 +587,10 @@ def test_a_new_repository_that_borrows_its_objects_leaves_no_half(repository, co
 
 
 @pytest.mark.parametrize("top", ["docs/refs", "vendor/logs"])
-def test_a_diff_in_a_submodule_with_a_misleading_name_is_no_change(repository, top):
+@pytest.mark.parametrize("tracked", ["notes", ".env"])
+def test_a_diff_in_a_submodule_with_a_misleading_name_is_no_change(repository, top, tracked):
     sh(repository, f"git submodule add -q http://{repository.host}/deep/.git {top}")
+    sh(repository, f"cd {top}; echo KEY=abcdef123456 > {tracked}; git add .; {COMMIT} more")
     sh(repository, f"touch -d 2020-01-01 {top}/file")  # so that git writes its index anew
     assert_quiet(work(repository, f"git -C {top} diff; echo b > a; git commit -qam next"))
     assert sh(repository, "git log -1 --format=%s") == "next\n"
@@ -599,6 +601,10 @@ def test_a_diff_in_a_submodule_with_a_misleading_name_is_no_change(repository, t
     [
         "echo $PWD/lender/.git/objects > .git/objects/info/alternates; git fetch lender main:x",
         "git submodule update --init --reference lender; git submodule deinit -f --all",
+        "echo $PWD/lender/.git/objects > list; ln -s $PWD/list .git/objects/info/alternates;"
+        "git fetch lender main:x",
+        "git -C lender gc -q; ln -s $PWD/lender/.git/objects/pack/* .git/objects/pack;"
+        "git fetch lender main:x",
     ],
 )
 def test_no_ref_lands_that_leads_to_borrowed_objects(repository, command):
@@ -615,3 +621,19 @@ def test_moving_a_submodules_own_git_folder_leaves_no_half(repository):
     assert sh(repository, "git status --short; cat d/file") == "deep\n"
     sh(repository, "git rm d")  # which moves that folder first
     assert "needs full access" in result
+
+
+def test_no_commit_lands_that_needs_one_in_a_moved_git_folder(repository):
+    url = f"http://{repository.host}/deep/.git"
+    sh(repository, f"git clone -q {url} d; git submodule add -q {url} d; git commit -qm d")
+    commits = f"(cd d; {COMMIT} inner); git commit -qam outer"
+    (result,) = work(repository, f"git submodule absorbgitdirs; {commits}", code=None)
+    assert sh(repository, "git submodule update -q; git log -1 --format=%s") == "d\n"
+    assert "No other file was changed" in result
+
+
+def test_a_link_lands_in_any_other_folder_named_objects(repository):
+    (above := repository.root.with_name("objects")).mkdir()
+    repository.root = repository.root.rename(above / "app")
+    assert_quiet(work(repository, "ln -s a b; mkdir objects; ln -s ../a objects/c"))
+    assert sh(repository, "cat b objects/c") == "a\na\n"

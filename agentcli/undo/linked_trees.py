@@ -87,7 +87,7 @@ class LinkedTrees:
         for each in proposals:
             if each.path.endswith("/.gitmodules") and (why := self._objection_to_names(each.path)):
                 self._land_nothing(each.path, f"it {why}")
-            elif own := self._that_borrows_by(each.path):
+            elif own := self._that_borrows_by(each):
                 self._land_nothing(own[:-1], _BORROWS)
         paths = (each.path for each in proposals if not self._is_only_refreshed(each))
         for own in filter(self._is_misread, _folders_in_modules(paths)):
@@ -96,13 +96,17 @@ class LinkedTrees:
     def _land_nothing(self, path: str, why: str) -> None:
         self.reasons_to_land_nothing = {path: f"{why}. No other file was changed either"}
 
-    def _that_borrows_by(self, path: str) -> str:
+    def _that_borrows_by(self, proposal: Proposal) -> str:
         """The git folder that gains a lender by this change, unless it is refused as a whole."""
-        if not path.endswith("/" + _ALTERNATES) or not self._judge.scope_in(path).git_folder:
+        path, is_a_link = proposal.path, proposal.new.kind == "link"
+        if "/objects/" not in path or not (is_a_link or path.endswith("/" + _ALTERNATES)):
+            return ""
+        own = path.rpartition("/objects/")[0] + "/"
+        if not self._judge.scope_in(own).git_folder:
             return ""
         is_refused = any(each.objection and each.holds(path) for each in self.changed)
         lenders = set(self._after(path).splitlines()) - set(self._before(path).splitlines())
-        return path.removesuffix(_ALTERNATES) if lenders and not is_refused else ""
+        return own if (is_a_link or lenders) and not is_refused else ""
 
     def _is_only_refreshed(self, proposal: Proposal) -> bool:
         """A submodule's index, which even `git diff` writes."""
@@ -112,7 +116,7 @@ class LinkedTrees:
             return False
         with suppress(OSError):
             if State.of(proposal.old).kind == proposal.new.kind == "file":
-                old = self._live.read(proposal.path, LARGE)
+                old = self._draft.shown.get(proposal.path) or self._live.read(proposal.path, LARGE)
                 return same_entries(old, self._drafted.read(proposal.source, LARGE))
         return False
 
@@ -178,11 +182,10 @@ class LinkedTrees:
             self.work_trees[own + "config"] = os.path.relpath(top, own)
 
     def _look_at_absorbed(self, top: str) -> None:
-        """Its `.git` folder stays, and a copy in `modules/` would keep git from moving it later."""
+        """Its `.git` folder stays, and lacks any new commit that the outer repository records."""
         pointer = self._after(top + ".git").removeprefix("gitdir: ")
-        if top != self._root and (tree := self._tree(top, _folder_named(top, pointer))):
-            tree.objection = _MOVED
-            self.changed.append(tree)
+        if top != self._root and self._tree(top, _folder_named(top, pointer)):
+            self._land_nothing(top[:-1], _MOVED)
 
     def _look_at_clone(self, top: str) -> None:
         """One in a submodule's folder would take the submodule's place."""

@@ -161,7 +161,7 @@ def _rule_file(
         case "loose object" | "pack" | "lfs object":
             return _rule_object(place, old, new) if old.kind == "absent" else Skip()
         case "ref" | "log" | "shallow":
-            return _rule_ref(place, old, new)
+            return _rule_ref(place, old, new, shown)
         case "table":
             return ref_rules.rule_table(new.read()) if old.kind == "absent" else Skip()
         case "index":
@@ -204,7 +204,7 @@ def _is_new_repository(place: Place, old: Version) -> bool:
     return old.read_other(f"{place.common}config") is None
 
 
-def _rule_ref(place: Place, old: Version, new: Version) -> Ruling:
+def _rule_ref(place: Place, old: Version, new: Version, shown: bytes | None) -> Ruling:
     data = new.read()
     if ref_rules.is_replacement(place.name):
         return Refuse(ref_rules.REPLACEMENT)
@@ -212,7 +212,8 @@ def _rule_ref(place: Place, old: Version, new: Version) -> Ruling:
         return Land() if old.kind == "absent" else _WRECKED
     if not ref_rules.is_well_formed(place.name, data):
         # The index of a submodule such as `docs/refs` passes for a ref, and `git diff` writes it.
-        return Skip() if same_entries(old.content(), data) else Refuse("git could not read it")
+        is_only_refreshed = same_entries(shown or old.content(), data)
+        return Skip() if is_only_refreshed else Refuse("git could not read it")
     if place.name == "packed-refs":
         return ref_rules.rule_packed_refs(old.content(), data)
     if leaves_a_gap(place.owner + place.name, old, new):
