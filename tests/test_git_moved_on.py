@@ -147,3 +147,56 @@ def test_a_drafts_stash_is_not_left_out(repository):
     land = put_off(repository, "echo draft > a.txt; git stash -q; touch new", "apply")
     sh(repository, "echo mine > src/b.txt; git commit -qam mine")
     repository.run(*land, code=1)
+
+
+@pytest.fixture
+def linked(repository):
+    """The root is a worktree on `feat`. The main one is `../top`."""
+    sh(repository, f"{SIDE}; cd ..; mv app top; git -C top worktree add -q ../app -b feat")
+    return repository
+
+
+@pytest.mark.parametrize("way", ["redo", "apply"])
+def test_no_switch_lands_to_the_main_worktrees_branch(linked, way):
+    land = put_off(linked, "git switch -q side", way)
+    sh(linked, "git -C ../top switch -q side")
+    linked.run(*land, code=1)
+    assert sh(linked, "git branch --show-current") == "feat\n"
+
+
+@pytest.mark.parametrize(
+    ("users", "branch"),
+    [("", "feat"), ("git switch -q feat", "new"), ("git switch -q feat; {bare}", "feat")],
+)
+def test_undo_switches_back_unless_the_main_worktree_has_the_branch(linked, users, branch):
+    work(linked, "git switch -qc new")
+    sh(linked, "cd ../top; " + users.format(bare="git config core.bare true"))
+    linked.run("undo", code=int(branch == "new"))
+    assert sh(linked, "git branch --show-current") == f"{branch}\n"
+
+
+def test_no_new_worktree_lands_on_the_branch_that_the_user_has_switched_to(repository):
+    sh(repository, SIDE)
+    land = put_off(repository, "git worktree add -q w side", "apply")
+    sh(repository, "git switch -q side")
+    repository.run(*land, code=1)
+    assert not (repository.root / "w").exists()
+
+
+@pytest.mark.parametrize(
+    "command", ["git branch -D side", "git branch -f side main", "git switch -q side"]
+)
+def test_a_branch_that_is_being_rebased_is_left_to_its_worktree(repository, command):
+    sh(repository, SIDE)
+    land = put_off(repository, command, "apply")
+    sh(repository, "git worktree add -q ../other side; git -C ../other rebase -x false main || :")
+    repository.run(*land, code=1)
+    sh(repository, "git -C ../other commit -q --amend -m mine; git -C ../other rebase --continue")
+
+
+def test_undo_goes_back_into_a_rebase_that_the_turn_finished(repository):
+    sh(repository, f"{SIDE}; git rebase -x false main side || :")
+    before = sh(repository, RECORDS)
+    work(repository, "git commit -q --amend -m better; git rebase --continue")
+    repository.run("undo")
+    assert sh(repository, RECORDS) == before

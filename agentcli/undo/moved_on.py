@@ -15,6 +15,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from agentcli.workspace.git.config_format import is_true, last_value, readable_part
 from agentcli.workspace.git.files import LARGE, read
 from agentcli.workspace.git.layout import locate
 from agentcli.workspace.git.reftable import refs_in_stack
@@ -83,7 +84,24 @@ class _Records:
         head = self._in_reftable(owner).get("HEAD") or self.text(owner + "HEAD")
         if (branch := head.removeprefix("ref: ")) == head:
             return "", head
-        return branch, self._in_reftable(self.common).get(branch) or self.value(branch)
+        return branch, self.tip(branch)
+
+    def tip(self, branch: str) -> str:
+        return self._in_reftable(self.common).get(branch) or self.value(branch)
+
+    def rebase(self, owner: str) -> tuple[str, str]:
+        """The branch that it is rebasing, if any, and the commit that git expects that to keep."""
+        for folder in (owner + "rebase-merge/", owner + "rebase-apply/"):
+            if (branch := self.text(folder + "head-name")).startswith("refs/"):
+                return branch, self.text(folder + "orig-head")
+        return "", ""
+
+    def branch_in_use(self, owner: str) -> str:
+        return self.head(owner)[0] or self.rebase(owner)[0]
+
+    def is_bare(self) -> bool:
+        settings = b"\n".join(self._data(self.common + n) for n in ("config", "config.worktree"))
+        return is_true(last_value(readable_part(settings), "core.bare"))
 
 
 def _overridden(now: _Records, then: _Records) -> Iterator[str]:
@@ -155,13 +173,18 @@ def _leaves_head_astray(owner: str, now: _Records, then: _Records) -> bool:
 
 
 def _disturbed_worktrees(owners: set[str], now: _Records, then: _Records) -> Iterator[str]:
-    """Those besides `owners` whose branch would be moved, deleted or checked out a second time."""
+    """Those whose branch would be checked out a second time, or moved or deleted under them."""
     linked = {f"{each.parent}/" for each in Path(now.common).glob("worktrees/*/HEAD")}
-    if not (others := sorted(linked - owners)):
-        return
-    held, taken = ({records.head(each)[0] for each in owners} for records in (now, then))
-    for worktree in others:
-        branch, commit = now.head(worktree)
-        is_its_alone = branch and branch not in held
-        if is_its_alone and (branch in taken or then.head(worktree) != (branch, commit)):
+    worktrees = {now.common, *linked, *owners} - ({now.common} if now.is_bare() else set())
+    before, after = ({each: its.branch_in_use(each) for each in worktrees} for its in (now, then))
+    staying = {each for each in worktrees if before[each] == after[each]}
+    taken = {after[each] for each in worktrees - staying}
+    held = {before[each] for each in worktrees & owners}
+    for worktree in sorted(each for each in staying if before[each]):
+        branch = before[worktree]
+        if branch in taken:
             yield worktree
+        elif (tip := then.tip(branch)) != now.tip(branch):
+            rebased, expected = then.rebase(worktree)
+            if branch not in held or (rebased and tip != expected):
+                yield worktree
