@@ -2,7 +2,7 @@
 
 import pytest
 from support.api import bash
-from support.git_work import reftable, repository, sh, work
+from support.git_work import reftable, reftable_log, repository, sh, work
 
 __all__ = ["repository"]
 
@@ -115,6 +115,17 @@ def test_undo_removes_no_branch_in_a_reftable_that_a_worktree_is_on(repository):
     head = reftable(1, {"HEAD": "refs/heads/new"}).replace(".git/", ".git/worktrees/other/")
     sh(repository, f"git worktree add -q --detach ../other; {head}")
     repository.run("undo", code=1)
+
+
+def test_redo_does_not_switch_to_a_branch_that_has_moved_by_a_reftables_log(repository):
+    side = sh(repository, f"{SIDE}; rm .git/logs/HEAD; git rev-parse side").strip()
+    sh(repository, reftable(1, {"HEAD": "refs/heads/main"}))
+    switch = reftable(2, {"HEAD": "refs/heads/side"})
+    work(repository, f"{switch}; {reftable_log(3, side, b'HEAD')}")
+    for verb in ("undo", "redo", "undo"):
+        repository.run(verb)
+    sh(repository, "git branch -f side main")
+    repository.run("redo", code=1)
 
 
 def test_redo_switches_branch_again_in_a_reftable(repository):

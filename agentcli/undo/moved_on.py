@@ -18,7 +18,7 @@ from typing import NamedTuple
 from agentcli.workspace.git.config_format import is_true, last_value, readable_part
 from agentcli.workspace.git.files import LARGE, read
 from agentcli.workspace.git.layout import locate
-from agentcli.workspace.git.reftable import refs_in_stack
+from agentcli.workspace.git.reftable import log_of_head, refs_in_stack
 
 
 class Wanted(NamedTuple):
@@ -85,6 +85,10 @@ class _Records:
         if (branch := head.removeprefix("ref: ")) == head:
             return "", head
         return branch, self.tip(branch)
+
+    def log_of_head(self, owner: str) -> str:
+        in_reftable = log_of_head(lambda name: self._data(f"{owner}reftable/{name}"))
+        return in_reftable or self.text(owner + "logs/HEAD")
 
     def tip(self, branch: str) -> str:
         return self._in_reftable(self.common).get(branch) or self.value(branch)
@@ -161,7 +165,7 @@ def _leaves_head_astray(owner: str, now: _Records, then: _Records) -> bool:
     branch, commit = then.head(owner)
     if (branch, commit) == now.head(owner):
         return False
-    log, log_now = then.text(owner + "logs/HEAD"), now.text(owner + "logs/HEAD")
+    log, log_now = then.log_of_head(owner), now.log_of_head(owner)
     if not commit:  # as it should be only on a new branch, before its first commit
         name = re.escape(branch.removeprefix("refs/heads/"))
         logs = f"{log}\n{log_now}"

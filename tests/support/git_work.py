@@ -50,9 +50,9 @@ def reftable(number, refs):
     return _adding(number, b"r" + (len(records) + 30).to_bytes(3) + records + b"\0\0")
 
 
-def reftable_log(number, commit):
-    """The same for one entry of the stash's log. With no commit, it is deleted."""
-    key = b"stash\0".ljust(14, b"\xff")
+def reftable_log(number, commit, ref=b"stash"):
+    """The same for one entry of a log. With no commit, it is deleted."""
+    key = (ref + b"\0").ljust(14, b"\xff")
     value = bytes(20) + bytes.fromhex(commit) + b"\1A\1a\0\0\0\1m" if commit else b""
     records = bytes([0, len(key) * 8 + bool(commit)]) + key + value + b"\0\0"
     return _adding(number, b"g" + (len(records) + 28).to_bytes(3) + zlib.compress(records))

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from agentcli.workspace.git.files import LARGE, read
 from agentcli.workspace.git.index_format import read_number
@@ -16,6 +17,14 @@ _LONGEST_NAME = 8192
 
 class BadTable(ValueError):
     pass
+
+
+class _LogEntry(NamedTuple):
+    """All is empty in one that has been deleted."""
+
+    old: bytes = b""
+    new: bytes = b""
+    message: bytes = b""
 
 
 def refs_in_table(data: bytes) -> dict[str, str]:
@@ -76,16 +85,29 @@ def refs_in_stack(read_file: Callable[[str], bytes]) -> dict[str, str]:
 
 
 def logged_in_stack(read_file: Callable[[str], bytes]) -> set[bytes]:
-    """The ids that the refs have had, by their logs. Of a damaged table, those that can be read."""
-    entries: dict[bytes, bytes] = {}
+    """The ids that the refs have had, by their logs."""
+    return {each.new for each in _logs_in_stack(read_file).values() if any(each.new)}
+
+
+def log_of_head(read_file: Callable[[str], bytes]) -> str:
+    """As the file `logs/HEAD` would have it, less the authors and times."""
+    entries = _logs_in_stack(read_file)
+    oldest_first = sorted((key for key in entries if key.startswith(b"HEAD\0")), reverse=True)
+    moves = (entry for key in oldest_first if any((entry := entries[key]).old + entry.new))
+    return "\n".join(f"{e.old.hex()} {e.new.hex()} {os.fsdecode(e.message).strip()}" for e in moves)
+
+
+def _logs_in_stack(read_file: Callable[[str], bytes]) -> dict[bytes, _LogEntry]:
+    """Of a damaged table, the entries that can be read."""
+    entries: dict[bytes, _LogEntry] = {}
     for name in read_file("tables.list").replace(b"\0", b"").split():
         with suppress(IndexError, ValueError, zlib.error):
             entries.update(_log_entries(read_file(os.fsdecode(name))))
-    return set(filter(any, entries.values()))
+    return entries
 
 
-def _log_entries(table: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """Each one's key and new id, which is empty if it is deleted."""
+def _log_entries(table: bytes) -> Iterator[tuple[bytes, _LogEntry]]:
+    """Each with its key: the ref's name, and a number that counts down."""
     hash_size, block = _hash_size_of(table), int.from_bytes(table[-20:-12])
     rest = table[block or (24 if table[4] == 1 else 28) :]
     while rest.startswith(b"g"):
@@ -95,15 +117,22 @@ def _log_entries(table: bytes) -> Iterator[tuple[bytes, bytes]]:
         at, key = 0, b""
         while at < end:
             key, kind, at = _read_key(data, at, key)
-            yield key, data[at + hash_size : at + 2 * hash_size] if kind else b""
-            if kind:
-                at = _after_text(data, _after_text(data, at + 2 * hash_size))  # name and email
-                at = _after_text(data, read_number(data, at)[1] + 2)  # time, zone and message
+            entry, at = _read_log_entry(data, at, hash_size) if kind else (_LogEntry(), at)
+            yield key, entry
 
 
-def _after_text(data: bytes, at: int) -> int:
+def _read_log_entry(data: bytes, at: int, hash_size: int) -> tuple[_LogEntry, int]:
+    old, new = data[at : at + hash_size], data[at + hash_size : at + 2 * hash_size]
+    _name, at = _read_text(data, at + 2 * hash_size)
+    _email, at = _read_text(data, at)
+    _time, at = read_number(data, at)
+    message, at = _read_text(data, at + 2)  # after the time's zone
+    return _LogEntry(old, new, message), at
+
+
+def _read_text(data: bytes, at: int) -> tuple[bytes, int]:
     size, at = read_number(data, at)
-    return at + size
+    return data[at : at + size], at + size
 
 
 def _read_key(data: bytes, at: int, previous: bytes) -> tuple[bytes, int, int]:
