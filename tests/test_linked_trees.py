@@ -637,3 +637,20 @@ def test_a_link_lands_in_any_other_folder_named_objects(repository):
     repository.root = repository.root.rename(above / "app")
     assert_quiet(work(repository, "ln -s a b; mkdir objects; ln -s ../a objects/c"))
     assert sh(repository, "cat b objects/c") == "a\na\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "reason"),
+    [
+        ("git submodule update -q --init --reference lender; cd vendor/lib", "borrows"),
+        ("cd d; git add -f .env", "stand-in"),
+    ],
+)
+def test_no_commit_lands_that_records_a_dropped_one_of_a_submodule(repository, command, reason):
+    url = f"http://{repository.host}/deep/.git"
+    sh(repository, f"git clone -q http://{repository.host}/library/.git lender")
+    sh(repository, f"git clone -q {url} d; git submodule add -q {url} d; git commit -qm d")
+    repository.write({"d/.env": "KEY=abcdef123456\n"})
+    (result,) = work(repository, f"({command}; {COMMIT} inner); git commit -qam outer", code=None)
+    assert sh(repository, f"{UPDATE}; git log -1 --format=%s") == "d\n"
+    assert reason in result

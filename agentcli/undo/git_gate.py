@@ -29,6 +29,7 @@ _HAS_A_GAP = "fetching only part of the history (--depth, --filter) needs full a
 _HAS_STAND_INS = "git would have recorded a stand-in for {}, which has to be left out"
 _HAS_HOOKS = "git would run files that are there already as its hooks (core.hooksPath)"
 _MISLEADING_BRANCH = "a submodule's branch with a name like git's own files needs full access"
+_LEFT_BY_COMMITTING = ("COMMIT_EDITMSG", "ORIG_HEAD")  # a merge writes only the second
 
 
 def hook_folders_made_by(head: str, root: str) -> list[str]:
@@ -126,6 +127,34 @@ class GitGate:
             if self._may_hold_work(folder, proposals):
                 self._wrecked[folder] += ". No file was changed either"
                 self.stops_everything = True
+        self._look_for_lost_commits(proposals)
+
+    def _look_for_lost_commits(self, proposals: Sequence[Proposal]) -> None:
+        """The repository around a submodule may not record a commit of it that does not land."""
+        dropped = {each.own_folder: each.objection for each in self.trees.changed if each.objection}
+        dropped |= self._wrecked
+        if not dropped or self.stops_everything:
+            return
+        recorded = {
+            commit
+            for each in proposals
+            if each.path.endswith("/index") and not each.path.startswith(tuple(dropped))
+            for commit in self._newly_recorded_by(each)
+        }
+        for own, why in dropped.items():
+            objects = (f"{own}objects/{each[:2]}/{each[2:]}" for each in recorded)
+            # One that was only fetched can be fetched again.
+            has_committed = any(own + each in self._draft.changes for each in _LEFT_BY_COMMITTING)
+            if has_committed and any(map(self._draft.changes.get, objects)):
+                self.trees.land_nothing(own[:-1], why)
+
+    def _newly_recorded_by(self, index: Proposal) -> set[str]:
+        from agentcli.workspace.git.index import submodule_commits
+
+        if index.new.kind != "file" or not (folder := self.folder_of(index)):
+            return set()
+        old, new = self._old(index, folder).content(), self._new(index, folder).read()
+        return submodule_commits(new) - submodule_commits(old)
 
     def _look_for_new_hook_folders(self) -> None:
         for head in (*self._draft.changes, *self._layer):

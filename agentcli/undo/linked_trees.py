@@ -86,14 +86,14 @@ class LinkedTrees:
                 self._look_at_submodule_folder(parent_of(each.path))
         for each in proposals:
             if each.path.endswith("/.gitmodules") and (why := self._objection_to_names(each.path)):
-                self._land_nothing(each.path, f"it {why}")
+                self.land_nothing(each.path, f"it {why}")
             elif own := self._that_borrows_by(each):
-                self._land_nothing(own[:-1], _BORROWS)
+                self.land_nothing(own[:-1], _BORROWS)
         paths = (each.path for each in proposals if not self._is_only_refreshed(each))
         for own in filter(self._is_misread, _folders_in_modules(paths)):
-            self._land_nothing(own[:-1], _MISLEADING_NAME)
+            self.land_nothing(own[:-1], _MISLEADING_NAME)
 
-    def _land_nothing(self, path: str, why: str) -> None:
+    def land_nothing(self, path: str, why: str) -> None:
         self.reasons_to_land_nothing = {path: f"{why}. No other file was changed either"}
 
     def _that_borrows_by(self, proposal: Proposal) -> str:
@@ -185,7 +185,7 @@ class LinkedTrees:
         """Its `.git` folder stays, and lacks any new commit that the outer repository records."""
         pointer = self._after(top + ".git").removeprefix("gitdir: ")
         if top != self._root and self._tree(top, _folder_named(top, pointer)):
-            self._land_nothing(top[:-1], _MOVED)
+            self.land_nothing(top[:-1], _MOVED)
 
     def _look_at_clone(self, top: str) -> None:
         """One in a submodule's folder would take the submodule's place."""
