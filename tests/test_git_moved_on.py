@@ -211,3 +211,46 @@ def test_undo_goes_back_into_a_rebase_that_the_turn_finished(repository):
     work(repository, "git commit -q --amend -m better; git rebase --continue")
     repository.run("undo")
     assert sh(repository, RECORDS) == before
+
+
+@pytest.mark.parametrize(
+    ("command", "users", "last_step"),
+    [
+        ("git branch -m side new", "git bisect start; git switch -q --detach", "git bisect reset"),
+        (
+            "git branch -f side main",
+            "git switch -qc upper; git rebase --update-refs -x false main || :",
+            "git rebase --continue",
+        ),
+    ],
+)
+def test_a_branch_that_git_will_come_back_to_is_left_alone(repository, command, users, last_step):
+    sh(repository, SIDE)
+    land = put_off(repository, command, "apply")
+    sh(repository, f"git worktree add -q ../other side; cd ../other; {users}")
+    repository.run(*land, code=1)
+    sh(repository, f"cd ../other; {last_step}")
+
+
+def test_undo_goes_back_into_a_rebase_of_stacked_branches(repository):
+    sh(repository, f"{SIDE}; git switch -qc upper side; git commit -q --allow-empty -m upper")
+    sh(repository, "GIT_SEQUENCE_EDITOR='sed -i 1s/pick/edit/' git rebase -i --update-refs main")
+    before = sh(repository, RECORDS)
+    work(repository, "git commit -q --amend -m better; git rebase --continue")
+    assert sh(repository, "git log -1 --format=%s side") == "better\n"
+    repository.run("undo")
+    assert sh(repository, RECORDS) == before
+
+
+@pytest.mark.parametrize("way", ["redo", "apply"])
+def test_a_commit_lands_on_the_branch_that_a_bare_repository_names(linked, way):
+    sh(linked, "git -C ../top config core.bare true; git switch -q main")
+    linked.run(*put_off(linked, "git commit -q --allow-empty -m next", way))
+    assert sh(linked, "git log -1 --format=%s") == "next\n"
+
+
+def test_undo_removes_no_branch_that_the_main_worktree_is_bisecting(linked):
+    work(linked, "git branch new")
+    sh(linked, "cd ../top; git switch -q new; git bisect start; git switch -q --detach")
+    linked.run("undo", code=1)
+    sh(linked, "git -C ../top bisect reset")

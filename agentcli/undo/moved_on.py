@@ -39,6 +39,8 @@ def record_at_odds(git_folder: str, wanted: Mapping[str, Wanted]) -> str:
             now, then = _Records(common, {}), _Records(common, wanted)
             for name in (*_overridden(now, then), *_shadowed(now, then), *_clashing(now, then)):
                 return common + name
+            if now.is_bare():  # its `HEAD` only names the default branch
+                its_owners.discard(common)
             for owner in sorted(its_owners):
                 if _leaves_head_astray(owner, now, then):
                     return owner + "HEAD"
@@ -93,15 +95,23 @@ class _Records:
     def tip(self, branch: str) -> str:
         return self._in_reftable(self.common).get(branch) or self.value(branch)
 
-    def rebase(self, owner: str) -> tuple[str, str]:
-        """The branch that it is rebasing, if any, and the commit that git expects that to keep."""
-        for folder in (owner + "rebase-merge/", owner + "rebase-apply/"):
-            if (branch := self.text(folder + "head-name")).startswith("refs/"):
-                return branch, self.text(folder + "orig-head")
-        return "", ""
+    def _of_rebase(self, owner: str, name: str) -> str:
+        return self.text(f"{owner}rebase-merge/{name}") or self.text(f"{owner}rebase-apply/{name}")
+
+    def being_rebased(self, owner: str) -> list[tuple[str, str]]:
+        """The branches that its rebase will move, each with the commit that git expects to find."""
+        branch, commit, stacked = (
+            self._of_rebase(owner, name) for name in ("head-name", "orig-head", "update-refs")
+        )
+        return re.findall(r"(?m)^(refs/.+)\n(\w+)", f"{branch}\n{commit}\n{stacked}")
 
     def branch_in_use(self, owner: str) -> str:
-        return self.head(owner)[0] or self.rebase(owner)[0]
+        """The one that it is on, or goes back to after a rebase or a bisect."""
+        branch = self.head(owner)[0] or self._of_rebase(owner, "head-name")
+        if branch.startswith("refs/"):
+            return branch
+        bisected = self.text(owner + "BISECT_START")  # a commit, if it started on no branch
+        return "" if re.fullmatch("([0-9a-f]{40,})?", bisected) else f"refs/heads/{bisected}"
 
     def is_bare(self) -> bool:
         settings = b"\n".join(self._data(self.common + n) for n in ("config", "config.worktree"))
@@ -183,12 +193,12 @@ def _disturbed_worktrees(owners: set[str], now: _Records, then: _Records) -> Ite
     before, after = ({each: its.branch_in_use(each) for each in worktrees} for its in (now, then))
     staying = {each for each in worktrees if before[each] == after[each]}
     taken = {after[each] for each in worktrees - staying}
-    held = {before[each] for each in worktrees & owners}
-    for worktree in sorted(each for each in staying if before[each]):
-        branch = before[worktree]
-        if branch in taken:
-            yield worktree
-        elif (tip := then.tip(branch)) != now.tip(branch):
-            rebased, expected = then.rebase(worktree)
-            if branch not in held or (rebased and tip != expected):
+    held = {before[each] for each in worktrees & owners if now.head(each) != then.head(each)}
+    for worktree in sorted(worktrees):
+        if worktree in staying and (branch := before[worktree]):
+            is_moved = branch not in held and then.tip(branch) != now.tip(branch)
+            if is_moved or branch in taken:
+                yield worktree
+        for branch, expected in then.being_rebased(worktree):
+            if then.tip(branch) not in (now.tip(branch), expected):
                 yield worktree
