@@ -12,6 +12,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from agentcli.undo.before_and_after import BeforeAndAfter, folder_named
+from agentcli.undo.clones import starts_to_borrow, that_borrows_by, would_bare_a_file
 from agentcli.undo.drafted import Drafted
 from agentcli.undo.proposal import Proposal
 from agentcli.undo.state import State
@@ -19,11 +21,8 @@ from agentcli.workspace.access import Judge
 from agentcli.workspace.files import Cursor, is_folder, parent_of
 from agentcli.workspace.git.config_format import last_value, readable_part
 from agentcli.workspace.git.files import LARGE
-from agentcli.workspace.git.index_format import BadIndex
 from agentcli.workspace.git.repository import Repository
 
-_LARGEST_POINTER = 1 << 20
-_ALTERNATES = "objects/info/alternates"
 _MOVED = "moving a worktree or submodule, or removing a submodule, needs full access"
 _NOT_AS_GITS = "it is not tied to the repository as git does it"
 _HAS_HOOKS = "git would run hooks from among its files (core.hooksPath), so it needs full access"
@@ -60,6 +59,7 @@ class LinkedTrees:
     ) -> None:
         self._root = root
         self._draft, self._judge, self._live, self._drafted = draft, judge, live, drafted
+        self._files = BeforeAndAfter(draft, live, drafted)
         self.changed: list[LinkedTree] = []
         self.ties: dict[str, str] = {}
         """The changes that only this check can allow, with the git folder of each."""
@@ -87,7 +87,9 @@ class LinkedTrees:
         for each in proposals:
             if each.path.endswith("/.gitmodules") and (why := self._objection_to_names(each.path)):
                 self.land_nothing(each.path, f"it {why}")
-            elif own := self._that_borrows_by(each):
+            elif (own := that_borrows_by(each, self._files, self._judge)) and not self._is_refused(
+                each.path
+            ):
                 self.land_nothing(own[:-1], _BORROWS)
         paths = (each.path for each in proposals if not self._is_only_refreshed(each))
         for own in filter(self._is_misread, _folders_in_modules(paths)):
@@ -96,17 +98,8 @@ class LinkedTrees:
     def land_nothing(self, path: str, why: str) -> None:
         self.reasons_to_land_nothing = {path: f"{why}. No other file was changed either"}
 
-    def _that_borrows_by(self, proposal: Proposal) -> str:
-        """The git folder that gains a lender by this change, unless it is refused as a whole."""
-        path, is_a_link = proposal.path, proposal.new.kind == "link"
-        if "/objects/" not in path or not (is_a_link or path.endswith("/" + _ALTERNATES)):
-            return ""
-        own = path.rpartition("/objects/")[0] + "/"
-        if not self._judge.scope_in(own).git_folder:
-            return ""
-        is_refused = any(each.objection and each.holds(path) for each in self.changed)
-        lenders = set(self._after(path).splitlines()) - set(self._before(path).splitlines())
-        return own if (is_a_link or lenders) and not is_refused else ""
+    def _is_refused(self, path: str) -> bool:
+        return any(each.objection and each.holds(path) for each in self.changed)
 
     def _is_only_refreshed(self, proposal: Proposal) -> bool:
         """A submodule's index, which even `git diff` writes."""
@@ -125,7 +118,9 @@ class LinkedTrees:
         is_in_a_git_folder = self._judge.scope_in(own).git_folder not in ("", own)
         if not is_in_a_git_folder or self._tree(own, own):
             return False
-        return bool(self._before(own + "HEAD")) and is_folder(self._live.status(own + "objects"))
+        return bool(self._files.before(own + "HEAD")) and is_folder(
+            self._live.status(own + "objects")
+        )
 
     def original_of(self, path: str) -> str:
         """For a path in a worktree, its like in the checkout that this came from."""
@@ -140,18 +135,20 @@ class LinkedTrees:
 
     def _source_of(self, top: str) -> str:
         marker = top + ".git"
-        if State.of(self._status_after(marker)).kind != "file":
+        if State.of(self._files.status_after(marker)).kind != "file":
             return ""
-        tree = self._tree(top, _folder_named(top, self._after(marker).removeprefix("gitdir: ")))
+        tree = self._tree(
+            top, folder_named(top, self._files.after(marker).removeprefix("gitdir: "))
+        )
         if not (tree and tree.is_worktree):
             return ""
         common = parent_of(parent_of(tree.own_folder))
-        source = _folder_named(common, _work_tree_in(self._after(common + "config")) or "..")
+        source = folder_named(common, _work_tree_in(self._files.after(common + "config")) or "..")
         return source if source.startswith(self._root) else self._root
 
     def _look_at_new(self, top: str) -> None:
-        pointer = self._after(top + ".git")
-        own = _folder_named(top, pointer.removeprefix("gitdir: "))
+        pointer = self._files.after(top + ".git")
+        own = folder_named(top, pointer.removeprefix("gitdir: "))
         if self._judge.scope_in(top).is_protected:
             return
         tree = self._tree(top, own)
@@ -161,7 +158,7 @@ class LinkedTrees:
                 self.changed.append(LinkedTree(top, own, "", False, _MISLEADING_NAME))
             return
         if (original := self._top_of(tree)) != top:
-            if self._is_removed(original + ".git"):
+            if self._files.is_removed(original + ".git"):
                 tree.objection = _MOVED
                 self.changed.append(tree)
             return  # or else a mere copy, whose files are ordinary files
@@ -183,8 +180,8 @@ class LinkedTrees:
 
     def _look_at_absorbed(self, top: str) -> None:
         """Its `.git` folder stays, and lacks any new commit that the outer repository records."""
-        pointer = self._after(top + ".git").removeprefix("gitdir: ")
-        if top != self._root and self._tree(top, _folder_named(top, pointer)):
+        pointer = self._files.after(top + ".git").removeprefix("gitdir: ")
+        if top != self._root and self._tree(top, folder_named(top, pointer)):
             self.land_nothing(top[:-1], _MOVED)
 
     def _look_at_clone(self, top: str) -> None:
@@ -192,43 +189,20 @@ class LinkedTrees:
         own = top + ".git/"
         if self._would_push_elsewhere(top, own + "config"):
             self.changed.append(LinkedTree(top, own, own, False, _OTHER_ADDRESS))
-        elif self._would_bare_a_file(top):
+        elif would_bare_a_file(top, self._root, self._files, self._judge):
             self.changed.append(LinkedTree(top, own, own, False, _BARES))
-        elif self._starts_to_borrow(own):
+        elif starts_to_borrow(own, self._files):
             self.changed.append(LinkedTree(top, own, own, False, _BORROWS))
-
-    def _starts_to_borrow(self, own: str) -> bool:
-        """That file never lands, and without it the refs would lead to missing commits."""
-        is_new = not self._before(own + "HEAD")
-        return is_new and bool(self._after(own + _ALTERNATES))
-
-    def _would_bare_a_file(self, clone: str) -> bool:
-        """A folder does not land as an address, so later nothing tells where the clone is from."""
-        from agentcli.workspace.git import submodules
-
-        config = os.fsencode(self._after(clone + ".git/config"))
-        for address in filter(None, submodules.addresses_in(config, is_new=False)):
-            source = _folder_named(clone, address.removeprefix("file://")).removesuffix(".git/")
-            repository = Repository.at(Path(source)) if source.startswith(self._root) else None
-            with suppress(BadIndex):  # git cannot use it either
-                for name, _ in repository.index().entries if repository else ():
-                    original, copy = source + os.fsdecode(name), clone + os.fsdecode(name)
-                    if self._is_hidden_with_content(original) and not self._judge.is_secret(copy):
-                        return True
-        return False
-
-    def _is_hidden_with_content(self, path: str) -> bool:
-        if not self._judge.is_listed(path):
-            return False
-        status = self._live.status(path)
-        return not status or status.st_size > 0
 
     def _objection_to_names(self, gitmodules: str) -> str:
         from agentcli.workspace.git import submodules
 
         if parent_of(gitmodules) + ".git" in self.ties:  # the whole tree comes or goes
             return ""
-        old, new = os.fsencode(self._before(gitmodules)), os.fsencode(self._after(gitmodules))
+        old, new = (
+            os.fsencode(self._files.before(gitmodules)),
+            os.fsencode(self._files.after(gitmodules)),
+        )
         return submodules.objection_to(Path(gitmodules), old, new)
 
     def _look_at_submodule_folder(self, own: str) -> None:
@@ -245,28 +219,33 @@ class LinkedTrees:
             given |= submodules.addresses_for_folder(Path(each))
         if not given:
             return False
-        old = self._before(config)
-        found = submodules.addresses_in(os.fsencode(old or self._after(config)), is_new=not old)
+        old = self._files.before(config)
+        found = submodules.addresses_in(
+            os.fsencode(old or self._files.after(config)), is_new=not old
+        )
         return any(found != {address} for address in given)
 
     def _objection_to(self, tree: LinkedTree) -> str:
         top, own = tree.top, tree.own_folder
         common = parent_of(parent_of(own)) if tree.is_worktree else own
-        if not (self._after(own + "HEAD") and is_folder(self._status_after(common + "objects"))):
+        if not (
+            self._files.after(own + "HEAD")
+            and is_folder(self._files.status_after(common + "objects"))
+        ):
             return _NOT_AS_GITS
         if tree.is_worktree:
             ways_back = (f"{each}/.git\n" for each in _spellings(top, own))
-            is_tied = self._after(own + "commondir") == "../..\n"
-            is_tied = is_tied and self._after(own + "gitdir") in ways_back
+            is_tied = self._files.after(own + "commondir") == "../..\n"
+            is_tied = is_tied and self._files.after(own + "gitdir") in ways_back
             is_taken = self._live.status(own[:-1]) and self._top_of(tree, before=True) != top
             # The `.agentignore` files above a worktree do not count in it, so it takes in no file.
             if not is_tied or is_taken or any(self._files_in(top)):
                 return _NOT_AS_GITS
-        elif _work_tree_in(self._after(own + "config")) != os.path.relpath(top, own):
+        elif _work_tree_in(self._files.after(own + "config")) != os.path.relpath(top, own):
             return _NOT_AS_GITS
         if self._would_push_elsewhere(top, common + "config"):
             return _OTHER_ADDRESS
-        if self._starts_to_borrow(own):
+        if starts_to_borrow(own, self._files):
             return _BORROWS
         repository = Repository(Path(top), Path(own), Path(common))
         return _HAS_HOOKS if repository.has_relative_hook_folder() else ""
@@ -283,26 +262,31 @@ class LinkedTrees:
         # One outside the root only seems to have gone, and a submodule's objects must stay.
         top = self._top_of(tree, before=True)
         marker, is_in_the_root = top + ".git", top.startswith(self._root) and top != self._root
-        if not is_in_the_root or self._status_after(marker) or self._live.status(own + "modules"):
+        if (
+            not is_in_the_root
+            or self._files.status_after(marker)
+            or self._live.status(own + "modules")
+        ):
             return
         paths = [own[:-1], *(path for path, _ in self._live.walk(own))]
-        if not any(map(self._status_after, paths)):
+        if not any(map(self._files.status_after, paths)):
             self.ties |= dict.fromkeys([*paths, marker], tree.git_folder)
 
     def _look_at_removed(self, top: str) -> None:
         """A submodule's `.git` file stays, or a clone from elsewhere could take its place."""
-        pointer = self._before(top + ".git").removeprefix("gitdir: ")
-        tree = self._tree(top, _folder_named(top, pointer))
-        if not tree or top == self._root or not all(map(self._is_removed, self._files_in(top))):
+        pointer = self._files.before(top + ".git").removeprefix("gitdir: ")
+        tree = self._tree(top, folder_named(top, pointer))
+        if (
+            not tree
+            or top == self._root
+            or not all(map(self._files.is_removed, self._files_in(top)))
+        ):
             return
         if tree.is_worktree:
             self.ties[top + ".git"] = tree.git_folder
-        elif self._status_after(tree.git_folder + "HEAD"):  # else the whole repository goes
+        elif self._files.status_after(tree.git_folder + "HEAD"):  # else the whole repository goes
             tree.objection = _MOVED
             self.changed.append(tree)
-
-    def _is_removed(self, path: str) -> bool:
-        return path in self._draft.changes and not self._draft.changes[path]
 
     def _tree(self, top: str, own: str) -> LinkedTree | None:
         """Only if git's rules take `own` for a git folder too, and so judge its files as such."""
@@ -318,29 +302,14 @@ class LinkedTrees:
 
     def _top_of(self, tree: LinkedTree, *, before: bool = False) -> str:
         """Where its git folder points back to, or "" if nowhere."""
-        read, own = self._before if before else self._after, tree.own_folder
+        read, own = self._files.before if before else self._files.after, tree.own_folder
         if tree.is_worktree:
-            return _folder_named(own, read(own + "gitdir").removesuffix("\n").removesuffix(".git"))
-        return _folder_named(own, _work_tree_in(read(own + "config")))
+            return folder_named(own, read(own + "gitdir").removesuffix("\n").removesuffix(".git"))
+        return folder_named(own, _work_tree_in(read(own + "config")))
 
     def _files_in(self, folder: str) -> Iterator[str]:
         if is_folder(self._live.status(folder[:-1])):
             yield from (path for path, status in self._live.walk(folder) if not is_folder(status))
-
-    def _status_after(self, path: str) -> os.stat_result | None:
-        if path not in self._draft.changes:
-            return self._live.status(path)
-        change = self._draft.changes[path]
-        return change[1] if change else None
-
-    def _before(self, path: str) -> str:
-        return _text_of(self._live, path)
-
-    def _after(self, path: str) -> str:
-        if path not in self._draft.changes:
-            return self._before(path)
-        change = self._draft.changes[path]
-        return _text_of(self._drafted, change[0]) if change else ""
 
 
 def _folders_in_modules(paths: Iterable[str]) -> set[str]:
@@ -354,21 +323,8 @@ def _folders_in_modules(paths: Iterable[str]) -> set[str]:
     return found
 
 
-def _text_of(cursor: Cursor, path: str) -> str:
-    """Empty for what git could not take for a pointer either."""
-    if State.of(cursor.status(path)).kind == "file":
-        with suppress(OSError):
-            return os.fsdecode(cursor.read(path, _LARGEST_POINTER))
-    return ""
-
-
 def _work_tree_in(config: str) -> str:
     return last_value(readable_part(os.fsencode(config)), "core.worktree") or ""
-
-
-def _folder_named(start: str, line: str) -> str:
-    path = line.removesuffix("\n")
-    return os.path.join(os.path.normpath(os.path.join(start, path)), "") if path else ""
 
 
 def _spellings(folder: str, start: str) -> tuple[str, str]:

@@ -1,0 +1,52 @@
+"""Reads git's small files, such as `.git` and `config`, as a command found and as it left them."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+
+from agentcli.undo.drafted import Drafted
+from agentcli.undo.state import State
+from agentcli.workspace.files import Cursor
+
+_LARGEST_POINTER = 1 << 20
+
+
+@dataclass(frozen=True)
+class BeforeAndAfter:
+    draft: Drafted
+    live: Cursor
+    drafted: Cursor
+
+    def before(self, path: str) -> str:
+        return _text_of(self.live, path)
+
+    def after(self, path: str) -> str:
+        if path not in self.draft.changes:
+            return self.before(path)
+        change = self.draft.changes[path]
+        return _text_of(self.drafted, change[0]) if change else ""
+
+    def status_after(self, path: str) -> os.stat_result | None:
+        if path not in self.draft.changes:
+            return self.live.status(path)
+        change = self.draft.changes[path]
+        return change[1] if change else None
+
+    def is_removed(self, path: str) -> bool:
+        return path in self.draft.changes and not self.draft.changes[path]
+
+
+def folder_named(start: str, line: str) -> str:
+    """Where a pointer's line leads from the folder `start`. "" if it is empty."""
+    path = line.removesuffix("\n")
+    return os.path.join(os.path.normpath(os.path.join(start, path)), "") if path else ""
+
+
+def _text_of(cursor: Cursor, path: str) -> str:
+    """Empty for what git could not take for a pointer either."""
+    if State.of(cursor.status(path)).kind == "file":
+        with suppress(OSError):
+            return os.fsdecode(cursor.read(path, _LARGEST_POINTER))
+    return ""

@@ -1,0 +1,55 @@
+"""What is wrong with a repository that a command has cloned, or has given another's objects."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from agentcli.undo.before_and_after import BeforeAndAfter, folder_named
+from agentcli.undo.proposal import Proposal
+from agentcli.workspace.access import Judge
+from agentcli.workspace.git.index_format import BadIndex
+from agentcli.workspace.git.repository import Repository
+
+_ALTERNATES = "objects/info/alternates"
+
+
+def starts_to_borrow(own: str, files: BeforeAndAfter) -> bool:
+    """That file never lands, and without it the refs would lead to missing commits."""
+    is_new = not files.before(own + "HEAD")
+    return is_new and bool(files.after(own + _ALTERNATES))
+
+
+def that_borrows_by(proposal: Proposal, files: BeforeAndAfter, judge: Judge) -> str:
+    """The git folder that gains a lender by this change. "" if none."""
+    path, is_a_link = proposal.path, proposal.new.kind == "link"
+    if "/objects/" not in path or not (is_a_link or path.endswith("/" + _ALTERNATES)):
+        return ""
+    own = path.rpartition("/objects/")[0] + "/"
+    if not judge.scope_in(own).git_folder:
+        return ""
+    lenders = set(files.after(path).splitlines()) - set(files.before(path).splitlines())
+    return own if is_a_link or lenders else ""
+
+
+def would_bare_a_file(clone: str, root: str, files: BeforeAndAfter, judge: Judge) -> bool:
+    """A folder does not land as an address, so later nothing tells where the clone is from."""
+    from agentcli.workspace.git import submodules
+
+    def is_hidden_with_content(path: str) -> bool:
+        if not judge.is_listed(path):
+            return False
+        status = files.live.status(path)
+        return not status or status.st_size > 0
+
+    config = os.fsencode(files.after(clone + ".git/config"))
+    for address in filter(None, submodules.addresses_in(config, is_new=False)):
+        source = folder_named(clone, address.removeprefix("file://")).removesuffix(".git/")
+        repository = Repository.at(Path(source)) if source.startswith(root) else None
+        with suppress(BadIndex):  # git cannot use it either
+            for name, _ in repository.index().entries if repository else ():
+                original, copy = source + os.fsdecode(name), clone + os.fsdecode(name)
+                if is_hidden_with_content(original) and not judge.is_secret(copy):
+                    return True
+    return False
