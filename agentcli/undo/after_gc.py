@@ -14,7 +14,7 @@ from agentcli.workspace.files import parent_of
 from agentcli.workspace.git.files import LARGE, read
 from agentcli.workspace.git.index import objects_needed_by
 from agentcli.workspace.git.index_format import BadIndex, hash_size_of, parse
-from agentcli.workspace.git.layout import Place, locate
+from agentcli.workspace.git.layout import Place, id_of_loose_object, locate
 from agentcli.workspace.git.object_reader import ObjectReader
 from agentcli.workspace.git.objects import has_all
 from agentcli.workspace.git.reftable import logged_in_stack, refs_in_stack
@@ -60,7 +60,7 @@ def _needed_besides(
     paths: Iterable[str], ids: set[bytes], ends: set[bytes], objects: ObjectReader
 ) -> set[bytes]:
     """What `ids` need besides the loose objects at `paths`. History stops at `ends`."""
-    new = {bytes.fromhex("".join(path.split("/")[-2:])) for path in paths}
+    new = {id_of_loose_object(path) for path in paths}
     needed, waiting = set(ids), ids & new
     while waiting:
         object_id = waiting.pop()

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -68,7 +68,10 @@ class _Records:
         return os.fsdecode(self._data(path)).strip()
 
     def _in_reftable(self, owner: str) -> dict[str, str]:
-        return refs_in_stack(lambda name: self._data(f"{owner}reftable/{name}"))
+        return refs_in_stack(self._reader_of_tables(owner))
+
+    def _reader_of_tables(self, owner: str) -> Callable[[str], bytes]:
+        return lambda name: self._data(f"{owner}reftable/{name}")
 
     @cached_property
     def packed(self) -> dict[str, str]:
@@ -89,8 +92,7 @@ class _Records:
         return branch, self.tip(branch)
 
     def log_of_head(self, owner: str) -> str:
-        in_reftable = log_of_head(lambda name: self._data(f"{owner}reftable/{name}"))
-        return in_reftable or self.text(owner + "logs/HEAD")
+        return log_of_head(self._reader_of_tables(owner)) or self.text(owner + "logs/HEAD")
 
     def tip(self, branch: str) -> str:
         return self._in_reftable(self.common).get(branch) or self.value(branch)

@@ -15,7 +15,7 @@ from agentcli.undo.state import State
 from agentcli.workspace.files import Cursor, parent_of
 from agentcli.workspace.git.files import LARGE, read
 from agentcli.workspace.git.index_format import hash_size_of, possible_blob_ids
-from agentcli.workspace.git.layout import Place, locate
+from agentcli.workspace.git.layout import Place, id_of_loose_object, locate
 from agentcli.workspace.git.object_reader import ObjectReader
 from agentcli.workspace.git.reftable import refs_in_stack
 
@@ -99,7 +99,7 @@ def _committed_files(
 ) -> Iterator[tuple[str, bytes, int]]:
     """The name and id of each that a new commit changes, and when git recorded it."""
     times = {
-        bytes.fromhex("".join(path.split("/")[-2:])): _written_at(path, drafted)
+        id_of_loose_object(path): _written_at(path, drafted)
         for path in new
         if locate(path.removeprefix(common)).role == "loose object"
     }

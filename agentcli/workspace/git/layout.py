@@ -100,3 +100,8 @@ def looks_like_git_folder(names: Collection[str]) -> bool:
     """Whether git, run in a folder with these entries, might take it for a repository."""
     folded = {name.lower() for name in names}
     return "head" in folded and ("commondir" in folded or {"objects", "refs"} <= folded)
+
+
+def id_of_loose_object(path: str) -> bytes:
+    """Its folder's name and its own spell it out."""
+    return bytes.fromhex("".join(path.split("/")[-2:]))

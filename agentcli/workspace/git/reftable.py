@@ -76,12 +76,17 @@ def refs_in_folder(git_folder: Path) -> dict[str, str]:
 def refs_in_stack(read_file: Callable[[str], bytes]) -> dict[str, str]:
     """`read_file` takes the name of one in the folder `reftable`."""
     refs: dict[str, str] = {}
-    for name in read_file("tables.list").replace(b"\0", b"").split():
+    for table in _tables_in_stack(read_file):
         try:
-            refs |= refs_in_table(read_file(os.fsdecode(name)))
+            refs |= refs_in_table(read_file(table))
         except BadTable:
             return {}  # git, too, can read no ref then
     return refs
+
+
+def _tables_in_stack(read_file: Callable[[str], bytes]) -> list[str]:
+    """Their names, oldest first."""
+    return list(map(os.fsdecode, read_file("tables.list").replace(b"\0", b"").split()))
 
 
 def logged_in_stack(read_file: Callable[[str], bytes]) -> set[bytes]:
@@ -100,9 +105,9 @@ def log_of_head(read_file: Callable[[str], bytes]) -> str:
 def _logs_in_stack(read_file: Callable[[str], bytes]) -> dict[bytes, _LogEntry]:
     """Of a damaged table, the entries that can be read."""
     entries: dict[bytes, _LogEntry] = {}
-    for name in read_file("tables.list").replace(b"\0", b"").split():
+    for table in _tables_in_stack(read_file):
         with suppress(IndexError, ValueError, zlib.error):
-            entries.update(_log_entries(read_file(os.fsdecode(name))))
+            entries.update(_log_entries(read_file(table)))
     return entries
 
 
