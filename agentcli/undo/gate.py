@@ -17,6 +17,7 @@ from agentcli.undo.git_gate import GitGate
 from agentcli.undo.linked_trees import LinkedTree
 from agentcli.undo.proposal import Proposal
 from agentcli.undo.secret_gate import SecretGate
+from agentcli.undo.stashes import Stashes
 from agentcli.undo.state import ABSENT, State
 from agentcli.workspace import Workspace
 from agentcli.workspace.access import Judge
@@ -27,6 +28,7 @@ from agentcli.workspace.rules import VALID_HEAD, has_valid_head
 SECRET, PROTECTED = "it is secret", "it is protected, and needs full access"
 _COPY = "it is a copy of a secret, under a name that does not hide it"
 _NO_PLACE = "it may have been moved to a place that is refused. No other file was changed either"
+_NO_OBJECTS = "it would record commits or files that git lacks. No other file was changed either"
 _HALF = "git and your files would no longer agree. No other file was changed either"
 
 
@@ -80,6 +82,7 @@ class _Gate:
         self._judge = Judge(workspace.access, draft.survey, draft.git_folders)
         self._differences = Differences(workspace, draft, self._judge, live, drafted)
         self._git = GitGate(workspace, draft, self._judge, live, drafted)
+        self._stashes = Stashes(draft, live, drafted)
         self._review = Review()
         self._closed: set[str] = set()
         """New folders that do not land, and so nothing in them can."""
@@ -103,6 +106,8 @@ class _Gate:
         work = self._git.work_among(self._refused)
         if work and (git_folder := self._git.left_at_odds(allowed)):
             return Review(refused=self._review.refused | {git_folder[:-1]: _HALF})
+        if git_folder := self._git.left_without_objects(allowed, candidates):
+            return Review(refused=self._review.refused | {git_folder[:-1]: _NO_OBJECTS})
         if path := self._left_with_no_place(allowed, work):
             return Review(refused=self._review.refused | {path: _NO_PLACE})
         allowed = self._without_half_products(allowed)
@@ -167,14 +172,14 @@ class _Gate:
         return allowed
 
     def _may_hold_work(self, tree: LinkedTree, allowed: list[Proposal]) -> bool:
-        if tree.is_worktree and self._git.loses_a_stash(allowed):
+        if tree.is_worktree and self._stashes.loses_one(allowed):
             return True  # it may have been popped there
         if not any(each.takes_from_a_source() for each in allowed):
             return False
         if tree.top != tree.own_folder:  # it lies in the root
             return True
         # One in /tmp often serves only for a comparison, and edits beside that should land.
-        return tree.is_worktree and self._git.may_have_stashed(allowed, tree.git_folder)
+        return tree.is_worktree and self._stashes.may_have_made_one(allowed, tree.git_folder)
 
     def _what_is_missing(self, tree: LinkedTree, allowed: list[Proposal]) -> str:
         for path, reason in self._review.refused.items():

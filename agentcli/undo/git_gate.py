@@ -29,7 +29,6 @@ _HAS_A_GAP = "fetching only part of the history (--depth, --filter) needs full a
 _HAS_STAND_INS = "git would have recorded a stand-in for {}, which has to be left out"
 _HAS_HOOKS = "git would run files that are there already as its hooks (core.hooksPath)"
 _MISLEADING_BRANCH = "a submodule's branch with a name like git's own files needs full access"
-_LEFT_BY_COMMITTING = ("COMMIT_EDITMSG", "ORIG_HEAD")  # a merge writes only the second
 
 
 def hook_folders_made_by(head: str, root: str) -> list[str]:
@@ -58,20 +57,6 @@ def _is_a_misleading_branch(name: str) -> bool:
     from agentcli.workspace.git.layout import locate
 
     return "modules/" in name and "/refs/heads/" in name and locate(name).role == "unknown"
-
-
-def _commits_in(cursor: Cursor, reflog: str) -> set[bytes]:
-    with suppress(PermissionError), cursor.open(reflog) as file:
-        return {commit for line in file for commit in line.split()[1:2]}
-    return set()
-
-
-def _names_the_stash(table: bytes) -> bool:
-    from agentcli.workspace.git.reftable import BadTable, refs_in_table
-
-    with suppress(BadTable):
-        return "refs/stash" in refs_in_table(table)
-    return True
 
 
 class GitGate:
@@ -127,34 +112,6 @@ class GitGate:
             if self._may_hold_work(folder, proposals):
                 self._wrecked[folder] += ". No file was changed either"
                 self.stops_everything = True
-        self._look_for_lost_commits(proposals)
-
-    def _look_for_lost_commits(self, proposals: Sequence[Proposal]) -> None:
-        """The repository around a submodule may not record a commit of it that does not land."""
-        dropped = {each.own_folder: each.objection for each in self.trees.changed if each.objection}
-        dropped |= self._wrecked
-        if not dropped or self.stops_everything:
-            return
-        recorded = {
-            commit
-            for each in proposals
-            if each.path.endswith("/index") and not each.path.startswith(tuple(dropped))
-            for commit in self._newly_recorded_by(each)
-        }
-        for own, why in dropped.items():
-            objects = (f"{own}objects/{each[:2]}/{each[2:]}" for each in recorded)
-            # One that was only fetched can be fetched again.
-            has_committed = any(own + each in self._draft.changes for each in _LEFT_BY_COMMITTING)
-            if has_committed and any(map(self._draft.changes.get, objects)):
-                self.trees.land_nothing(own[:-1], why)
-
-    def _newly_recorded_by(self, index: Proposal) -> set[str]:
-        from agentcli.workspace.git.index import submodule_commits
-
-        if index.new.kind != "file" or not (folder := self.folder_of(index)):
-            return set()
-        old, new = self._old(index, folder).content(), self._new(index, folder).read()
-        return submodule_commits(new) - submodule_commits(old)
 
     def _look_for_new_hook_folders(self) -> None:
         for head in (*self._draft.changes, *self._layer):
@@ -211,7 +168,40 @@ class GitGate:
         """
         return next((self.folder_of(each) for each in allowed if self._is_a_record(each)), "")
 
-    def _is_a_record(self, proposal: Proposal) -> bool:
+    def left_without_objects(
+        self, allowed: Sequence[Proposal], candidates: Sequence[Proposal]
+    ) -> str:
+        """A git folder whose records would name objects that do not land. "" if none."""
+        changed = {self.folder_of(each) for each in allowed if self._is_a_record(each, or_new=True)}
+        dropped = self._objects_left_out(allowed, candidates) if changed else []
+        for folder in sorted(changed):
+            top = parent_of(folder) if folder.startswith(self._root) else "/"
+            if any(path.startswith(top) for path in dropped):
+                return folder  # it may have recorded a commit of a submodule that does not land
+            # A new one may be a copy of a damaged one, such as a test's.
+            if self._live.status(folder + "HEAD") and self._lacks_objects(folder, allowed):
+                return folder
+        return ""
+
+    def _objects_left_out(
+        self, allowed: Sequence[Proposal], candidates: Sequence[Proposal]
+    ) -> list[str]:
+        from agentcli.workspace.git.layout import is_object
+
+        landing = {each.path for each in allowed}
+        left_out = (each for each in candidates if each.path not in landing)
+        new = (each for each in left_out if not each.old and each.new.kind == "file")
+        return [e.path for e in new if is_object(e.path.removeprefix(self.folder_of(e)))]
+
+    def _lacks_objects(self, folder: str, allowed: Sequence[Proposal]) -> bool:
+        from agentcli.workspace.git.connectivity import lacks_objects
+
+        files = {path: source or "" for path, source in self._layer.items()}
+        files |= {each.path: each.source if each.new.kind == "file" else "" for each in allowed}
+        inside = {path: source for path, source in files.items() if path.startswith(folder)}
+        return lacks_objects(folder, inside, may_be_pruned=False)
+
+    def _is_a_record(self, proposal: Proposal, *, or_new: bool = False) -> bool:
         """Of a repository that was there before, and stays."""
         from agentcli.workspace.git.layout import locate
 
@@ -219,7 +209,7 @@ class GitGate:
             return False
         place = locate(proposal.path[len(folder) :])
         is_old = self._live.status(f"{folder}{place.owner}HEAD") is not None
-        return is_old and place.role in ("index", "ref", "log", "table", "state")
+        return (is_old or or_new) and place.role in ("index", "ref", "log", "table", "state")
 
     def _only_replaces_a_stand_in(self, proposal: Proposal) -> bool:
         """With what the index has, as any `git stash` does. Git never saw the real file."""
@@ -231,56 +221,6 @@ class GitGate:
             data = self._drafted.read(proposal.source, LARGE)
             repositories = self._draft.survey.repositories
             return any(has_staged(each, proposal.path, data) for each in repositories)
-        return False
-
-    def loses_a_stash(self, proposals: Sequence[Proposal]) -> bool:
-        """An earlier one was popped or dropped."""
-        for each in proposals:
-            if each.path.endswith("/logs/refs/stash") and State.of(each.old).kind == "file":
-                is_kept = each.new.kind == "file"
-                left = _commits_in(self._drafted, each.source) if is_kept else set()
-                if _commits_in(self._live, each.path) - left:
-                    return True
-            elif each.path.endswith("/reftable/tables.list") and self._rewrites_the_stash(each):
-                return True
-        return False
-
-    def _rewrites_the_stash(self, table_list: Proposal) -> bool:
-        """Git writes that ref anew when it drops any stash, or merges its table into another."""
-        from agentcli.workspace.git.reftable import refs_in_stack
-
-        def real(name: str) -> bytes:
-            with suppress(OSError):
-                return self._live.read(folder + name, LARGE)
-            return b""
-
-        def written(name: str) -> bytes:
-            with suppress(OSError):
-                if change := self._draft.changes.get(folder + name):
-                    return self._drafted.read(change[0], LARGE)
-            return b""
-
-        folder = parent_of(table_list.path)
-        if not refs_in_stack(real).get("refs/stash"):
-            return False
-        names = {*real("tables.list").split()} ^ {*written("tables.list").split()}
-        tables = (real(name) or written(name) for name in map(os.fsdecode, names))
-        return any(map(_names_the_stash, tables))
-
-    def may_have_stashed(self, proposals: Sequence[Proposal], folder: str) -> bool:
-        """A stash that was popped leaves only its objects, and a pack could hold those."""
-        new = (each for each in proposals if not each.old and each.new.kind == "file")
-        objects = (
-            each for each in new if each.path.startswith(folder) and "/objects/" in each.path
-        )
-        return any(each.path.endswith(".pack") or self._is_of_a_stash(each) for each in objects)
-
-    def _is_of_a_stash(self, loose_object: Proposal) -> bool:
-        import zlib
-
-        with suppress(OSError, zlib.error), self._drafted.open(loose_object.source) as file:
-            start = zlib.decompressobj().decompress(file.read(4096), 4096)
-            return start.startswith(b"commit ") and b"\n\nindex on " in start
         return False
 
     def _was_made_anew(self, folder: str) -> bool:

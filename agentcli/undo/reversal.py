@@ -23,8 +23,8 @@ _MAY_BE_THE_LAST = "it may be all that is left of something that cannot be put b
 
 
 def _obstacle_in_git(folder: str, steps: list[Step]) -> str:
-    from agentcli.undo.after_gc import needs_pruned_objects
     from agentcli.undo.moved_on import Wanted, record_at_odds
+    from agentcli.workspace.git.connectivity import lacks_objects
 
     wanted = {}
     for step in (each for each in steps if each.change.is_of_a_file):
@@ -32,7 +32,7 @@ def _obstacle_in_git(folder: str, steps: list[Step]) -> str:
         source = path if step.is_done else step.source
         written_at = max(state.mtime for state in states)
         wanted[path] = Wanted(source if step.wanted.kind == "file" else "", written_at)
-    if needs_pruned_objects(folder, wanted):
+    if lacks_objects(folder, {path: its.source for path, its in wanted.items()}):
         return _PRUNED
     return CHANGED_SINCE if record_at_odds(folder, wanted) else ""
 

@@ -9,7 +9,7 @@ from agentcli.workspace.files import Cursor
 from agentcli.workspace.git.files import LARGE
 from agentcli.workspace.git.layout import locate
 from agentcli.workspace.git.object_reader import ObjectReader, ids_in
-from agentcli.workspace.git.objects import has_all
+from agentcli.workspace.git.ownership import object_folders
 
 
 def would_leave_a_gap(step: Step, live: Cursor, staging: Cursor) -> bool:
@@ -23,7 +23,6 @@ def would_leave_a_gap(step: Step, live: Cursor, staging: Cursor) -> bool:
         ends -= set(ids_in(staging.read(step.source, LARGE)))
     if not ends:
         return False
-    objects = f"{folder}{place.common}objects"
-    with ObjectReader([objects], len(min(ends))) as reader:
+    with ObjectReader(object_folders(Path(folder, place.common)), len(min(ends))) as reader:
         parents = {each for end in filter(None, map(reader.commit, ends)) for each in end.parents}
-    return bool(parents) and not has_all(Path(objects), parents)
+        return not all(map(reader.has, parents))

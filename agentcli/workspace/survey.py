@@ -68,7 +68,7 @@ def conclude(survey: Survey, rules: Rules, ours: Iterable[str]) -> Survey:
     for marker in (*survey.paths_named(".git/"), *survey.paths_named(".git")):
         if repository := Repository.at(Path(parent_of(marker))):
             survey.repositories.append(repository)
-    _protect(survey, [*ours, *_run_by_git(survey.repositories), *_protected_links(survey, rules)])
+    _protect(survey, [*ours, *_used_by_git(survey.repositories), *_protected_links(survey, rules)])
     _protect(survey, [*_run_by_git_above(rules.root), *_run_by_claude(survey, rules)])
     _protect(survey, list(_listed_as_read_only(survey, rules)))
     return survey
@@ -126,9 +126,11 @@ def _gather_secrets(survey: Survey, rules: Rules) -> None:
             del survey.hidden[path]
 
 
-def _run_by_git(repositories: list[Repository]) -> Iterator[str]:
+def _used_by_git(repositories: list[Repository]) -> Iterator[str]:
     for repository in repositories:
         yield from repository.hook_folders()
+        if os.path.islink(packs := repository.common_folder / "objects/pack"):
+            yield str(packs)  # no survey enters `objects`, and so none meets this link
         yield from repository.included_files()
 
 

@@ -10,7 +10,6 @@ from contextlib import contextmanager
 
 from agentcli.errors import MergeConflict
 from agentcli.text import encoding_of, is_binary, listed
-from agentcli.undo.after_gc import needs_pruned_objects
 from agentcli.undo.gate import Review
 from agentcli.undo.git_gate import could_hold_hooks, hook_folders_made_by
 from agentcli.undo.history import UndoHistory
@@ -22,6 +21,7 @@ from agentcli.undo.state import ABSENT, State
 from agentcli.workspace import files
 from agentcli.workspace.access import Judge
 from agentcli.workspace.files import Cursor, parent_of
+from agentcli.workspace.git.connectivity import lacks_objects
 from agentcli.workspace.git.layout import is_object, locate
 from agentcli.workspace.layer import resolve
 from agentcli.workspace.products import Product
@@ -135,7 +135,7 @@ class _Merge:
                 continue
             if path := record_at_odds(product.path, wanted):
                 conflicts[path] = product
-            elif needs_pruned_objects(product.path, wanted):
+            elif lacks_objects(product.path, {path: its.source for path, its in wanted.items()}):
                 conflicts[product.path + "objects"] = product
 
     def _can_do_without(self, product: Product) -> bool:

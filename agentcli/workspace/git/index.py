@@ -144,19 +144,6 @@ def objects_needed_by(index: Index) -> set[bytes]:
     }
 
 
-def submodule_commits(data: bytes) -> set[str]:
-    """Those that this index records."""
-    for hash_size in (20, 32):
-        with suppress(BadIndex):
-            index = parse(data, hash_size)
-            return {
-                fields[STAT_SIZE : index.flags_at].hex()
-                for _, fields in index.entries
-                if int.from_bytes(fields[MODE]) == _SUBMODULE
-            }
-    return set()
-
-
 def newly_staged(old: bytes, new: bytes, ids: Mapping[bytes, set[bytes]]) -> set[bytes]:
     """The names that the new index records with one of their ids, and the old one did not."""
     return {name for name, _ in _recorded_with(new, ids) - _recorded_with(old, ids)}

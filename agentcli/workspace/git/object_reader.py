@@ -5,6 +5,7 @@ dulwich's store would add 60 ms of imports to the first command in every reposit
 
 from __future__ import annotations
 
+import hashlib
 import mmap
 import os
 import re
@@ -49,6 +50,9 @@ class ObjectReader:
     ) -> None:
         """`elsewhere` says where files lie that belong in those folders, but have not landed."""
         self._folders, self._hash_size, self._elsewhere = folders, hash_size, elsewhere or {}
+        algorithm = "sha1" if hash_size == 20 else "sha256"
+        self._empty_tree = hashlib.new(algorithm, b"tree 0\0").digest()
+        """Git knows it without a file."""
         # From the first damage on, all is passed over: to look for more entries is quadratic.
         self._entry = re.compile(rb"(?s)([0-7]+ [^\0]+\0.{%d})|.+" % hash_size)
         self._trees: dict[bytes, frozenset[bytes]] = {}
@@ -78,15 +82,28 @@ class ObjectReader:
                 return file.read()
             return self._closing.enter_context(mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ))
 
+    def has(self, object_id: bytes) -> bool:
+        for pack in self._packs:
+            with suppress(*_DAMAGE):
+                if pack.offset_of(object_id):
+                    return True
+        return object_id == self._empty_tree or any(map(os.path.isfile, self._files_of(object_id)))
+
+    def _files_of(self, object_id: bytes) -> Iterator[str]:
+        name = object_id.hex()
+        for path in (f"{folder}/{name[:2]}/{name[2:]}" for folder in self._folders):
+            yield self._elsewhere.get(path, path)
+
     def read(self, object_id: bytes, largest: int = _LARGEST) -> Object:
+        if object_id == self._empty_tree:
+            return b"tree", b""
         for pack in self._packs:
             with suppress(*_DAMAGE):
                 if offset := pack.offset_of(object_id):
                     return pack.read(offset, largest)
-        name = object_id.hex()
-        for path in (f"{folder}/{name[:2]}/{name[2:]}" for folder in self._folders):
+        for path in self._files_of(object_id):
             with suppress(*_DAMAGE):
-                packed = read_regular(self._elsewhere.get(path, path), largest, follow=True)
+                packed = read_regular(path, largest, follow=True)
                 head, _, content = zlib.decompressobj().decompress(packed, largest).partition(b"\0")
                 kind, size = head.split()
                 return (kind, content) if int(size) == len(content) else _NOTHING

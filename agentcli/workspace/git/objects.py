@@ -7,7 +7,7 @@ import re
 import struct
 import zlib
 from collections import deque
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
@@ -51,17 +51,6 @@ def names_in_tree(folder: Path, tree_id: bytes) -> list[bytes]:
             return [entry.path for entry in entries if entry.path]
     except _signs_of_damage():
         return []
-
-
-def has_all(folder: Path, ids: Collection[bytes]) -> bool:
-    """Also if it only borrows them. There is at least one id."""
-    from dulwich.objects import ObjectID
-
-    try:
-        with closing(_store(folder, len(next(iter(ids))))) as store:
-            return all(ObjectID(each.hex().encode()) in store for each in ids)
-    except _signs_of_damage():
-        return False
 
 
 def shares_a_commit(own: Path, lender: Path, tips: Iterable[bytes], hash_size: int) -> bool:

@@ -124,17 +124,30 @@ def proven_lenders(common_folder: Path) -> list[Path]:
     return found
 
 
+def object_folders(common_folder: Path) -> list[str]:
+    """All in which the user's git looks. With no proof, they only tell whether an object exists."""
+    found = [str(common_folder / "objects")]
+    for _ in range(_DEEPEST_ALTERNATE):
+        named = (lender for each in found for lender in _alternates_of(Path(each)))
+        found = list(dict.fromkeys([*found, *islice(named, _MOST_SAMPLES)]))
+    return found
+
+
+def _alternates_of(objects: Path) -> Iterator[str]:
+    for line in os.fsdecode(read(objects / "info/alternates")).split("\n"):
+        if real := line and "\0" not in line and resolved(objects / line):
+            yield real
+
+
 def _named_lenders(objects: Path) -> Iterator[Path]:
-    file = objects / "info/alternates"
     try:
-        status = file.lstat()
+        status = (objects / "info/alternates").lstat()
     except OSError:
         return
     if status.st_mtime_ns != status.st_ctime_ns:  # unpacking restores only the first
         return
-    for line in os.fsdecode(read(file)).split("\n"):
-        real = line and "\0" not in line and resolved(objects / line)
-        if real and real.endswith("/objects") and os.path.isfile(f"{real}/../HEAD"):
+    for real in _alternates_of(objects):
+        if real.endswith("/objects") and os.path.isfile(f"{real}/../HEAD"):
             yield Path(real)
 
 

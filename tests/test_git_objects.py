@@ -1,0 +1,53 @@
+"""No ref or index lands without the objects that it names."""
+
+import pytest
+from support.git_work import assert_quiet, repository, sh, work
+from support.project import picture
+
+__all__ = ["repository"]
+
+LENDER = """git clone -q --no-hardlinks . lender; echo lender > .git/info/exclude; cd lender
+for n in 1 2; do echo $n > a.txt; git commit -qam $n; done"""
+BORROW = "export GIT_ALTERNATE_OBJECT_DIRECTORIES=$PWD/lender/.git/objects"
+THEIRS = "$(git -C lender rev-parse HEAD)"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"{BORROW}; git branch theirs {THEIRS}",
+        f"{BORROW}; git merge -q {THEIRS}; git commit -q --allow-empty -m next; git repack -qdl",
+        f"{BORROW}; git checkout {THEIRS} a.txt",
+        f"{BORROW}; git checkout {THEIRS} a.txt; git commit -qm x; git rm -q --cached a.txt",
+        "cp -r .git/objects /tmp/o; echo b > a.txt; GIT_OBJECT_DIRECTORY=/tmp/o git stash",
+    ],
+)
+def test_nothing_lands_whose_objects_lie_elsewhere(repository, command):
+    sh(repository, LENDER)
+    before = picture(repository.root)
+    (result,) = work(repository, f"{command}; touch new", code=None)
+    assert "commits or files that git lacks" in result
+    assert picture(repository.root) == before
+
+
+def test_packs_behind_a_link_are_not_taken_for_ordinary_files(repository):
+    sh(repository, "git gc -q; mv .git/objects/pack packs; ln -s ../../packs .git/objects/pack")
+    before = picture(repository.root / "packs")
+    work(repository, "rm packs/*", "git commit -q --allow-empty -m next; git gc -q", code=None)
+    assert picture(repository.root / "packs") == before
+    sh(repository, "git fsck")
+
+
+def test_a_commit_may_have_the_empty_tree_that_git_knows_without_a_file(repository):
+    empty = "$(git hash-object -t tree /dev/null)"
+    assert_quiet(work(repository, f"git branch pages $(git commit-tree -m empty {empty})"))
+    assert sh(repository, "git log --format=%s pages") == "empty\n"
+
+
+@pytest.mark.parametrize("how", ["--shared .", "--filter=blob:none file://$PWD"])
+def test_a_clone_may_record_what_it_borrows_or_is_promised(repository, how):
+    set_up = """git config uploadpack.allowFilter true
+    for n in 1 2; do echo $n > a.txt; git commit -qam $n; done"""
+    sh(repository, f"{set_up}; git clone -q {how} new")
+    assert_quiet(work(repository, "cd new; git reset -q --no-refresh HEAD~; git branch old HEAD~"))
+    assert sh(repository, "git -C new log --format=%s old") == "first\n"
