@@ -45,7 +45,8 @@ class Briefing:
         if added and (is_news or "system" in history.facts):
             facts["system"] = f"This replaces what the user added to your system prompt:\n{added}"
         if listed := [f"{s.path}: {s.description}" for s in shared.skills.for_the_model()]:
-            facts["skills"] = "Skills. Read one first if it fits the task:\n" + "\n".join(listed)
+            skills = shared.resources.workspace.mask("\n".join(listed))
+            facts["skills"] = f"Skills. Read one first if it fits the task:\n{skills}"
         if servers := shared.toolset.searched_servers:
             facts["mcp"] = f"Search your tools to find those of: {', '.join(servers)}."
         facts |= shared.toolset.mcp.instructions()

@@ -14,7 +14,7 @@ from agentcli.assistant.approvals import Approvals, Ask
 from agentcli.assistant.briefing import Briefing
 from agentcli.assistant.changes import Changes, Paths
 from agentcli.assistant.commands import Commands
-from agentcli.assistant.message import all_named_in, from_anywhere, masked
+from agentcli.assistant.message import all_named_in, from_anywhere, masked, recall_masks
 from agentcli.assistant.shared import Shared
 from agentcli.config.modes import Mode
 from agentcli.errors import AgentError, Paused, UsageError
@@ -74,6 +74,7 @@ class Conversation:
     ) -> Result:
         """Takes one turn. `mentions` are the paths to attach; by default, each `@path` in it."""
         async with self._at_work(emit):
+            await recall_masks(self._agent.session.history, self._shared)
             room = result_room(self.model.spec.window)
             attached = [
                 *await masked(attachments, self._shared, emit),

@@ -57,7 +57,7 @@ class Instructions:
         folders = [*self._from_the_start(), *_folders_on_the_way(workspace, paths)]
         to_renew = []
         if opening:
-            self._found = {}
+            self._found, self._sources.knows_the_secrets = {}, False
             to_renew = [key for key in history.facts if key.startswith((_FOLDER, _RULE))]
             folders += filter(None, map(_folder_of, to_renew))
         # Whatever is not found again below has gone.

@@ -11,6 +11,7 @@ from agentcli.assistant import attachments
 from agentcli.assistant.shared import Shared
 from agentcli.events import Emit, Event, Notice
 from agentcli.sandbox.output.terminal import without_escape_codes
+from agentcli.session.history import History
 from agentcli.session.output import Output
 from agentcli.threads import in_thread
 from agentcli.workspace import Workspace
@@ -31,7 +32,14 @@ async def all_named_in(
     attached += await shared.toolset.mcp.named_in(prompt, room)
     name, arguments = [*prompt.split(maxsplit=1), "", ""][:2]
     called = (each for each in shared.skills if f"/{each.name}" == name)
-    return attached + [skill.attachment(arguments) for skill in called]
+    mask = shared.resources.workspace.mask  # it may know more than when the skill was read
+    return attached + [Output(mask(skill.attachment(arguments).text)) for skill in called]
+
+
+async def recall_masks(history: History, shared: Shared) -> None:
+    """Or a resumed session would take what an earlier run masked for a change, and send it."""
+    if any(MASK in fact for fact in history.facts.values()):
+        await in_thread(shared.resources.workspace.survey)
 
 
 async def masked(given: Sequence[Output], shared: Shared, emit: Emit) -> list[Output]:

@@ -15,6 +15,7 @@ from agentcli.storage import LARGEST_SETTINGS_FILE, read_regular, within
 from agentcli.text import plain_text
 from agentcli.workspace import Workspace
 from agentcli.workspace.git.repository import Repository
+from agentcli.workspace.glance import glance
 
 _DEEPEST = 5
 
@@ -34,6 +35,8 @@ class Sources:
     ) -> None:
         """`hidden` are the patterns of the deny rules."""
         self.workspace, self._hidden, self.warn = workspace, hidden, warn
+        self.knows_the_secrets = False
+        """Whether the masks have been learned since the turn began."""
 
     @cached_property
     def folders(self) -> list[Path]:
@@ -58,6 +61,7 @@ class Sources:
     def read(self, source: Source, *, importer: Source | None = None) -> str | None:
         """Its text with secrets masked. None, and a warning, if it cannot or may not be read."""
         try:
+            self._learn_the_secrets()
             if source.is_the_users:
                 return self.workspace.mask(plain_text(self._of_the_user(source, importer)))
             return self._of_the_project(source, is_imported=importer is not None)
@@ -65,6 +69,13 @@ class Sources:
             imported = f", which {self.name(importer.path)} imports," if importer else ""
             self.warn(f"{self.name(source.path)}{imported} is left out: {explain(error)}")
             return None
+
+    def _learn_the_secrets(self) -> None:
+        """No survey comes before the first request, since that of a large tree takes too long."""
+        if not self.knows_the_secrets:
+            folders = (os.path.join(each, "") for each in self.folders)
+            self.workspace.masks.learn_at_a_glance(glance(self.workspace.access, folders))
+            self.knows_the_secrets = True
 
     def imported(self, path: Path, importer: Source) -> Source:
         """A file in the repository is the project's, whoever imports it."""

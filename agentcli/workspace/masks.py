@@ -25,6 +25,7 @@ from agentcli.workspace.survey import Survey
 
 _ROOM_FOR_SECRET_NAMES, _ROOM_FOR_OTHERS = 3_000_000, 300_000
 """In bytes. The others may be a hidden folder of data, which would take seconds to go through."""
+_SHARE_AT_A_GLANCE = 0.03
 _LARGEST_FILE, _COST_OF_OPENING = 1_000_000, 1000
 DOTENV, SECRET_NAME, OTHER = range(3)
 _FOLDER_ENTERED = r"""(?:\bcd|\bgit -C) +["']?([\w./@+-]+)"""
@@ -53,6 +54,11 @@ class Masks:
                 self._mask = self._mask.joined(Mask(self._changed_files(survey)))
                 self._survey = survey
             return self._mask
+
+    def learn_at_a_glance(self, glance: Survey) -> None:
+        """From only as many files as the first request can wait for."""
+        with self._learning:
+            self._mask = self._mask.joined(Mask(self._changed_files(glance, _SHARE_AT_A_GLANCE)))
 
     def add(self, more: Mask) -> None:
         with self._learning:
@@ -84,14 +90,14 @@ class Masks:
             for each in arguments.values() if isinstance(arguments, dict) else arguments:
                 self.leave_lines_in(each)
 
-    def _changed_files(self, survey: Survey) -> Iterator[tuple[str, bytes]]:
+    def _changed_files(self, survey: Survey, share: float = 1) -> Iterator[tuple[str, bytes]]:
         named: list[tuple[str, str]] = []
         others: list[tuple[str, str]] = []
         for path, named_by in survey.secret_files.items():
             (others if rank_of(named_by) == OTHER else named).append((path, named_by))
         named.sort(key=lambda each: rank_of(each[1]))
-        yield from self._changed_among(named, _ROOM_FOR_SECRET_NAMES)
-        yield from self._changed_among(others, _ROOM_FOR_OTHERS)
+        yield from self._changed_among(named, int(_ROOM_FOR_SECRET_NAMES * share))
+        yield from self._changed_among(others, int(_ROOM_FOR_OTHERS * share))
 
     def _changed_among(
         self, files: list[tuple[str, str]], room: int

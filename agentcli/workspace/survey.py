@@ -61,16 +61,21 @@ class Survey:
 
 def conclude(survey: Survey, rules: Rules, ours: Iterable[str]) -> Survey:
     """Works out all that follows from the folders. `ours` are protected, present or not."""
-    for folder in (*survey.folders.values(), *survey.secret_folders.values()):
-        if folder.secrets and not rules.is_in_dependencies(folder.path):
-            _follow_secret_links(survey, folder, rules)
-    _gather_secrets(survey, rules)
+    find_secrets(survey, rules)
     for marker in (*survey.paths_named(".git/"), *survey.paths_named(".git")):
         if repository := Repository.at(Path(parent_of(marker))):
             survey.repositories.append(repository)
     _protect(survey, [*ours, *_used_by_git(survey.repositories), *_protected_links(survey, rules)])
     _protect(survey, [*_run_by_git_above(rules.root), *_run_by_claude(survey, rules)])
     _protect(survey, list(_listed_as_read_only(survey, rules)))
+    return survey
+
+
+def find_secrets(survey: Survey, rules: Rules) -> Survey:
+    for folder in (*survey.folders.values(), *survey.secret_folders.values()):
+        if folder.secrets and not rules.is_in_dependencies(folder.path):
+            _follow_secret_links(survey, folder, rules)
+    _gather_secrets(survey, rules)
     return survey
 
 
