@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import fcntl
 import os
+import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -19,7 +22,8 @@ LARGEST_KEPT_WHOLE = 10_000_000
 _LARGEST_IN_MEMORY = 500_000
 _LIVE_BYTES, _LIVE_INTERVAL = 4096, 0.1
 _ADVICE = "To see them, filter the output, or redirect it to a file in $TMPDIR."
-_MOST_READS_AT_THE_END = 32
+_ONE_READ, _MOST_READS_IN_A_ROW = 1 << 16, 32
+_FLOOD, _WIDE_PIPE, _SECONDS_TO_FILL = 1_000_000, 1 << 20, 0.0002
 
 
 @dataclass
@@ -116,26 +120,41 @@ def capturing(pipe: int, capture: Capture) -> Iterator[None]:
         capture.show_new_lines()
 
     def read() -> bool:
+        """Whether it has emptied the pipe."""
         nonlocal timer
-        try:
-            data = os.read(pipe, 1 << 16)
-        except BlockingIOError:
-            return False
-        if data:
+        for _ in range(_MOST_READS_IN_A_ROW):
+            try:
+                data = os.read(pipe, _ONE_READ)
+            except BlockingIOError:
+                return True
+            if not data:
+                loop.remove_reader(pipe)
+                return True
             capture.add(data)
             timer = timer or loop.call_later(_LIVE_INTERVAL, show)
-        else:
-            loop.remove_reader(pipe)
-        return bool(data)
+            if len(data) < _ONE_READ:
+                return True
+        return False
+
+    def read_and_let_fill() -> None:
+        """To be woken by each write of a flood would take longer than the command itself."""
+        if read() and capture.size > _FLOOD and _widen(pipe):
+            time.sleep(_SECONDS_TO_FILL)  # the event loop's timers are too coarse
 
     os.set_blocking(pipe, False)
-    loop.add_reader(pipe, read)
+    loop.add_reader(pipe, read_and_let_fill)
     try:
         yield
     finally:
-        for _ in range(_MOST_READS_AT_THE_END):
-            if not read():
-                break
+        read()
         loop.remove_reader(pipe)
         if timer:
             timer.cancel()
+
+
+def _widen(pipe: int) -> bool:
+    """A user has only so much room for pipes, so only a flood gets a wide one."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            return fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _WIDE_PIPE) > 0
+    return False

@@ -64,8 +64,7 @@ class Shell:
             has_no_sandbox = call.effect == "full" and self.sandbox.problem
             is_confined = call.mode != "full" and not has_no_sandbox
             shorten = partial(self._shortener.shorten, is_confined=is_confined)
-            earlier = call.earlier_results()
-            output = await to_its_end(lambda: shorten(text, command.capture, earlier))
+            output = await to_its_end(lambda: shorten(text, command.capture, call.earlier_results))
         return _output(command, output, code, report)
 
     @cached_property

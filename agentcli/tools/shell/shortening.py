@@ -6,6 +6,7 @@ import re
 import sys
 import threading
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from agentcli.sandbox.capture import Capture
@@ -41,8 +42,10 @@ class Shortener:
     _saved: deque[str] = field(default_factory=deque)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def shorten(self, command: str, capture: Capture, earlier: str, *, is_confined: bool) -> str:
-        """`earlier` is what the model still has of other commands' output.
+    def shorten(
+        self, command: str, capture: Capture, earlier: Callable[[], str], *, is_confined: bool
+    ) -> str:
+        """`earlier` gives what the model still has of other commands' output.
 
         `is_confined` says whether its next command would run in the sandbox.
         """
@@ -63,11 +66,11 @@ class Shortener:
             folded = excerpt(folded, room)
         return f"{self._save(whole, is_confined=is_confined)}\n{folded}"
 
-    def _folded(self, text: str, earlier: str) -> str:
+    def _folded(self, text: str, earlier: Callable[[], str]) -> str:
         text = with_relative_places(fold_routine(text), self.sandbox.workspace.top)
-        return fold_copies(fold_failures(fold_linker_errors(text)), earlier)
+        return fold_copies(fold_failures(fold_linker_errors(text)), earlier())
 
-    def _folded_as_far_as_is_safe(self, command: str, text: str, earlier: str) -> str:
+    def _folded_as_far_as_is_safe(self, command: str, text: str, earlier: Callable[[], str]) -> str:
         """A wrong guess here loses nothing, since the whole is saved."""
         if len(text) < _LEAST_WORTH_FOLDING or re.search(_SAVED_NAME, command):
             return text
