@@ -62,3 +62,56 @@ def test_a_commit_that_was_mended_or_only_carries_a_secret_along_lands(project):
     (result,) = project.calls(bash(f"{script}; git commit -q --amend -m good"), mode="write")
     assert "not land" not in result
     assert project.git("show", "--format=%s", "--name-only") == b"good\n\na\n"
+
+
+def is_refused(project, *scripts):
+    results = [project.calls(bash(each), mode="write", code=None)[0] for each in scripts]
+    return "recorded a stand-in" in results[-1]
+
+
+@pytest.mark.parametrize(
+    "scripts",
+    [
+        ["git add -f tls.key"],
+        ["git fetch -q .; git add -f tls.key"],
+        [f"{COMMIT.format('web/.env')}; git rm -q --cached web/.env"],
+        ["git add -f web/.env; git rm -q --cached web/.env", "git add -f web/.env"],
+    ],
+)
+def test_a_filter_does_not_disguise_one(project, scripts):
+    project.write({".gitattributes": "*.key filter=seal\n.env filter=seal\n"})
+    project.git("config", "filter.seal.clean", "echo sealed; base64")
+    assert is_refused(project, *scripts)
+
+
+def test_a_split_index_does_not_hide_one(project):
+    project.git("config", "core.splitIndex", "true")
+    assert is_refused(project, "git add -f web/.env")
+
+
+def test_an_older_stash_does_not_hide_one(project):
+    stash = "git stash store $(git stash create)"
+    assert is_refused(project, f"git add -f web; {stash}; git reset -q; echo 2 > a; {stash}")
+
+
+def test_a_secret_is_not_announced_as_an_empty_file(project):
+    assert is_refused(project, "git add -f --intent-to-add web/.env")
+
+
+def test_another_persons_version_of_a_secret_is_fetched_and_staged(project):
+    project.commit()
+    project.git("clone", "-q", ".", "../theirs")
+    write(project.root.with_name("theirs"), {"tls.key": "newer"})
+    project.git("-C", "../theirs", "commit", "-qam", "theirs")
+    project.git("-C", "../theirs", "bundle", "create", "-q", f"{project.root}/b", "HEAD")
+    (result,) = project.calls(bash("git fetch -q b; git reset -q FETCH_HEAD"), mode="write")
+    assert "not land" not in result and project.git("show", ":tls.key") == b"newer"
+
+
+def test_a_secret_that_the_user_staged_is_unstaged(project):
+    project.write({".env": ""})
+    project.commit()
+    project.write({".env": "TOKEN=real\n"})
+    project.git("add", ".env")
+    project.calls(bash("git reset -q"), mode="write")
+    assert project.git("show", ":.env") == b"" and project.read(".env") == b"TOKEN=real\n"

@@ -1,6 +1,8 @@
 """Finds the stand-ins that a command has put into git's index or into a commit.
 
-From there, the user's own git would later write one over its secret.
+From there, the user's own git would later write one over its secret. A filter, such as git-crypt's,
+gives a stand-in an id that we cannot foresee. But a command cannot read the real file, so any
+version of it that the command has made counts as one.
 """
 
 from __future__ import annotations
@@ -17,17 +19,17 @@ from agentcli.undo.state import State
 from agentcli.workspace.access import Judge
 from agentcli.workspace.files import Cursor, parent_of
 from agentcli.workspace.git.files import LARGE, read
-from agentcli.workspace.git.index import newly_staged, staged_from_files
-from agentcli.workspace.git.index_format import blob_id, hash_size_of
-from agentcli.workspace.git.layout import locate
+from agentcli.workspace.git.index import is_of_a_file, versions_staged
+from agentcli.workspace.git.index_format import BadIndex, blob_id, hash_size_of, parse
+from agentcli.workspace.git.layout import Place, locate
 from agentcli.workspace.git.object_reader import ObjectReader, ids_in
 from agentcli.workspace.git.reftable import BadTable, refs_in_table
 from agentcli.workspace.layer import Layer
-from agentcli.workspace.secrets.values import PLACEHOLDER
 
-_LARGEST_CHANGED = 10_000_000
-_Ids = dict[bytes, set[bytes]]
-"""For each secret's name in git, the ids of the contents that must not be recorded for it."""
+_Version = tuple[bytes, bytes]
+"""A secret's name in git, and the id of a content."""
+_Staged = dict[_Version, bytes]
+"""With the fields of each one's entry in the index."""
 
 
 class RecordedStandIns:
@@ -42,9 +44,7 @@ class RecordedStandIns:
         by_repository = defaultdict(list)
         for each in proposals:
             place = locate(each.path[len(folder) :])
-            # ORIG_HEAD is like a log: it may name a commit that has been mended since.
-            is_a_record = place.role in ("index", "ref", "table") and place.name != "ORIG_HEAD"
-            if is_a_record and each.new.kind == "file" and each.new.size <= LARGE:
+            if _is_a_record(place) and each.new.kind == "file" and each.new.size <= LARGE:
                 by_repository[folder + place.common].append(each)
         found = (name for each in by_repository.items() for name in self._in_repository(*each))
         return sorted(set(map(os.fsdecode, found)))
@@ -60,32 +60,40 @@ class RecordedStandIns:
             if new and path.startswith(common) and State.of(new[1]).kind == "file"
         }
         size = hash_size_of(read(Path(written.get(common + "config", common + "config"))))
+        names = set(secrets.values())
+        stand_ins = {(name, blob_id(self._draft.shown[p], size)) for p, name in secrets.items()}
+        tips, staged = [], set[_Version]()
+        for record in records:
+            if locate(record.path[len(common) :]).role != "index":
+                tips += _tips_in(self._drafted.read(record.source, LARGE))
+            elif after := _staged_in(record.path, written, names, size):
+                fresh = after.keys() - _staged_in(record.path, kept, names, size).keys()
+                staged |= fresh
+                stand_ins.update(self._staged_as_shown({e: after[e] for e in fresh}, secrets, size))
+        has_fetched = self._has_fetched(common)  # then a new version may be someone else's
         with ObjectReader(folders, size, kept) as old, ObjectReader(folders, size, written) as new:
-            ids: _Ids = defaultdict(set)
-            for path, name in secrets.items():
-                ids[name].update(self._ids_of_stand_in(path, old, size))
-            for name, its_id in self._staged_as_shown(records, secrets, size):
-                if not old.read(its_id)[0]:
-                    ids[name].add(its_id)
-            for record in records:
-                data = self._drafted.read(record.source, LARGE)
-                if locate(record.path[len(common) :]).role == "index":
-                    was_a_file = State.of(record.old).kind == "file"
-                    before = self._live.read(record.path, LARGE) if was_a_file else b""
-                    yield from newly_staged(before, data, ids)
-                else:
-                    yield from _newly_committed(_tips_in(data), ids, old, new)
+            for name, its_id in (*staged, *_newly_committed(tips, names, old, new)):
+                is_made_here = not has_fetched and new.read(its_id)[0] and not old.read(its_id)[0]
+                if is_made_here or (name, its_id) in stand_ins:
+                    yield name
+
+    def _has_fetched(self, common: str) -> bool:
+        paths = (path for path in self._draft.changes if path.startswith(common))
+        places = (locate(path[len(common) :]) for path in paths if "/objects/" not in path)
+        return any(
+            each.name.startswith(("FETCH_HEAD", "refs/remotes/")) and not each.common
+            for each in places
+        )
 
     def _staged_as_shown(
-        self, records: list[Proposal], secrets: dict[str, bytes], hash_size: int
-    ) -> Iterator[tuple[bytes, bytes]]:
-        """A filter, such as git-crypt's, gives a stand-in an id that only the index can tell."""
-        shown = self._draft.shown
-        sizes = {name: len(shown[path]) for path, name in secrets.items() if shown[path]}
-        for record in records if sizes else ():
-            if record.path.endswith("/index"):
-                data = self._drafted.read(record.source, LARGE)
-                yield from staged_from_files(data, sizes, hash_size)
+        self, staged: _Staged, secrets: dict[str, bytes], hash_size: int
+    ) -> Iterator[_Version]:
+        """The index tells these even if their content was fetched or stored earlier."""
+        shown, changes = self._draft.shown, self._draft.changes
+        sizes = [(name, len(shown[path])) for path, name in secrets.items() if path not in changes]
+        for (name, its_id), fields in staged.items():
+            if any(is_of_a_file(fields, size, hash_size) for each, size in sizes if each == name):
+                yield name, its_id
 
     def _secrets_of(self, common: str) -> Iterator[tuple[str, bytes]]:
         """Each path that has a stand-in, with its name in a work tree of this repository."""
@@ -108,18 +116,22 @@ class RecordedStandIns:
             return False
         return not shown or self._live.read(path, real.size) == shown
 
-    def _ids_of_stand_in(self, path: str, old: ObjectReader, hash_size: int) -> Iterator[bytes]:
-        """As it was shown, and as the command has changed it."""
-        shown = self._draft.shown[path]
-        yield blob_id(shown, hash_size)
-        source, status = self._draft.changes.get(path) or ("", None)
-        if State.of(status).kind != "file":
-            return
-        with suppress(OSError):  # it is too large, or git could not have read it either
-            changed = self._drafted.read(source, _LARGEST_CHANGED)
-            is_from_a_checkout = old.read(changed_id := blob_id(changed, hash_size))[0]
-            if not is_from_a_checkout and (shown in changed or PLACEHOLDER.encode() in changed):
-                yield changed_id
+
+def _is_a_record(place: Place) -> bool:
+    """Not ORIG_HEAD or a log, which may name a commit that has been mended since."""
+    if place.name == "logs/refs/stash":  # nothing else holds the older stashes
+        return True
+    return place.role in ("index", "ref", "table") and place.name != "ORIG_HEAD"
+
+
+def _staged_in(index: str, elsewhere: dict[str, str], names: set[bytes], hash_size: int) -> _Staged:
+    def content(path: str) -> bytes:
+        return read(Path(elsewhere.get(path, path)), LARGE)
+
+    with suppress(BadIndex):
+        whole = parse(content(index), hash_size, lambda shared: content(parent_of(index) + shared))
+        return versions_staged(whole, names)
+    return {}
 
 
 def _tips_in(data: bytes) -> list[bytes]:
@@ -129,8 +141,8 @@ def _tips_in(data: bytes) -> list[bytes]:
 
 
 def _newly_committed(
-    waiting: list[bytes], ids: _Ids, old: ObjectReader, new: ObjectReader
-) -> Iterator[bytes]:
+    waiting: list[bytes], names: set[bytes], old: ObjectReader, new: ObjectReader
+) -> Iterator[_Version]:
     seen = set()
     while waiting:
         commit_id = waiting.pop()
@@ -139,5 +151,5 @@ def _newly_committed(
         seen.add(commit_id)
         waiting += commit.parents
         for files in new.files_changed_by(commit):
-            names = ((os.fsencode(path), object_id) for path, object_id in files)
-            yield from (name for name, object_id in names if object_id in ids.get(name, ()))
+            versions = ((os.fsencode(path), object_id) for path, object_id in files)
+            yield from (each for each in versions if each[0] in names)

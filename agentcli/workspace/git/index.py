@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -22,7 +22,8 @@ from agentcli.workspace.git.index_format import (
 from agentcli.workspace.git.repository import Repository
 
 _SUBMODULE = 0o160000
-_FILE_SIZE = slice(36, 40)
+_TIMES, _FILE_SIZE = slice(0, 16), slice(36, 40)
+_INTENT_TO_ADD = 0x2000  # in the extended flags
 
 
 def index_names(repository: Repository, paths: Sequence[str]) -> set[bytes]:
@@ -144,30 +145,14 @@ def objects_needed_by(index: Index) -> set[bytes]:
     }
 
 
-def newly_staged(old: bytes, new: bytes, ids: Mapping[bytes, set[bytes]]) -> set[bytes]:
-    """The names that the new index records with one of their ids, and the old one did not."""
-    return {name for name, _ in _recorded_with(new, ids) - _recorded_with(old, ids)}
+def versions_staged(index: Index, names: Collection[bytes]) -> dict[tuple[bytes, bytes], bytes]:
+    """The fields of these entries, by name and id."""
+    at = index.flags_at
+    return {(name, fields[STAT_SIZE:at]): fields for name, fields in index.entries if name in names}
 
 
-def staged_from_files(
-    data: bytes, sizes: Mapping[bytes, int], hash_size: int
-) -> list[tuple[bytes, bytes]]:
-    """The name and id of each entry that git made from a file of the size given for that name."""
-    with suppress(BadIndex):
-        index = parse(data, hash_size)
-        return [
-            (name, fields[STAT_SIZE : index.flags_at])
-            for name, fields in index.entries
-            if name in sizes and int.from_bytes(fields[_FILE_SIZE]) == sizes[name]
-        ]
-    return []
-
-
-def _recorded_with(data: bytes, ids: Mapping[bytes, set[bytes]]) -> set[tuple[bytes, bytes]]:
-    # Looking for the ids is far quicker than parsing.
-    if present := [each for each in set[bytes]().union(*ids.values()) if each in data]:
-        with suppress(BadIndex):
-            index = parse(data, len(present[0]))
-            entries = ((name, fields[STAT_SIZE : index.flags_at]) for name, fields in index.entries)
-            return {(name, its_id) for name, its_id in entries if its_id in ids.get(name, ())}
-    return set()
+def is_of_a_file(fields: bytes, size: int, hash_size: int) -> bool:
+    """Whether git may have made this entry for a file of that size, and not from a commit."""
+    if int.from_bytes(fields[STAT_SIZE + hash_size + 2 :]) & _INTENT_TO_ADD:
+        return True
+    return any(fields[_TIMES]) and int.from_bytes(fields[_FILE_SIZE]) == size
