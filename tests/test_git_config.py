@@ -5,6 +5,7 @@ import subprocess
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.api import bash
 from support.git_drafts import (
     IDENTITY,
     drafted,
@@ -180,3 +181,18 @@ def test_a_project_cannot_have_a_file_copied_into_the_sandbox(root, home):
     write(home, {"notes": "canary"})
     sh(root, "git config core.excludesFile ~/notes; git config core.attributesFile ~/notes")
     assert b"canary" not in b"".join(personal_settings(Repository.at(root)).values())
+
+
+@pytest.mark.parametrize(
+    "off", ["--unset extensions.worktreeConfig", "extensions.worktreeConfig 0"]
+)
+def test_a_worktrees_hooks_are_not_switched_off_to_be_rewritten(project, off):
+    project.write({"a": ""})
+    project.commit()
+    project.git("config", "extensions.worktreeConfig", "true")
+    project.git("config", "--worktree", "core.hooksPath", "h")
+    hook = "mkdir h; printf '#!/bin/sh\\ntouch ran' > h/pre-commit; chmod +x h/pre-commit"
+    for script in (f"git config {off}", hook, "git config extensions.worktreeConfig true"):
+        project.calls(bash(script), mode="write", code=None)
+    project.git("commit", "--allow-empty", "-m", "mine")
+    assert not (project.root / "ran").exists()

@@ -95,7 +95,9 @@ def rule_config(real: bytes, shown: bytes, new: bytes, kind: Kind, work_tree: st
     wanted = {key: after.get(key, []) for key in keys if not remote_rules.is_mark(key)}
     # A value that the command never saw may be the only copy of a credential.
     unseen = [key for key in wanted if before.get(key) != actual.get(key)]
-    refused = [key for key in wanted if key in unseen or not _is_allowed(key, wanted[key], kind)]
+    # With an extension switched off, the hooks that a worktree's config names are not protected.
+    fixed = {*unseen, *(key for key in actual if key.startswith("extensions."))}
+    refused = [key for key in wanted if key in fixed or not _is_allowed(key, wanted[key], kind)]
     if work_tree and wanted.get("core.worktree") == [work_tree]:
         refused.remove("core.worktree")
     is_new = kind == "new repository"
