@@ -89,6 +89,11 @@ def test_a_new_remote_cannot_claim_the_refs_of_another(root):
     assert drafted(root, "git config remote.other.fetch '+refs/heads/*:refs/remotes/origin/*'")
 
 
+def test_a_remote_with_no_address_does_not_land_since_git_takes_it_for_a_folder(root):
+    assert drafted(root, "git config remote.folder.fetch '+refs/heads/*:refs/remotes/folder/*'")
+    assert sh(root, "git remote") == "origin"
+
+
 @pytest.mark.parametrize("script", ["git remote remove origin", "git switch -c x other/main"])
 def test_nothing_is_left_half_done(root, script):
     drafted(root, ADD)
@@ -170,3 +175,24 @@ def test_a_clone_of_a_part_lands_whole(root, tmp_path, options):
     (clone := tmp_path / "clone").mkdir()
     assert drafted(clone, f"git clone -q {options} {OURS} .") == {}
     sh(clone, "git fetch origin; git fsck")
+
+
+@pytest.mark.parametrize("is_a_link", [False, True])
+def test_large_files_get_no_other_server(project, is_a_link):
+    project.write({"settings": ""})
+    if is_a_link:
+        (project.root / ".lfsconfig").symlink_to("settings")
+    project.commit()
+    project.git("remote", "add", "origin", OURS)
+    script = f"git config -f .lfsconfig lfs.url {THEIRS}"
+    project.calls(bash(script), mode="write", code=None)
+    assert f"Endpoint={OURS}".encode() in project.git("lfs", "env")
+
+
+def test_no_new_repository_takes_the_place_of_the_one_around_the_root(project):
+    project.write({"package/a": ""})
+    project.commit()
+    project.git("remote", "add", "origin", OURS)
+    project.root /= "package"
+    project.calls(bash(f"git init -q; git remote add origin {THEIRS}"), mode="write", code=None)
+    assert project.git("remote", "get-url", "origin").decode().strip() == OURS

@@ -10,7 +10,7 @@ from agentcli.undo.before_and_after import BeforeAndAfter, folder_named
 from agentcli.undo.proposal import Proposal
 from agentcli.workspace.access import Judge
 from agentcli.workspace.git.index_format import BadIndex
-from agentcli.workspace.git.repository import Repository
+from agentcli.workspace.git.repository import Repository, enclosing_tops
 
 _ALTERNATES = "objects/info/alternates"
 
@@ -31,6 +31,14 @@ def that_borrows_by(proposal: Proposal, files: BeforeAndAfter, judge: Judge) -> 
         return ""
     lenders = set(files.after(path).splitlines()) - set(files.before(path).splitlines())
     return own if is_a_link or lenders else ""
+
+
+def takes_over_the_root(proposal: Proposal, root: str) -> bool:
+    """The user's git would take a new repository there, with its remote, for their own."""
+    if proposal.path != root + ".git" or proposal.old is not None:
+        return False
+    around = filter(None, map(Repository.at, enclosing_tops(Path(root))))
+    return any(each.tracks(root) for each in around)
 
 
 def would_bare_a_file(clone: str, root: str, files: BeforeAndAfter, judge: Judge) -> bool:

@@ -13,7 +13,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agentcli.undo.before_and_after import BeforeAndAfter, folder_named
-from agentcli.undo.clones import starts_to_borrow, that_borrows_by, would_bare_a_file
+from agentcli.undo.clones import (
+    starts_to_borrow,
+    takes_over_the_root,
+    that_borrows_by,
+    would_bare_a_file,
+)
 from agentcli.undo.drafted import Drafted
 from agentcli.undo.proposal import Proposal
 from agentcli.undo.state import State
@@ -30,6 +35,7 @@ _OTHER_ADDRESS = "a submodule there may have no remote but the address in the re
 _MISLEADING_NAME = "its name could be taken for one of git's own folders, so it needs full access"
 _BARES = "a checkout in it would be a copy of a secret under a name that does not hide it"
 _BORROWS = "it borrows objects (--shared, --reference), so it needs full access"
+_TAKES_OVER = "it would take the place of the repository around the root, so it needs full access"
 _OUT_OF_REACH = "a lasting worktree or submodule has to lie in the root, with its .git file"
 
 
@@ -87,6 +93,8 @@ class LinkedTrees:
         for each in proposals:
             if each.path.endswith("/.gitmodules") and (why := self._objection_to_names(each.path)):
                 self.land_nothing(each.path, f"it {why}")
+            elif takes_over_the_root(each, self._root):
+                self.land_nothing(each.path, _TAKES_OVER)
             elif (own := that_borrows_by(each, self._files, self._judge)) and not self._is_refused(
                 each.path
             ):

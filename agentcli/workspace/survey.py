@@ -137,6 +137,7 @@ def _used_by_git(repositories: list[Repository]) -> Iterator[str]:
         if os.path.islink(packs := repository.common_folder / "objects/pack"):
             yield str(packs)  # no survey enters `objects`, and so none meets this link
         yield from repository.included_files()
+        yield str(repository.top / ".lfsconfig")  # it can name the server that a push uploads to
 
 
 def _run_by_git_above(root: str) -> Iterator[str]:

@@ -78,7 +78,9 @@ def _may_change(name: str, known: Values, changes: Values) -> bool:
     if not all(each.startswith((f"refs/remotes/{name}/", "refs/tags/")) for each in places):
         return False
     if (urls := changes.get(f"remote.{name}.url")) is None:
-        return True
+        # Git takes the name of a remote that has no address for a folder.
+        is_removed = not any(values for key, values in changes.items() if _remote_of(key) == name)
+        return is_removed or name in _remotes_in(known)
     if _is_pointed_at(name, known):
         return False
     if not urls:  # the next command could add it again, with another address
