@@ -73,7 +73,7 @@ class RecordedStandIns:
         has_fetched = self._has_fetched(common)  # then a new version may be someone else's
         with ObjectReader(folders, size, kept) as old, ObjectReader(folders, size, written) as new:
             for name, its_id in (*staged, *_newly_committed(tips, names, old, new)):
-                is_made_here = not has_fetched and new.read(its_id)[0] and not old.read(its_id)[0]
+                is_made_here = not has_fetched and new.has(its_id) and not old.has(its_id)
                 if is_made_here or (name, its_id) in stand_ins:
                     yield name
 
