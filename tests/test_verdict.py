@@ -106,8 +106,9 @@ def test_the_first_request_waits_for_no_walk(in_process, api, monkeypatch):
     "command", ["git init -q", "mkdir refs objects; touch HEAD", "mkdir refs objects HEAD"]
 )
 def test_no_command_makes_a_folder_shed_an_agentignore(project, api, command):
-    project.write({".agentignore": "*.csv", "web/people.csv": "canary"})
+    project.write({".agentignore": "*.csv"})
     project.commit()
+    project.write({"web/people.csv": "canary"})  # untracked, or no repository could land there
     api.play(bash(command), [call("read_file", path="people.csv"), bash("cat *.csv")], "Done.")
     project.ask("--mode", "write", "-C", "web")
     assert "canary" not in api.sent and len(os.listdir(project.root / "web")) > 1
