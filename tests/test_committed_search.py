@@ -13,6 +13,7 @@ from support.git_history import commit, learned, long_history
 from agentcli.workspace import Workspace, access, committed
 from agentcli.workspace.git import versions
 from agentcli.workspace.git.object_reader import ObjectReader
+from agentcli.workspace.secret_versions import SecretVersions
 
 
 def test_a_long_history_is_searched_to_its_end_and_no_value_is_stored(project, api):
@@ -134,6 +135,7 @@ def test_nor_are_a_few_commits_that_take_long_as_in_a_huge_folder(
 def test_the_search_ends_at_its_limit_even_within_a_round(in_process, monkeypatch):
     monkeypatch.setattr(versions, "MOST_COMMITS", 10)
     long_history(in_process, 20)
+    in_process.git("repack", "-qad")  # loose commits are all searched
     assert learned(in_process).mask("DB_HOST=canary.corp") == "DB_HOST=canary.corp"
 
 
@@ -147,6 +149,7 @@ def test_a_file_from_beyond_the_limit_is_found_if_a_newer_commit_still_held_it(
         commit(in_process, {"own": str(number)})
     in_process.git("rm", "-q", ".env")
     commit(in_process)
+    in_process.git("repack", "-qad")
     shutil.rmtree(in_process.root / ".git/logs")
     assert learned(in_process).mask("DB_HOST=canary.corp") == "DB_HOST=[secret]"
 
@@ -162,6 +165,7 @@ def test_commits_that_come_later_are_searched_however_near_the_limit(
     commit(in_process, {".env": "DB_USER=canary.later\n"})
     for number in range(3):
         commit(in_process, {".env": f"PORT={number}\n"})
+    in_process.git("repack", "-qad")
     shutil.rmtree(in_process.root / ".git/logs")  # as after a pull, only the newest has a name
     assert learned(in_process).mask("DB_USER=canary.later") == "DB_USER=[secret]"
 
@@ -198,6 +202,6 @@ def test_what_a_sparse_checkout_leaves_out_is_judged_in_one_run_only(in_process,
         in_process.git("add", "far/.env")
         in_process.git("sparse-checkout", "set", "own")
         assert not (in_process.root / "far").exists()
-        judged = count_calls(monkeypatch, committed._History, "_may_be_secret")
+        judged = count_calls(monkeypatch, SecretVersions, "may_be_secret")
         assert learned(in_process).mask(f"DB_HOST={host}") == "DB_HOST=[secret]"
     assert len(judged) < 10

@@ -22,6 +22,7 @@ from agentcli.sandbox.installs import PrivateInstalls
 from agentcli.sandbox.network import Ask, Network, shortcut
 from agentcli.sandbox.network.environment import without_proxy
 from agentcli.sandbox.policy import View
+from agentcli.sandbox.private_clones import PrivateClones
 from agentcli.sandbox.probe import PROGRAM, find_outside, why_no_sandbox
 from agentcli.sandbox.support import HAS_DRAFTS
 from agentcli.sandbox.surroundings import Surroundings
@@ -60,6 +61,7 @@ class Sandbox:
         self._cores = asyncio.Semaphore(os.cpu_count() or 1)
         self._needs_its_copy = False
         self._installs = PrivateInstalls()
+        self._clones = PrivateClones()
         self._last_changes: Container[str] = ()
         if pass_env:
             workspace.masks.learn_variables(environment.without_credentials())
@@ -100,6 +102,26 @@ class Sandbox:
         """Git's objects get no stand-ins, so the secrets in them have to be masked."""
         await in_thread(lambda: self.workspace.committed.catch_up(command.text))
 
+    @asynccontextmanager
+    async def _learning_what_git_adds(self, stage: Stage | None, run: Run) -> AsyncIterator[None]:
+        """Once the body has landed what it may. A cancelled command's output is sent too."""
+        is_cut_short = True
+        try:
+            yield
+            is_cut_short = False
+        finally:
+            await to_its_end(lambda: self._search_unlanded(stage, run, in_a_hurry=is_cut_short))
+
+    def _search_unlanded(self, stage: Stage | None, run: Run, *, in_a_hurry: bool) -> None:
+        workspace, changes = self.workspace, run.drafted.changes if run.drafted else {}
+        if stage and not run.drafted and stage.may_have_changes():
+            with suppress(OSError):  # nothing of it lands, so there is nothing else to report
+                changes = stage.draft.changes(stage.setting.view)
+        drafted = {path: new[0] for path, new in changes.items() if new}
+        cloned = self._clones.new_objects(self.surroundings.scratch, workspace.root)
+        for files in ({**drafted, **workspace.layer}, cloned):
+            workspace.committed.search_unlanded(files, in_a_hurry=in_a_hurry)
+
     async def unconfined(self, command: Command, stdin: int = subprocess.DEVNULL) -> int | None:
         await in_thread(self.workspace.survey)  # for the masks
         self.workspace.masks.learn_variables(environment.without_credentials())
@@ -128,6 +150,7 @@ class Sandbox:
         ask = command.ask_host and _with_the_clock_stopped(command.ask_host, deadline)
         async with AsyncExitStack() as stack:
             env = await self._with_the_proxy(stack, seatbelt.environment(policy, env), ask, run)
+            await stack.enter_async_context(self._learning_what_git_adds(None, run))
             ports = await self.network.open_ports()
             profile = await in_thread(
                 lambda: seatbelt.arguments(policy, view, ports, writable=writable)
@@ -138,6 +161,7 @@ class Sandbox:
                     run.code = await process.run(
                         argv, command.capture, cwd=policy.root, env=env, timeout=None
                     )
+        await self._learn_from_git(command)  # it may have fetched more
         return run
 
     @asynccontextmanager
@@ -169,6 +193,8 @@ class Sandbox:
             stage = await to_its_end(take)
             if not self._main:
                 self._drafts.start_one_ahead(setting)
+            if fate != "job":
+                await stack.enter_async_context(self._learning_what_git_adds(stage, run))
             room = Room(stage.disk)
             with nullcontext() if fate == "job" else room:
                 await self._run(command, stage, run, online=online)
@@ -208,6 +234,7 @@ class Sandbox:
                 stack.callback((stage := self._drafts.read_only(setting)).close)
                 return stage
 
+            await stack.enter_async_context(self._learning_what_git_adds(None, run))
             await self._run(command, await to_its_end(take), run, online=online)
         output = command.capture.text
         tried_to_write = "read-only file system" in output.lower()

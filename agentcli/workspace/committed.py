@@ -21,25 +21,27 @@ from itertools import filterfalse
 from pathlib import Path
 
 from agentcli.config.locations import make_project_folder, project_folder
-from agentcli.errors import UsageError
 from agentcli.storage import digest, make_private, write_private
 from agentcli.threads import in_background, stop_if_abandoned
-from agentcli.workspace.access import MOST_ENTRIES_FOR_FILE_TOOLS, Access, Judge
+from agentcli.workspace.access import MOST_ENTRIES_FOR_FILE_TOOLS, Access
 from agentcli.workspace.files import split, stamp_at
 from agentcli.workspace.git.files import read
 from agentcli.workspace.git.index_format import MODE, STAT_SIZE, BadIndex, Entry, Index, is_skipped
-from agentcli.workspace.git.object_reader import ObjectReader
 from agentcli.workspace.git.repository import Repository
 from agentcli.workspace.git.versions import Progress, VersionSearch
+from agentcli.workspace.layer import Layer
 from agentcli.workspace.lesson import Lesson
-from agentcli.workspace.masks import Masks, rank_of
+from agentcli.workspace.masks import Masks
 from agentcli.workspace.rules import has_valid_head
-from agentcli.workspace.secrets.contents import has_place_for_login, holds_secret
+from agentcli.workspace.secret_versions import SecretVersions, Version
+from agentcli.workspace.secrets.contents import has_place_for_login
 from agentcli.workspace.survey import Survey
+from agentcli.workspace.unlanded import Known, UnlandedCommits, additions_in
 
 _COMMITS_BEFORE_A_COMMAND, _CPU_SECONDS_BEFORE_A_COMMAND = 100, 0.1
 """Enough for all of a small history, or what is new in a large one."""
 _LONGEST_WAIT_IN_SECONDS, _SECONDS_UNTIL_CTRL_C_COUNTS = 15, 0.1
+_SECONDS_IN_A_HURRY = 0.3
 _COMMITS_IN_A_ROUND = 2000
 _STEPS_WORTH_SAVING, _SECONDS_WORTH_SAVING = 200, 0.1
 """In all repositories together, since a later run repeats what is not saved."""
@@ -56,6 +58,7 @@ class CommittedSecrets:
         self._access, self._masks = access, masks
         self._lesson = Lesson()
         self._histories: dict[Path, _History] = {}
+        self._unlanded, self._rules = UnlandedCommits(access, masks), ""
         self._survey: Survey | None = None
         self._starting, self._stopped = threading.Lock(), threading.Event()
         self._rest: Future[None] | None = None
@@ -65,6 +68,22 @@ class CommittedSecrets:
     def catch_up(self, command: str) -> None:
         """Before a command, and after a survey. It blocks."""
         self._search(to_its_end=_may_read_history(command))
+
+    def search_unlanded(self, files: Layer, *, in_a_hurry: bool = False) -> None:
+        """Git's objects among the files of a draft. It blocks, if there are new ones."""
+        if additions := additions_in(files):
+            seconds = _SECONDS_IN_A_HURRY if in_a_hurry else _LONGEST_WAIT_IN_SECONDS
+            self._unlanded.search(additions, self._known, seconds)
+
+    def _known(self, objects: str) -> Known:
+        """Of the repository with this object folder, which may be one that only a draft has."""
+        folder = Path(objects).parent
+        for history in list(self._histories.values()):
+            if history.repository.common_folder == folder:
+                return history.known()
+        real = (Repository.around(Path(self._access.root)), *self._access.latest.repositories)
+        new = Repository(folder.parent if folder.name == ".git" else folder, folder, folder)
+        return Known(next((each for each in real if each and each.common_folder == folder), new))
 
     def recall(self) -> None:
         """After a survey. It blocks.
@@ -151,6 +170,8 @@ class CommittedSecrets:
         access = self._access
         around = Repository.around(Path(access.root))
         rules = _all_that_decides_secrecy(access, survey)
+        if rules != self._rules:
+            self._unlanded, self._rules = UnlandedCommits(access, self._masks), rules
         git_folders = (Path(each).parent for each in survey.paths_named("objects/"))
         usual = {each.common_folder for each in survey.repositories}
         # Bare ones, and submodules that are not checked out.
@@ -203,26 +224,18 @@ class _History:
     """That of one repository."""
 
     def __init__(self, access: Access, repository: Repository, rules: str) -> None:
-        self._access, self._repository, self.rules = access, repository, rules
-        self._top, self._judge = os.path.join(repository.top, ""), Judge(access)
+        self._access, self.repository, self.rules = access, repository, rules
+        self._top = os.path.join(repository.top, "")
+        self._versions = SecretVersions(access, repository.top)
         self._name = f"searched/{digest(os.fsencode(self._top))[:16]}"
-        self.search = VersionSearch(repository, cache(self._may_be_secret), self._load())
-        self._learned: set[tuple[str, bytes]] = set()
-        self._staged: list[tuple[str, bytes]] = []
+        self.search = VersionSearch(repository, cache(self._versions.may_be_secret), self._load())
+        self._staged: list[Version] = []
         self._index_stamp: tuple[int, ...] = ()
 
-    def _is_hidden(self, path: str) -> bool:
-        """As it would be if it were there now."""
-        judge, (folder, name) = self._judge, split(path)
-        try:
-            if judge.secret_folder_around(path) or judge.is_alias(path):
-                return True
-            return self._access.rules.hide_name(judge.scope_in(folder), folder, name)
-        except UsageError:  # an `.agentignore` outside the root that cannot be read
-            return True
-
-    def _may_be_secret(self, name: str) -> bool:
-        return self._is_hidden(self._top + name) or has_place_for_login(*split("/" + name))
+    def known(self) -> Known:
+        progress = self.search.progress
+        wanted = self._versions.not_learned(list(progress.found))
+        return Known(self.repository, progress.searched, wanted)
 
     def search_a_round(
         self, survey: Survey, lesson: Lesson, commits: int, share: float
@@ -241,22 +254,19 @@ class _History:
                 self._save()
             yield from self._search_the_index(survey)
             found = [*self._staged, *self.search.progress.found]
-            new = [each for each in found if each not in self._learned]
-            for name, object_id in sorted(new, key=lambda each: rank_of("/" + each[0])):
-                self._learn(reader, name, object_id, lesson)
-                yield
+            yield from self._versions.learn(found, reader, lesson)
 
     def _search_the_index(self, survey: Survey) -> Iterator[None]:
         """It may hold a version that no commit does, even of a file that has been removed."""
-        if (stamp := self._repository.index_stamp()) == self._index_stamp:
+        if (stamp := self.repository.index_stamp()) == self._index_stamp:
             return
         with suppress(BadIndex):
-            index = self._repository.index()
+            index = self.repository.index()
             for number, (entry, fields) in enumerate((yield from self._worth_a_look(index))):
                 name = os.fsdecode(entry)
                 is_in_doubt = not _is_plainly_open(self._top + name, survey)
                 is_a_file = is_in_doubt and stat.S_ISREG(int.from_bytes(fields[MODE]))
-                if is_a_file and self._may_be_secret(name):
+                if is_a_file and self._versions.may_be_secret(name):
                     self._staged.append((name, fields[STAT_SIZE : index.flags_at]))
                 if number % _ENTRIES_IN_A_STEP == 0:
                     yield
@@ -271,25 +281,13 @@ class _History:
         if (seal := digest(b"\0".join(left_out))) != progress.left_out[0]:
             secret = []
             for name in map(os.fsdecode, left_out):
-                if self._may_be_secret(name):
+                if self._versions.may_be_secret(name):
                     secret.append(name)
                 yield
             progress.left_out = seal, secret
             self._save()
         plain = set(left_out).difference(map(os.fsencode, progress.left_out[1]))
         return [each for each in index.entries if each[0] not in plain]
-
-    def _learn(self, reader: ObjectReader, name: str, object_id: bytes, lesson: Lesson) -> None:
-        path, from_the_top = self._top + name, "/" + name
-        if lesson.has_room_for(from_the_top):
-            kind, data = reader.read(object_id)
-            if not kind:
-                return  # a partial clone may fetch it yet
-            if self._is_hidden(path):
-                lesson.add(from_the_top, data)
-            elif holds_secret(*split(from_the_top), data) and not self._access.rules.unhide(path):
-                lesson.add(from_the_top, data, only_logins=True)
-        self._learned.add((name, object_id))
 
     def _load(self) -> Progress:
         file = project_folder(Path(self._access.root)) / self._name

@@ -210,6 +210,7 @@ class Workspace:
         self.masks.as_of(survey := self.access.survey())
         self.layer_secrets.among(self.layer, survey)
         self.committed.recall()
+        self.committed.search_unlanded(self.layer)
 
     def _suggestion(self, place: Place) -> str:
         listed = place.tree.listing(place.tree.top, most=20_000).files

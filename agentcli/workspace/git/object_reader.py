@@ -28,6 +28,8 @@ _MOST_BYTES_KEPT, _COST_OF_AN_ENTRY = 32_000_000, 150
 _TREES_ALWAYS_KEPT = 4
 _SMALLEST_MAPPED = 100_000
 """A mapped file stays open, and a partial clone may have more small packs than we may open."""
+_ENOUGH_FOR_A_HEAD = 1024
+_MOST_OBJECTS_LISTED = 1_000_000
 _INDEX_START = b"\xfftOc\0\0\0\2"
 _DAMAGE = (LookupError, OSError, OverflowError, ValueError, struct.error, zlib.error)
 _NOTHING = (b"", b"")
@@ -61,12 +63,12 @@ class ObjectReader:
         self._unread_trees: set[bytes] = set()
         self.folders_missed = 0
         """How often `files_changed_by` could not look into one."""
-        self._closing, self._packs = ExitStack(), list[_Pack]()
+        self._closing, self._packs = ExitStack(), dict[str, _Pack]()
         indexes = [each for folder in folders for each in glob(f"{escape(folder)}/pack/*.idx")]
         for index in (*indexes, *(each for each in self._elsewhere if each.endswith(".idx"))):
             with suppress(*_DAMAGE):
                 pack = self._content(index.removesuffix(".idx") + ".pack")
-                self._packs.append(_Pack(self._content(index), pack, hash_size))
+                self._packs[index] = _Pack(self._content(index), pack, hash_size)
 
     def __enter__(self) -> Self:
         return self
@@ -83,7 +85,7 @@ class ObjectReader:
             return self._closing.enter_context(mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ))
 
     def has(self, object_id: bytes) -> bool:
-        for pack in self._packs:
+        for pack in self._packs.values():
             with suppress(*_DAMAGE):
                 if pack.offset_of(object_id):
                     return True
@@ -97,7 +99,7 @@ class ObjectReader:
     def read(self, object_id: bytes, largest: int = _LARGEST) -> Object:
         if object_id == self._empty_tree:
             return b"tree", b""
-        for pack in self._packs:
+        for pack in self._packs.values():
             with suppress(*_DAMAGE):
                 if offset := pack.offset_of(object_id):
                     return pack.read(offset, largest)
@@ -122,6 +124,16 @@ class ObjectReader:
         links = re.match(rb"(?:(?:tree|parent|object) \w+\n)*", content)
         ids = ids_in(links[0]) if links else []
         return Commit(ids[0], ids[1:]) if kind == b"commit" and ids else Commit(b"", ids)
+
+    def commits_in(self, file: str) -> Iterator[bytes | None]:
+        """In a loose object's file, or the pack of an index. None stands for a step of work."""
+        with suppress(*_DAMAGE):
+            if file in self._packs:
+                yield from self._packs[file].commits()
+            elif not file.endswith((".idx", ".pack")):
+                with open_regular(self._elsewhere.get(file, file)) as opened:
+                    head = zlib.decompressobj().decompress(opened.read(_ENOUGH_FOR_A_HEAD), 7)
+                yield bytes.fromhex("".join(file.split("/")[-2:])) if head == b"commit " else None
 
     def _entries(self, tree_id: bytes) -> frozenset[bytes]:
         trees = self._trees
@@ -211,6 +223,29 @@ class _Pack:
             at = self._offsets + 4 * self._counts[-1] + 8 * (offset & 0x7FFFFFFF)
             (offset,) = struct.unpack_from(">Q", self._index, at)
         return int(offset)
+
+    def commits(self) -> Iterator[bytes | None]:
+        """In the pack's order, in which one is quick to read after the other."""
+        size, ids = self._hash_size + 4 * self._is_old, {}
+        for number in range(self._counts[-1] if self._counts[-1] <= _MOST_OBJECTS_LISTED else 0):
+            at = self._ids + number * size
+            object_id = self._index[at : at + self._hash_size]
+            ids[self.offset_of(object_id)] = object_id
+            yield None
+        kinds: dict[int, bytes] = {}
+        for offset in sorted(ids):
+            kinds[offset] = self._kind_at(offset, kinds)
+            yield ids[offset] if kinds[offset] == b"commit" else None
+
+    def _kind_at(self, offset: int, known: Mapping[int, bytes]) -> bytes:
+        for _ in range(_LONGEST_CHAIN):
+            if offset in known:
+                return known[offset]
+            kind, _, base, _ = read_head(self._data[offset : offset + 64], offset, self._hash_size)
+            if base is None:
+                return kind
+            offset = base if isinstance(base, int) else self.offset_of(base)
+        raise ValueError("deltas build on each other in a circle")
 
     def read(self, offset: int, largest: int) -> Object:
         deltas: dict[int, tuple[int, int]] = {}

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from glob import escape, glob
 from pathlib import Path
 
-from agentcli.workspace.files import stamp_at
+from agentcli.workspace.files import Stamp, is_settled, stamp_at, stamp_of
 from agentcli.workspace.git.files import LARGE, read
 from agentcli.workspace.git.index_format import hash_size_of
 from agentcli.workspace.git.object_reader import Commit, ObjectReader, ids_in
@@ -40,6 +41,8 @@ class Progress:
     """The commits just beyond the limit, whose files those within it may have kept unchanged."""
     left_out: tuple[str, list[str]] = ("", [])
     """A digest of the names that a sparse checkout leaves out, and the wanted ones among them."""
+    listed: dict[str, Stamp] = field(default_factory=dict)
+    """The places that were looked through for commits that nothing names."""
 
 
 class VersionSearch:
@@ -51,10 +54,11 @@ class VersionSearch:
         """Of the folders that hold refs. Git changes a ref by renaming a file into one."""
         self._folders = list[str]()
         self._packs_of_reader = ""
+        self._may_have_nameless = False
 
     def has_work(self) -> bool:
         progress = self.progress
-        if progress.waiting or progress.edge:
+        if progress.waiting or progress.edge or self._may_have_nameless:
             return True
         return self._have_refs_moved() or self._packs() != progress.packs
 
@@ -89,6 +93,9 @@ class VersionSearch:
                 progress.counted_from = len(progress.searched)
             progress.missing = set()
             progress.waiting.extendleft(reversed([i for i in starts if i not in progress.searched]))
+            self._may_have_nameless = True
+        elif self._may_have_nameless and not progress.waiting:  # a round of its own, after the rest
+            yield from self._find_the_nameless(reader)
         limit = progress.counted_from + MOST_COMMITS
         is_cut_off = len(progress.searched) >= limit
         last = len(progress.searched) + most_commits
@@ -104,6 +111,23 @@ class VersionSearch:
             progress.searched.update(progress.waiting)  # so that no later search passes them
             progress.waiting.clear()
         yield from self._search_the_edge(reader)
+
+    def _find_the_nameless(self, reader: ObjectReader) -> Iterator[None]:
+        """Such as a dropped stash. Git keeps those loose, or in a pack with an `.mtimes` file."""
+        progress, objects = self.progress, escape(self._folders[0])
+        for place in glob(f"{objects}/[0-9a-f][0-9a-f]") + glob(f"{objects}/pack/*.mtimes"):
+            with suppress(OSError):  # `git gc` may be at work
+                if progress.listed.get(place) == stamp_of(status := os.stat(place)):
+                    continue
+                for file in _object_files_at(place):
+                    for commit_id in reader.commits_in(file):
+                        if commit_id and commit_id not in progress.searched:
+                            progress.counted_from = len(progress.searched)
+                            progress.waiting.append(commit_id)
+                        yield
+                if is_settled(status):
+                    progress.listed[place] = stamp_of(status)
+        self._may_have_nameless = False
 
     def _search_the_edge(self, reader: ObjectReader) -> Iterator[None]:
         """The first is searched whole, and each other for what the one before it did not hold."""
@@ -151,3 +175,9 @@ class VersionSearch:
         texts += map(os.fsencode, refs_in_folder(common).values())
         for text in texts:
             yield from ids_in(text)
+
+
+def _object_files_at(place: str) -> list[str]:
+    if place.endswith(".mtimes"):
+        return [place.removesuffix(".mtimes") + ".idx"]
+    return [f"{place}/{name}" for name in os.listdir(place)]

@@ -1,0 +1,117 @@
+"""Learns masks from commits that commands can read, but that no real repository holds.
+
+They lie in a command's draft, in a lasting one, or in a clone in the sandbox's private folders.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from agentcli.threads import stop_if_abandoned
+from agentcli.workspace.access import Access
+from agentcli.workspace.git.object_reader import ObjectReader
+from agentcli.workspace.git.repository import Repository
+from agentcli.workspace.layer import Layer
+from agentcli.workspace.lesson import Lesson
+from agentcli.workspace.masks import Masks
+from agentcli.workspace.secret_versions import SecretVersions, Version
+
+_OBJECT_FILE = (
+    r"(?s)(?P<folder>.*/objects)/"
+    r"(?:(?P<loose>[0-9a-f]{2}/[0-9a-f]{38,62})|pack/pack-(?P<pack>[0-9a-f]{40,64})\.(?:idx|pack))"
+)
+
+
+class Addition(NamedTuple):
+    """The files that one of git's object folders has gained."""
+
+    folder: str
+    hash_size: int
+    sources: dict[str, str]
+    """For the path that each would have there, where it lies."""
+
+
+class Known(NamedTuple):
+    """What the search of the real files knows of a repository."""
+
+    repository: Repository
+    searched: Container[bytes] = ()
+    wanted: Iterable[Version] = ()
+    """Those whose content it lacks, which a partial clone fetches when a command asks for it."""
+
+
+def additions_in(files: Layer) -> list[Addition]:
+    groups: defaultdict[tuple[str, int], dict[str, str]] = defaultdict(dict)
+    for path, source in files.items():
+        if source and "/objects/" in path and (found := re.fullmatch(_OBJECT_FILE, path)):
+            hash_size = len(found["loose"] or found["pack"]) // 2
+            groups[found["folder"], hash_size][path] = source
+    return [Addition(*key, sources) for key, sources in groups.items()]
+
+
+class UnlandedCommits:
+    """It holds for as long as the same files are hidden."""
+
+    def __init__(self, access: Access, masks: Masks) -> None:
+        self._access, self._masks, self._searching = access, masks, threading.Lock()
+        self._lesson = Lesson()
+        self._done: set[str] = set()
+        """A file of git's is named for its content."""
+        self._versions: dict[Path, tuple[SecretVersions, dict[Version, None]]] = {}
+
+    def search(
+        self, additions: list[Addition], known: Callable[[str], Known], seconds: float
+    ) -> None:
+        """`known` takes an object folder. It blocks."""
+        if new := [each for each in additions if not self._done.issuperset(each.sources)]:
+            with self._searching:
+                deadline = time.monotonic() + seconds
+                for addition in new:
+                    self._search(addition, known(addition.folder), deadline)
+
+    def _search(self, addition: Addition, known: Known, deadline: float) -> None:
+        sources = {
+            path: source
+            for path, source in addition.sources.items()
+            if not os.path.lexists(path) and not os.path.islink(source)
+        }
+        if new := [path for path in sources if path not in self._done]:
+            folders = [addition.folder, *known.repository.borrowed_objects()]
+            with ObjectReader(folders, addition.hash_size, sources) as reader:
+                for _ in self._learn(reader, new, known, deadline):
+                    stop_if_abandoned()
+        self._done.update(addition.sources)  # even if time ran out, or each command would wait
+
+    def _learn(
+        self, reader: ObjectReader, files: list[str], known: Known, deadline: float
+    ) -> Iterator[None]:
+        top = known.repository.top
+        versions, found = self._versions.setdefault(top, (SecretVersions(self._access, top), {}))
+        is_wanted = cache(versions.may_be_secret)
+        for changed in _changed_by_commits_in(files, reader, known.searched):
+            found |= dict.fromkeys(each for each in changed if is_wanted(each[0]))
+            if time.monotonic() > deadline:
+                break
+            yield
+        yield from versions.learn([*found, *known.wanted], reader, self._lesson)
+        yield from self._lesson.teach(self._masks, self._access, self._access.latest)
+
+
+def _changed_by_commits_in(
+    files: list[str], reader: ObjectReader, searched: Container[bytes]
+) -> Iterator[list[Version]]:
+    """Each parent is among them, or in the real repository, so none has to be followed."""
+    for file in files:
+        for commit_id in reader.commits_in(file):
+            if commit_id and commit_id not in searched and (commit := reader.commit(commit_id)):
+                yield from reader.files_changed_by(commit)
+            else:
+                yield []
