@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentcli.workspace.git.config_format import is_true, last_value, readable_part
+from agentcli.workspace.git.connectivity import lacks_objects
 from agentcli.workspace.git.files import LARGE, read
 from agentcli.workspace.git.layout import locate
 from agentcli.workspace.git.reftable import log_of_head, refs_in_stack
@@ -28,8 +29,17 @@ class Wanted(NamedTuple):
     """When git first wrote that content."""
 
 
-def record_at_odds(git_folder: str, wanted: Mapping[str, Wanted]) -> str:
-    """The path of one that should not land. "" if none. `wanted` has those that are done, too."""
+def obstacle_in_git(git_folder: str, wanted: Mapping[str, Wanted]) -> str:
+    """The path of a record that should not land, or of `objects` if some are gone. "" if neither.
+
+    `wanted` has the records that are done, too.
+    """
+    if lacks_objects(git_folder, {path: its.source for path, its in wanted.items()}):
+        return git_folder + "objects"
+    return _record_at_odds(git_folder, wanted)
+
+
+def _record_at_odds(git_folder: str, wanted: Mapping[str, Wanted]) -> str:
     owners = defaultdict(set)
     for path in wanted:
         place = locate(path.removeprefix(git_folder))

@@ -22,9 +22,8 @@ _PRUNED = "git has since pruned commits or files that this would need"
 _MAY_BE_THE_LAST = "it may be all that is left of something that cannot be put back"
 
 
-def _obstacle_in_git(folder: str, steps: list[Step]) -> str:
-    from agentcli.undo.moved_on import Wanted, record_at_odds
-    from agentcli.workspace.git.connectivity import lacks_objects
+def _why_git_stays(folder: str, steps: list[Step]) -> str:
+    from agentcli.undo.moved_on import Wanted, obstacle_in_git
 
     wanted = {}
     for step in (each for each in steps if each.change.is_of_a_file):
@@ -32,9 +31,9 @@ def _obstacle_in_git(folder: str, steps: list[Step]) -> str:
         source = path if step.is_done else step.source
         written_at = max(state.mtime for state in states)
         wanted[path] = Wanted(source if step.wanted.kind == "file" else "", written_at)
-    if lacks_objects(folder, {path: its.source for path, its in wanted.items()}):
-        return _PRUNED
-    return CHANGED_SINCE if record_at_odds(folder, wanted) else ""
+    if not (path := obstacle_in_git(folder, wanted)):
+        return ""
+    return _PRUNED if path == folder + "objects" else CHANGED_SINCE
 
 
 class Reversal:
@@ -235,7 +234,7 @@ class Reversal:
                 by_folder[step.change.product.path].append(step)
         for folder, steps in by_folder.items():
             if not any(step.obstacle for step in steps):
-                steps[0].obstacle = _obstacle_in_git(folder, steps)
+                steps[0].obstacle = _why_git_stays(folder, steps)
 
     def _keep_together(self) -> None:
         """Half a database, half an installation or half a commit is worse than none."""

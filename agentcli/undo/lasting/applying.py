@@ -15,13 +15,12 @@ from agentcli.undo.git_gate import could_hold_hooks, hook_folders_made_by
 from agentcli.undo.history import UndoHistory
 from agentcli.undo.landing import Conflict
 from agentcli.undo.lasting.draft import Entry, LastingDraft
-from agentcli.undo.moved_on import Wanted, record_at_odds
+from agentcli.undo.moved_on import Wanted, obstacle_in_git
 from agentcli.undo.proposal import LARGEST_COPIED, Proposal
 from agentcli.undo.state import ABSENT, State
 from agentcli.workspace import files
 from agentcli.workspace.access import Judge
 from agentcli.workspace.files import Cursor, parent_of
-from agentcli.workspace.git.connectivity import lacks_objects
 from agentcli.workspace.git.layout import is_object, locate
 from agentcli.workspace.layer import resolve
 from agentcli.workspace.products import Product
@@ -133,10 +132,8 @@ class _Merge:
         for product, wanted in by_product.items():
             if product in conflicts.values() or not self._live.status(product.path + "HEAD"):
                 continue
-            if path := record_at_odds(product.path, wanted):
+            if path := obstacle_in_git(product.path, wanted):
                 conflicts[path] = product
-            elif lacks_objects(product.path, {path: its.source for path, its in wanted.items()}):
-                conflicts[product.path + "objects"] = product
 
     def _can_do_without(self, product: Product) -> bool:
         """A build can be made again. So can git's index, unless commits or a merge go with it."""
