@@ -263,6 +263,13 @@ def test_an_item_loses_no_work_to_a_commit_that_is_not_kept(project, away, attri
     assert project.read("a") == b"mine\nmore\n"
 
 
+def test_an_item_loses_no_work_to_a_commit_that_leaves_no_ref_or_log(project):
+    write(project.home, {".gitconfig": SETTINGS + "[core]\nlogAllRefUpdates = false\n"})
+    sh(project, "git init -q; echo a > a; git add .; git commit -qm first; echo mine > a")
+    batch(project, ["git switch --detach; git commit -am wip; git switch main"])
+    assert project.read("a") == b"mine\n"
+
+
 def test_an_item_may_rename_and_commit_a_file_with_changes(project):
     write(project.home, {".gitconfig": SETTINGS})
     sh(project, "git init -q; echo a > a; git add .; git commit -qm first; echo mine > a")

@@ -32,9 +32,8 @@ def leave_out_git(review: Review, drafted: Drafted) -> None:
         by_repository[each.product.path, _place_of(each).common].append(each)
     for (folder, inner), records in by_repository.items():
         names = {name for each in records for name in _names_changed_by(each, drafted)}
-        has_committed = any(name.startswith(("refs/", "logs/", "reftable/")) for name in names)
         if any(map(_puts_work_away, names)) or (
-            has_committed and taken and _holds_a_last_copy(folder + inner, records, taken, drafted)
+            taken and _holds_a_last_copy(folder + inner, records, taken, drafted)
         ):
             review.refused[folder.rstrip("/")] = _NO_STASH
             review.proposals = []
