@@ -9,16 +9,20 @@ __all__ = ["repository"]
 RECORDS = "git fsck --no-dangling; git show-ref; cat .git/HEAD; git ls-files -s"
 PACK, FORGET = "git pack-refs --all", "git reflog expire --expire=all --all; git gc -q --prune=now"
 SIDE = "git switch -qc side; echo side > a.txt; git commit -qam side; git switch -q main"
+NO_LOGS = "git config core.logAllRefUpdates false; rm -r .git/logs"
 
 AT_ODDS = [
     ("", "git tag v1", f"git tag -am mine v1; {PACK}"),
     (PACK, f"git tag v1; {PACK}", "git tag -am mine v1"),
     (f"git tag v1; {PACK}", "git tag -d v1", "git tag -fam mine v1"),
+    (f"{SIDE}; git tag v1; {PACK}", "git tag -d v1", "git tag -f v1 side; git tag -f v1 main"),
     ("", "git branch fix", f"git branch fix/one; {PACK}"),
     ("", "git tag v1/rc", f"git tag v1; {PACK}"),
     ("git tag v1", "git gc -q", "git tag -d v1"),
     (SIDE, "git switch -q side", "git branch -D side"),
     (SIDE, "git switch -q side", "git branch -f side main"),
+    (f"{SIDE}; {NO_LOGS}", "git switch -q side", "git branch -D side"),
+    (f"{SIDE}; {NO_LOGS}", "git switch -q side", "git branch -f side main"),
     (SIDE, "git tag -am notes v1 side", f"git branch -D side; {FORGET}"),
     (SIDE, "git branch copy side", f"git branch -D side; {FORGET}"),
 ]
@@ -74,11 +78,63 @@ def test_a_draft_does_not_change_a_branch_that_the_user_has_switched_to(reposito
     assert sh(repository, "git status --short") == ""
 
 
-def test_undo_does_not_switch_back_to_a_branch_that_is_gone(repository):
-    work(repository, "git switch -qc side")
+@pytest.mark.parametrize(
+    ("set_up", "command"),
+    [
+        ("", "git switch -qc side"),
+        (FORGET, "git switch -qc side"),
+        ("", "git checkout -q --orphan side; git commit -qm first"),
+    ],
+)
+def test_undo_does_not_switch_back_to_a_branch_that_is_gone(repository, set_up, command):
+    sh(repository, set_up)
+    work(repository, command)
     sh(repository, "git branch -D main")
     repository.run("undo", code=1)
     assert sh(repository, "git log --format=%s%d") == "first (HEAD -> side)\n"
+
+
+def test_undo_goes_back_to_a_branch_with_no_commit(repository):
+    sh(repository, "git checkout -q --orphan new")
+    work(repository, "git commit -qm new; git switch -q main")
+    repository.run("undo")
+    assert sh(repository, "git branch --show-current") == "new\n"
+
+
+def test_turns_are_undone_and_redone_one_after_another_with_no_logs(repository):
+    before = sh(repository, f"{SIDE}; {NO_LOGS}; {RECORDS}")
+    work(repository, "git switch -q side")
+    work(repository, "git branch -f main side")
+    for verb in ("undo", "undo", "redo", "redo", "undo", "undo"):
+        repository.run(verb)
+    assert sh(repository, RECORDS) == before
+
+
+def test_a_drafts_commit_is_not_staged_on_another_branch_with_no_logs(repository):
+    sh(repository, NO_LOGS)
+    land = put_off(repository, "echo draft > a.txt; git commit -qam draft", "apply")
+    sh(repository, "git switch -qc mine")
+    repository.run(*land, code=1)
+    assert sh(repository, "git status --short") == ""
+
+
+@pytest.mark.parametrize(
+    ("users", "code", "status"),
+    [("git commit -qm mine", 1, ""), ("git switch -qc other; git switch -q main", 0, " M a.txt\n")],
+)
+def test_undo_unstages_nothing_that_the_user_has_committed(repository, users, code, status):
+    repository.write({"a.txt": "mine\n"})
+    work(repository, "git add a.txt")
+    sh(repository, f"export GIT_COMMITTER_DATE=2090-01-01T00:00:00; {users}")
+    repository.run("undo", code=code)
+    assert sh(repository, "git status --short") == status
+
+
+def test_undo_removes_no_repository_that_the_user_has_committed_in(repository):
+    work(repository, "git init -q new")
+    sh(repository, "git -C new commit -q --allow-empty -m mine")
+    repository.run("undo", code=1)
+    assert sh(repository, "git -C new log --format=%s") == "mine\n"
 
 
 def test_gits_records_stay_whole_beside_a_file_that_cannot_be_put_back(repository):

@@ -1,7 +1,8 @@
 """Whether changes to git's records, made earlier, still mean what they meant then.
 
 Each file that they change may be as it was, and yet a ref be another: git also keeps refs in
-`packed-refs`, and `HEAD` leans on a branch. Undo, redo and `drafts apply` all ask here.
+`packed-refs`, `HEAD` leans on a branch, and the index on `HEAD`. Where no log tells what such a
+file held, it has to be older than the changes.
 """
 
 from __future__ import annotations
@@ -20,6 +21,8 @@ from agentcli.workspace.git.connectivity import lacks_objects
 from agentcli.workspace.git.files import LARGE, read
 from agentcli.workspace.git.layout import locate
 from agentcli.workspace.git.reftable import log_of_head, refs_in_stack
+
+_NO_COMMIT = "0" * 40
 
 
 class Wanted(NamedTuple):
@@ -49,6 +52,9 @@ def _record_at_odds(git_folder: str, wanted: Mapping[str, Wanted]) -> str:
             now, then = _Records(common, {}), _Records(common, wanted)
             for name in (*_overridden(now, then), *_shadowed(now, then), *_clashing(now, then)):
                 return common + name
+            for owner in sorted(its_owners):
+                if _strands_records(owner, then):
+                    return owner + "HEAD"
             if now.is_bare():  # its `HEAD` only names the default branch
                 its_owners.discard(common)
             for owner in sorted(its_owners):
@@ -76,6 +82,21 @@ class _Records:
 
     def text(self, path: str) -> str:
         return os.fsdecode(self._data(path)).strip()
+
+    def written_at(self, path: str) -> int:
+        """When the changes wrote it. 0 if they did not."""
+        return self._wanted[path].written_at if path in self._wanted else 0
+
+    def is_newer(self, path: str) -> bool:
+        """Whether it is no part of the changes, and someone has written it since."""
+        with suppress(OSError):
+            latest = max(each.written_at for each in self._wanted.values())
+            return path not in self._wanted and os.stat(path).st_mtime_ns > latest
+        return False
+
+    def sets(self, branch: str) -> bool:
+        """Whether the changes themselves say what it is, so that the caller has compared it."""
+        return branch in self.changed or "reftable/tables.list" in self.changed
 
     def _in_reftable(self, owner: str) -> dict[str, str]:
         return refs_in_stack(self._reader_of_tables(owner))
@@ -157,7 +178,9 @@ def _shadowed(now: _Records, then: _Records) -> Iterator[str]:
         return
     for name in sorted(now.packed.keys() | then.packed.keys()):
         old, new = now.packed.get(name), then.packed.get(name)
-        if old != new and name not in then.changed and now.loose(name) not in ("", old, new):
+        if old == new or name in then.changed or (loose := now.loose(name)) in ("", new):
+            continue
+        if loose != old or then.is_newer(then.common + name):
             yield name
 
 
@@ -182,20 +205,56 @@ def _folders_of(name: str) -> Iterator[str]:
         yield name
 
 
+def _strands_records(owner: str, then: _Records) -> bool:
+    """Whether a repository or worktree would go, though the user has since put work in it."""
+    if then.text(owner + "HEAD"):
+        return False
+    names = ("index", "packed-refs", "refs/**/*", "worktrees/*/HEAD")
+    return any(then.text(str(each)) for name in names for each in Path(owner).glob(name))
+
+
 def _leaves_head_astray(owner: str, now: _Records, then: _Records) -> bool:
-    """Git logs each move of `HEAD`. One that ends elsewhere would not fit the index."""
+    """Whether `HEAD` would be on another commit than the one that the index was written for."""
+    stays = then.head(owner) == now.head(owner)
+    staged_at = then.written_at(owner + "index")
+    if not then.text(owner + "HEAD") or (stays and not staged_at):
+        return False
     branch, commit = then.head(owner)
-    if (branch, commit) == now.head(owner):
-        return False
     log, log_now = then.log_of_head(owner), now.log_of_head(owner)
-    if not commit:  # as it should be only on a new branch, before its first commit
-        name = re.escape(branch.removeprefix("refs/heads/"))
-        logs = f"{log}\n{log_now}"
-        return bool(log and re.search(rf"(?m)moving from ({name} to \S+|\S+ to {name})$", logs))
+    if stays and (log or log_now):
+        return log == log_now and _first_left_after(staged_at, log) not in ("", commit)
     # A log's last entries may have expired. The one that an undo removes says where `HEAD` was.
-    if log_now.startswith(f"{log}\n{commit} "):
+    is_undone = log_now.startswith(log) and log_now != log
+    found = log_now.removeprefix(log).split()[0] if is_undone else ""
+    if not log:
+        return not found.startswith(commit or _NO_COMMIT) and _may_have_moved(owner, now, then)
+    if commit:
+        return found != commit and log.rpartition("\n")[2].split(" ")[1:2] != [commit]
+    # Only a new branch should have no commit, before its first.
+    if is_undone:
+        return not then.sets(branch)
+    name = re.escape(branch.removeprefix("refs/heads/"))
+    return bool(re.search(rf"(?m)moving from ({name} to \S+|\S+ to {name})$", log))
+
+
+def _first_left_after(time_ns: int, log: str) -> str:
+    """The commit that `HEAD` was on at that time. "" if the log has no later entry."""
+    entries = re.findall(r"(?m)^(\w+) \w+ [^>\n]*> (\d+) ", log)
+    return next((old for old, seconds in entries if int(seconds) * 10**9 > time_ns), "")
+
+
+def _may_have_moved(owner: str, now: _Records, then: _Records) -> bool:
+    """For a `HEAD` with no log, by the times of the files that say where it is."""
+    if not now.text(owner + "HEAD"):  # a removed worktree's files do not tell when it was removed
         return False
-    return log.rpartition("\n")[2].split(" ")[1:2] not in ([], [commit])
+    branch, commit = then.head(owner)
+    paths = [owner + "HEAD", owner + "reftable/tables.list"]
+    if branch and not then.sets(branch):
+        if not commit and now.head(owner)[1] and then.text(owner + "index"):
+            return True  # the branch may have been deleted
+        holders = [branch] if then.loose(branch) else ["packed-refs", "reftable/tables.list"]
+        paths += [then.common + name for name in holders]
+    return any(map(then.is_newer, paths))
 
 
 def _disturbed_worktrees(owners: set[str], now: _Records, then: _Records) -> Iterator[str]:

@@ -169,9 +169,9 @@ class Reversal:
         step.source = self._landing.staging_path()
         if not self._contents.copy_out(step.wanted, self._staging, step.source):
             return False
-        is_source = step.change.product.is_precious
+        is_source = step.change.product.role == "source"
         if step.wanted.mtime and (step.wanted.size > LARGEST_COPIED or not is_source):
-            self._staging.set_time(step.source, step.wanted.mtime)  # other turns know it by that
+            self._staging.set_time(step.source, step.wanted.mtime)  # other turns go by that
         status = os.lstat(step.source)
         step.wanted = step.wanted._replace(size=status.st_size, mtime=status.st_mtime_ns)
         return True
