@@ -105,13 +105,14 @@ def test_what_a_command_has_just_cloned_is_masked(project, api):
     assert "DB_HOST=[secret]" in result and "canary" not in api.sent
 
 
-@pytest.mark.parametrize(
-    "show", ["git archive FETCH_HEAD~ .env | tar -xO", "git grep -h PASSWORD FETCH_HEAD~"]
-)
-def test_a_password_in_a_fetch_that_does_not_land_is_masked_by_its_name(project, api, show):
+def masked_without_a_search(project, show):
+    """As if the search had not reached the fetched commits."""
     bundle_with_an_old_secret(project)
-    (result,) = project.calls(bash(f"git fetch -q b HEAD; {show}"))
-    assert "DB_PASSWORD=[secret]" in result and "Tr0ub" not in api.sent
+    workspace, command = Workspace(project.root), f"git fetch -q b HEAD; {show}"
+    workspace.survey()
+    run = ["bash", "-c", f"exec 2>&1; {command}"]
+    output = subprocess.check_output(run, cwd=project.root, env=project.env, text=True)
+    return workspace.mask(output, command)
 
 
 @pytest.mark.parametrize(
@@ -129,7 +130,7 @@ def test_a_password_in_a_fetch_that_does_not_land_is_masked_by_its_name(project,
         'echo "`git show FETCH_HEAD~:.env`"',
         'git log -1 --format="format:$(git show FETCH_HEAD~:.env)"',
         "git show 'FETCH_HEAD~':'.env'",
-        "git 2>&1 show FETCH_HEAD~:.env>/tmp/old; cat /tmp/old",
+        "git 2>&1 show FETCH_HEAD~:.env>old; cat old",
         "git status -s # it's new\ngit show 'FETCH_HEAD~:.env'",
         'sh -c "git status -s" && git show "FETCH_HEAD~:.env"',
         "git grep DB_ FETCH_HEAD~1>&2",
@@ -140,17 +141,23 @@ def test_a_password_in_a_fetch_that_does_not_land_is_masked_by_its_name(project,
         "git grep -n -- DB_ FETCH_HEAD~",
         "git grep -A 1 -- DB_ FETCH_HEAD~ -- .env",
         "git grep DB_ FETCH_HEAD~:.env",
+        "sh -c 'git show FETCH_HEAD~:.env'",
+        'old=$(git show FETCH_HEAD~:.env); echo "$old"',
+        "git grep don\\'t; git show FETCH_HEAD~:.env; echo 'done'",
+        "mkdir git; git -C git show FETCH_HEAD~:.env",
+        "cat <<EOF\nit's\nEOF\ngit show 'FETCH_HEAD~:.env'",
     ],
 )
-def test_a_file_that_git_names_is_masked_however_the_call_is_written(project, api, show):
-    bundle_with_an_old_secret(project)
-    (result,) = project.calls(bash(f"git fetch -q b HEAD; {show}"))
-    assert "DB_HOST=[secret]" in result and "canary" not in api.sent
+def test_a_file_that_git_names_is_masked_however_the_call_is_written(in_process, show):
+    result = masked_without_a_search(in_process, show)
+    assert "DB_HOST=[secret]" in result and "canary" not in result
 
 
 @pytest.mark.parametrize(
     "show",
     [
+        "git archive FETCH_HEAD~ .env | tar -xO",
+        "git grep -h PASSWORD FETCH_HEAD~",
         "git grep -hn --column PASSWORD FETCH_HEAD~",
         "git archive FETCH_HEAD~ .env | tar -xO | cat -n",
         "git fast-export FETCH_HEAD~ | grep PASS",
@@ -158,10 +165,9 @@ def test_a_file_that_git_names_is_masked_however_the_call_is_written(project, ap
         "git format-patch --stdout -1 FETCH_HEAD | grep PASS",
     ],
 )
-def test_a_named_password_is_masked_however_git_prints_it(project, api, show):
-    bundle_with_an_old_secret(project)
-    (result,) = project.calls(bash(f"git fetch -q b HEAD; {show}"))
-    assert "DB_PASSWORD=[secret]" in result and "Tr0ub" not in api.sent
+def test_a_named_password_is_masked_however_git_prints_it(in_process, show):
+    result = masked_without_a_search(in_process, show)
+    assert "DB_PASSWORD=[secret]" in result and "Tr0ub" not in result
 
 
 @pytest.mark.parametrize("show", ["git show", "git grep -h =", "git log -1; cat ci.sh lex.py"])
@@ -180,11 +186,10 @@ def test_so_does_a_line_that_the_command_itself_has_written(project):
     assert "+API_TOKEN=$token" in result
 
 
-def test_a_patch_makes_no_named_password_readable(project, api):
-    bundle_with_an_old_secret(project)
-    project.write({"a.patch": "+++ b/.env\n@@ -1 +1 @@\n DB_PASSWORD=canary-Tr0ub\n"})
-    project.calls(bash("git fetch -q b HEAD; git grep -h PASSWORD FETCH_HEAD~"))
-    assert "Tr0ub" not in api.sent
+def test_a_patch_makes_no_named_password_readable(in_process):
+    in_process.write({"a.patch": "+++ b/.env\n@@ -1 +1 @@\n DB_PASSWORD=canary-Tr0ub\n"})
+    result = masked_without_a_search(in_process, "git grep -h PASSWORD FETCH_HEAD~")
+    assert "DB_PASSWORD=[secret]" in result and "Tr0ub" not in result
 
 
 @pytest.mark.parametrize("pattern", ["app", "'env$'"])
@@ -232,10 +237,9 @@ def test_an_example_stays_readable_among_very_many_scripts(project):
     assert "+DB_PASSWORD=example-pw-123" in project.calls(bash("git diff"))[0]
 
 
-def test_a_file_that_a_substitution_names_is_masked_in_a_blame(project, api):
-    bundle_with_an_old_secret(project)
-    (result,) = project.calls(bash("git fetch -q b HEAD; git blame FETCH_HEAD~ -- $(echo .env)"))
-    assert result.startswith("[secret]\n[secret]") and "canary" not in api.sent
+def test_a_file_that_a_substitution_names_is_masked_in_a_blame(in_process):
+    result = masked_without_a_search(in_process, "git blame FETCH_HEAD~ -- $(echo .env)")
+    assert result == "[secret]\n[secret]\n"
 
 
 @pytest.mark.parametrize("each", ["$(git show HEAD:{}) ", "git log ", "git grep x{}; "])

@@ -135,6 +135,9 @@ class GitPaths:
     def _judge(self) -> Judge:
         return Judge(self._access)
 
+    def is_a_file(self, name: str) -> bool:
+        return any(os.path.isfile(os.path.join(start, name)) for start in self._starts)
+
     def is_listed(self, name: str) -> bool:
         """Whether it is hidden, though its name need not say so."""
         for start in self._starts:

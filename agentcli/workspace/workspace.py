@@ -193,12 +193,12 @@ class Workspace:
 
         `command` is the one that printed it, if any.
         """
-        is_listed = GitPaths(self.access, command).is_listed
-        masked = self.current_mask().apply(text, is_listed)
+        paths = GitPaths(self.access, command)
+        masked = self.current_mask().apply(text, paths.is_listed)
         if "git" in command:
             from agentcli.workspace.secrets.git_output import mask_git_output
 
-            masked = mask_git_output(masked, command, is_listed, self._open_settings.has)
+            masked = mask_git_output(masked, command, paths, self._open_settings.has)
         self.has_masked |= masked != text
         return masked
 

@@ -7,10 +7,9 @@ short lines, large files, and commits that the search has not reached.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from functools import cache, lru_cache
-from itertools import dropwhile, takewhile
+from typing import NamedTuple, Protocol
 
 from agentcli.workspace.secrets import values
 from agentcli.workspace.secrets.credentials import credentials_in
@@ -20,142 +19,92 @@ from agentcli.workspace.secrets.diffs import (
     masked_if_a_login,
     masked_line,
 )
+from agentcli.workspace.secrets.git_calls import GitCall, git_calls_in
 from agentcli.workspace.secrets.names import word_set
 from agentcli.workspace.secrets.urls import credentials_in_urls
 
-_ENCLOSED = r""""[^"]*+"|'[^']*+'|\$\([^()]*+\)"""
-_ARGUMENT = rf"(?>(?:{_ENCLOSED}|\S)+)"
-_OPTION = rf"(?:-[Cc]|--git-dir|--work-tree|--namespace)\s++{_ARGUMENT}|-{_ARGUMENT}"
-_CALL = (
-    rf"git(?>(?:[ \t]++(?:{_OPTION}))*)[ \t]++(?P<verb>[a-z-]+)"
-    rf"(?P<arguments>(?>(?:{_ENCLOSED}|(?![ \t]#)[^;&|\n])*))"
-)
-_ROOM_FOR_CALLS = 1_000_000
-"""In characters, shared evenly. Calls overlap, as each may seem to go on to the command's end."""
-_NO_PART_OF_A_CALL = r"\\\n|(?:(?<=\s)[0-9])?>&[0-9]"
-# A quote before a blank or a separator closes a text, as in `echo "== git log =="; git show`.
-_QUOTED = r"""(?!.[\s;&|>)])(?:'[^']*+'|"[^"$`\\]*+")"""
-_HERE_DOCUMENT = r""""\$\(cat <<'(?P<end>\w+)'\n(?s:.*?)\n(?P=end)\n"""
-_MESSAGE_OR_PATTERN = (
-    r"""git (?:commit|tag|grep|log)\b[^'"\n;&|$`#]*[ =]"""
-    rf"(?P<text>{_QUOTED}(?: -m {_QUOTED})*|{_HERE_DOCUMENT})"
-)
-_COMPUTED = r"\$[\w{(@*]|`"
 _PRINTS_FILES = word_set(
     "archive cat-file diff diff-index diff-tree fast-export format-patch grep log show stash"
     " whatchanged"
 )
-_WORD = rf"""(?>(?:{_ENCLOSED}|[^\s"'`()<>])+)"""
 _FILE_AT_A_REVISION = r"[^:]*:(?:[0-3]:)?(?P<path>[^!^(].*)"
 _HIT = r"(?P<first>[^:\0]{1,500})[:\0](?:(?P<second>[^:\0]{1,500})[:\0])?"
+"""`PATH:` or `REVISION:PATH:`"""
 _NUMBER_AFTER_A_PATH = r"[:=\0-](?:\d+[:=\0-])?"
-_VARIABLE = (
-    r"(?m)^(?P<sign>(?: *+\d++[:\t\0 -]){0,2}[ +-]?)"
-    r"(?P<setting>(?:export )?(?P<name>[A-Z][A-Z0-9_]*)="
-    r"""(?:"[^"\n]*"|'[^'\n]*'|[^\s(\[]+))(?=\r?$)"""
-)
+_MARGIN = r"(?: *+\d++[:\t\0 -]){0,2}[ +-]?"
+"""The numbers of a line and a column, and a diff's sign."""
+_VALUE = r""""[^"\n]*"|'[^'\n]*'|[^\s(\[]+"""
+_VARIABLE = rf"(?m)^({_MARGIN})((?:export )?([A-Z][A-Z0-9_]*)=(?:{_VALUE}))(?=\r?$)"
 
 
-@dataclass
-class _Printed:
-    """What the calls of git in one command print, to judge by their words."""
+class Paths(Protocol):
+    """Judges a path as git names it."""
 
-    files: set[str] = field(default_factory=set)
-    has_any_file: bool = False
-    has_hits: bool = False
-    revisions: set[str] = field(default_factory=set)
-    has_computed_revisions: bool = False
+    def is_listed(self, name: str) -> bool: ...
+
+    def is_a_file(self, name: str) -> bool: ...
 
 
-def mask_git_output(
-    text: str, command: str, is_listed: Callable[[str], bool], is_open: Callable[[str], bool]
-) -> str:
-    """`is_listed` says of a path as git names it whether the user hides it.
+class _Calls(NamedTuple):
+    verbs: set[str]
+    files: set[str]
+    """Those that they print whole."""
 
-    `is_open` says of a setting whether an ordinary file has it.
-    """
 
-    def masked_variable(found: re.Match[str]) -> str:
-        setting, masked = found["setting"], _masked_variable(found)
-        return found[0] if masked == found[0] or setting in command or is_open(setting) else masked
+def mask_git_output(text: str, command: str, paths: Paths, is_open: Callable[[str], bool]) -> str:
+    """`is_open` says of a setting whether an ordinary file has it."""
 
     @cache
     def is_secret(path: str) -> bool:
-        return has_secret_name(path) or is_listed(path)
+        return has_secret_name(path) or paths.is_listed(path)
 
-    printed = _printed_by(command)
-    if any(map(is_secret, printed.files)):
+    def masked_variable(found: re.Match[str]) -> str:
+        margin, setting, name = found.groups()
+        if not _is_a_credential(name, setting) or setting in command or is_open(setting):
+            return found[0]
+        return margin + masked_line(setting)
+
+    calls = _calls_in(command)
+    if any(map(is_secret, calls.files)):
         return "\n".join(map(masked_line, text.split("\n")))
-    if printed.has_hits:
-        revisions = None if printed.has_computed_revisions else printed.revisions
-        text = _masked_hits(text, revisions, is_secret)
-    if any(map(is_settings_name, printed.files)):
+    if "grep" in calls.verbs:
+        text = _masked_hits(text, is_secret, paths.is_a_file)
+    if any(map(is_settings_name, calls.files)):
         text = "\n".join(map(masked_if_a_login, text.split("\n")))
-    if printed.has_any_file:  # by its id, or with its name left out
+    if calls.verbs & _PRINTS_FILES:  # by its id, or with its name left out
         text = re.sub(_VARIABLE, masked_variable, text)
     return text
 
 
 @lru_cache(maxsize=32)  # a command's output is masked piece by piece
-def _printed_by(command: str) -> _Printed:
-    printed, has_xargs = _Printed(), "xargs" in command
-    for call in _calls_in(re.sub(_NO_PART_OF_A_CALL, "", command)):
-        verb, arguments = call["verb"], call["arguments"]
-        words = [re.sub("[\"']", "", each) for each in re.findall(_WORD, arguments)]
-        printed.files.update(_files_printed(verb, words))
-        printed.has_any_file |= verb in _PRINTS_FILES
-        if verb == "grep":
-            printed.has_hits = True
-            printed.revisions.update(_revisions_in(words))
-            printed.has_computed_revisions |= has_xargs or bool(re.search(_COMPUTED, arguments))
-    return printed
+def _calls_in(command: str) -> _Calls:
+    calls = list(git_calls_in(command))
+    files = {file for call in calls for file in _files_printed_by(call)}
+    return _Calls({call.verb for call in calls}, files)
 
 
-def _calls_in(command: str) -> Iterator[re.Match[str]]:
-    """Tries each `git`: to tell whether a quote opens or closes takes the whole shell."""
-    starts = [found.start() for found in re.finditer(r"\bgit[ \t]", command)]
-    call, message, text = re.compile(_CALL), re.compile(_MESSAGE_OR_PATTERN), range(0)
-    for start in starts:
-        if start in text:
-            continue
-        end = start + _ROOM_FOR_CALLS // len(starts)
-        if found := message.match(command, start, end):
-            text = range(*found.span("text"))
-        if found := call.match(command, start, end):
-            yield found
+def _files_printed_by(call: GitCall) -> list[str]:
+    words = [each for each in call.arguments if each and not each.startswith("-")]
+    if call.verb in ("blame", "annotate"):
+        in_substitutions = (each[2:-1].split() for each in words if each.startswith("$("))
+        return words + [word for each in in_substitutions for word in each]
+    only_asks = call.arguments[:1] in (["-e"], ["-s"], ["-t"])  # if it exists, its size, its kind
+    if call.verb == "show" or (call.verb == "cat-file" and not only_asks):
+        at_revisions = (re.fullmatch(_FILE_AT_A_REVISION, each) for each in words)
+        return [found["path"] for found in at_revisions if found]
+    return []
 
 
-def _files_printed(verb: str, words: list[str]) -> Iterator[str]:
-    if verb == "cat-file" and words[:1] in (["-e"], ["-s"], ["-t"]):
-        return  # whether it exists, its size or its kind
-    for word in (each for each in words if each and not each.startswith("-")):
-        if verb in ("blame", "annotate"):
-            yield from word[2:-1].split() if word.startswith("$(") else [word]
-        elif verb in ("show", "cat-file") and (found := re.fullmatch(_FILE_AT_A_REVISION, word)):
-            yield found["path"]
-
-
-def _revisions_in(words: list[str]) -> list[str]:
-    """Paths come after the `--` that follows the pattern. One before it only ends the options."""
-    from_the_pattern = dropwhile(lambda word: word.startswith("-") or word.isdigit(), words)
-    before_paths = takewhile(lambda word: word != "--", from_the_pattern)
-    return [word.partition(":")[0] for word in before_paths]  # `HEAD:.env` has hits as `HEAD` has
-
-
-def _masked_hits(text: str, revisions: set[str] | None, is_secret: Callable[[str], bool]) -> str:
-    """Without a revision too: for a file with a stand-in, git searches what was staged.
-
-    `revisions` is None if the shell computes them, so that any name may be one.
-    """
+def _masked_hits(
+    text: str, is_secret: Callable[[str], bool], is_a_file: Callable[[str], bool]
+) -> str:
+    """Without a revision too: for a file with a stand-in, git searches what was staged."""
     lines, starts = text.split("\n"), set()
     for hit in filter(None, (re.match(_HIT, line) for line in lines)):
         first, second = hit["first"], hit["second"]
-        is_revision = (
-            revisions is None or first in revisions or re.fullmatch(r"[0-9a-f]{7,64}", first)
-        )
         if is_secret(first.strip('"')):
             starts.add(first)
-        elif second and is_revision and is_secret(second.strip('"')):
+        elif second and is_secret(second.strip('"')) and not is_a_file(first):
             starts.add(f"{first}:{second}")
     if not starts:
         return text
@@ -166,8 +115,6 @@ def _masked_hits(text: str, revisions: set[str] | None, is_secret: Callable[[str
     return "\n".join(lines)
 
 
-def _masked_variable(found: re.Match[str]) -> str:
-    sign, setting, name = found.groups()
+def _is_a_credential(name: str, setting: str) -> bool:
     says_so = values.names_credential(name) or credentials_in_urls(setting)
-    is_credential = says_so and credentials_in(".env", setting)
-    return sign + masked_line(setting) if is_credential else found[0]
+    return bool(says_so and credentials_in(".env", setting))
