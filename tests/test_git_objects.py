@@ -51,3 +51,24 @@ def test_a_clone_may_record_what_it_borrows_or_is_promised(repository, how):
     sh(repository, f"{set_up}; git clone -q {how} new")
     assert_quiet(work(repository, "cd new; git reset -q --no-refresh HEAD~; git branch old HEAD~"))
     assert sh(repository, "git -C new log --format=%s old") == "first\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "subjects"),
+    [
+        ("rm .git/shallow", "2"),
+        ("git fetch -q --unshallow", "4 3 2 1 first"),
+        ("git fetch -q --deepen 1", "4 3 2 1"),
+        ("git fetch -q --depth 1; git reset -q --hard origin/main; git reflog expire "
+         "--expire=all --all; git gc -q --prune=now", "4"),
+    ],
+)  # fmt: skip
+def test_a_shallow_history_keeps_each_end_whose_parents_are_missing(repository, command, subjects):
+    commits = "for n in {}; do echo $n > a.txt; git commit -qam $n; done"
+    sh(repository, f"{commits.format('1 2')}; git clone -q --depth 1 file://$PWD new")
+    end = sh(repository, f"git rev-parse HEAD; {commits.format('3 4')}").strip()
+    assert_quiet(work(repository, f"cd new; {command}"))
+    log = sh(
+        repository, f"cd new; git branch mine {end}; git fsck; git log --format=%s origin/main"
+    )
+    assert log.split() == subjects.split()

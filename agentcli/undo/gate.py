@@ -108,6 +108,7 @@ class _Gate:
             return Review(refused=self._review.refused | {git_folder[:-1]: _HALF})
         if git_folder := self._git.left_without_objects(allowed, candidates):
             return Review(refused=self._review.refused | {git_folder[:-1]: _NO_OBJECTS})
+        self._git.keep_where_history_ends(allowed)
         if path := self._left_with_no_place(allowed, work):
             return Review(refused=self._review.refused | {path: _NO_PLACE})
         allowed = self._without_half_products(allowed)

@@ -196,10 +196,23 @@ class GitGate:
     def _lacks_objects(self, folder: str, allowed: Sequence[Proposal]) -> bool:
         from agentcli.workspace.git.connectivity import lacks_objects
 
+        return lacks_objects(folder, self._files_in(folder, allowed), may_be_pruned=False)
+
+    def _files_in(self, folder: str, allowed: Sequence[Proposal]) -> dict[str, str]:
+        """Where the content of each that is not yet real lies. Empty for one that goes."""
         files = {path: source or "" for path, source in self._layer.items()}
         files |= {each.path: each.source if each.new.kind == "file" else "" for each in allowed}
-        inside = {path: source for path, source in files.items() if path.startswith(folder)}
-        return lacks_objects(folder, inside, may_be_pruned=False)
+        return {path: source for path, source in files.items() if path.startswith(folder)}
+
+    def keep_where_history_ends(self, allowed: Sequence[Proposal]) -> None:
+        for each in allowed:
+            if each.path.endswith("/shallow") and (folder := self.folder_of(each)):
+                from agentcli.undo.shallow import keep_ends
+                from agentcli.workspace.git.layout import locate
+
+                if locate(each.path[len(folder) :]).role == "shallow":
+                    new_files = self._files_in(parent_of(each.path) + "objects/", allowed)
+                    keep_ends(each, new_files, self._live, self._drafted)
 
     def _is_a_record(self, proposal: Proposal, *, or_new: bool = False) -> bool:
         """Of a repository that was there before, and stays."""
