@@ -90,6 +90,14 @@ async def task_group() -> AsyncIterator[asyncio.TaskGroup]:
         raise failures.exceptions[0] from None
 
 
+def is_on_the_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
 def stop_if_abandoned() -> None:
     """Long loops call this, so that they end when their `in_thread` is cancelled."""
     if (abandoned := _abandoned.get()) and abandoned.is_set():

@@ -1,5 +1,6 @@
 """A secret file is found wherever git keeps it, and whenever it came there."""
 
+import asyncio
 import subprocess
 from pathlib import Path
 
@@ -211,7 +212,18 @@ def test_a_named_password_has_only_a_little_of_a_large_root_read(in_process):
     before = bytes_read()
     masked = workspace.mask("API_TOKEN=$token\nDB_PASSWORD=canary-Tr0ub", "git show")
     assert masked == "API_TOKEN=$token\nDB_PASSWORD=[secret]"
-    assert bytes_read() - before < 8_000_000  # the event loop waits meanwhile
+    assert bytes_read() - before < 8_000_000
+
+
+def test_and_none_of_it_on_the_event_loop(in_process):
+    async def masked_on_the_loop():
+        return workspace.mask("API_TOKEN=$token", "git show")
+
+    in_process.write({"ci.sh": "API_TOKEN=$token\n"})
+    workspace = Workspace(in_process.root)
+    workspace.survey()
+    assert asyncio.run(masked_on_the_loop()) == "API_TOKEN=[secret]"
+    assert workspace.mask("API_TOKEN=$token", "git show") == "API_TOKEN=$token"
 
 
 @pytest.mark.parametrize(

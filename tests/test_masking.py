@@ -243,6 +243,14 @@ def test_the_user_is_told_which_input_was_masked(project, text):
     assert "plain.log" not in told
 
 
+def test_a_batch_masks_its_file_once(project, api):
+    project.write({"debug.log": f"a {PASSWORD}"})
+    api.play("One.", "Two.")
+    told = project.run("batch", "-f", "debug.log", "Look at {}", stdin="a\nb\n").stderr
+    assert told.count("Secrets in debug.log were masked") == 1
+    assert api.sent.count("a [secret]") == 2 and PASSWORD not in api.sent
+
+
 def test_an_app_still_gets_the_limits_and_switches_of_its_credentials(project):
     settings = (
         "ACCESS_TOKEN_EXPIRE_MINUTES=30\nPASSWORD_MIN_LENGTH=8\nRESET_PASSWORD_ENABLED=true\n"

@@ -60,12 +60,17 @@ def fitting_text(name: str, data: bytes, spec: Spec) -> str:
             f"{name} is too large for the context window of {spec.window:,} tokens. "
             "Cut it down, or put it in the root and let the model search it."
         )
-    text = mask_secret_files_in_diffs(text)  # as from `git diff | agent ask`
+    return text
+
+
+def as_prompt(piped: str) -> str:
+    """Input with no instruction, as from `git diff | agent ask`. It gets no other masks."""
+    text = mask_secret_files_in_diffs(piped.strip("\n"))
     return mask_private_keys(text) if "PRIVATE KEY" in text else text
 
 
 def tagged(source: str, text: str) -> Output:
-    text = mask_private_keys(text)
+    """It is masked when it is given to a conversation."""
     return Output(f'<input from="{source}">\n{text.rstrip(chr(10))}\n</input>')
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from agentcli.assistant.conversation import Conversation
+from agentcli.assistant.message import masked
 from agentcli.assistant.shared import Shared
 from agentcli.errors import AgentError, UsageError, explain
 from agentcli.events import Emit, Event, Notice, Progress, Result, Retry, with_spending_of
@@ -37,6 +38,7 @@ class Attempts:
 
     async def run(self, prompt: str, attached: Sequence[Output]) -> Result:
         await self._shared.start(self._model, "write", self._emit)
+        attached = await masked(attached, self._shared, self._emit)
         chosen, result = None, Result("interrupted").failed("interrupted", "Interrupted.")
         try:
             chosen = await self._first_to_pass(prompt, attached)

@@ -15,11 +15,11 @@ from agentcli.session.history import History
 from agentcli.session.output import Output
 from agentcli.threads import in_thread
 from agentcli.workspace import Workspace
-from agentcli.workspace.secrets.diffs import mask_secret_files_in_diffs
 from agentcli.workspace.secrets.masking import MASK
-from agentcli.workspace.secrets.private_keys import mask_private_keys
 
-_LIKE_A_LINE_OF_A_KEY = "Zq8Xk2Lm" * 8
+
+class _Masked(Output):
+    """It needs no more masking, however many tasks it is given to."""
 
 
 async def all_named_in(
@@ -48,26 +48,20 @@ async def masked(given: Sequence[Output], shared: Shared, emit: Emit) -> list[Ou
 
     def mask(tell: Emit) -> list[Output]:
         workspace.survey()
-        shown = [replace(each, text=_masked_input(each.text, workspace)) for each in given]
-        for before, after in zip(given, shown, strict=True):
-            if after.text != before.text or _was_masked_when_read(before.text):
-                tell(Notice(f"Secrets in {_name_of(before)} were masked: the model sees {MASK}."))
+        shown: list[Output] = []
+        for each in given:
+            if (text := _masked_input(each.text, workspace)) != each.text:
+                tell(Notice(f"Secrets in {_name_of(each)} were masked: the model sees {MASK}."))
+            shown.append(_Masked(**vars(replace(each, text=text))))
         return shown
 
-    return await _off_the_loop(mask, emit) if given else []
+    is_done = all(isinstance(each, _Masked) for each in given)
+    return list(given) if is_done else await _off_the_loop(mask, emit)
 
 
 def _name_of(given: Output) -> str:
     tag = re.match(r'<input from="(.*)">\n', given.text)
     return tag[1] if tag else "an attachment"
-
-
-def _was_masked_when_read(text: str) -> bool:
-    """Keys and diffs are. A mask that the input itself spells out stands in neither."""
-    if MASK not in text:
-        return False
-    refilled = text.removesuffix("\n</input>").replace(MASK, _LIKE_A_LINE_OF_A_KEY)
-    return mask_private_keys(mask_secret_files_in_diffs(refilled)) != refilled
 
 
 def _masked_input(text: str, workspace: Workspace) -> str:

@@ -43,7 +43,7 @@ def ask(prompt: str, options: Options) -> int:
         piped = "" if settings.no_stdin else _read_stdin(project, warn)
         if prompt.strip() and piped.strip():
             attached.append(attachments.tagged("stdin", piped))
-        prompt = scrub(prompt if prompt.strip() else piped.strip("\n"))
+        prompt = scrub(prompt if prompt.strip() else attachments.as_prompt(piped))
         if not prompt.strip():
             raise UsageError('Nothing to do. Give an instruction: agent ask "What does this do?"')
         turn = _way_to_ask(project, options)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from agentcli.assistant.batch.items import Items, Outlet
+from agentcli.assistant.message import masked
 from agentcli.assistant.shared import Shared
 from agentcli.config.locations import make_project_folder
 from agentcli.errors import UnverifiedError, UsageError
@@ -44,6 +45,7 @@ class Batch:
         """`lines` may block. Raises `UnverifiedError` if the landed items fail together."""
         if final_check := self._final_check():
             self._items.shared = replace(self._shared, verify_scripts=final_check.scripts)
+        self._items.attached = await masked(self._items.attached, self._shared, self._emit)
         queue = self._queue() if queued else None
         await self._shared.start(self._model, self._settings.mode, self._emit)
         if self._items.writes:
