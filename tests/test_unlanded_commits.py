@@ -1,8 +1,13 @@
 """A secret file is masked in commits that only a draft, or a clone in the sandbox, holds."""
 
+import asyncio
+
 import pytest
 from support.api import bash, call
 from support.git_history import commit
+
+from agentcli import Project
+from agentcli.events import ToolOutput
 
 FETCH = "git fetch -q b HEAD; git archive FETCH_HEAD~ .env private | tar -xO"
 MASKED = "DB_HOST=[secret]\n[secret]"
@@ -41,12 +46,29 @@ def test_what_is_fetched_in_read_mode_is_masked(project, command):
     assert project.calls(bash(command))[0].startswith(MASKED)
 
 
-def test_so_is_a_clone_in_the_root_that_is_dropped(project):
+def test_so_is_a_clone_in_the_root_that_is_dropped(project, kind_of_draft):
     assert project.calls(bash(cloned_to("c")))[0].startswith("DB_HOST=[secret]\n")
 
 
 def test_so_is_what_a_command_printed_before_its_time_was_up(project):
     assert project.calls(bash(f"{FETCH}; sleep 60", timeout=2))[0].startswith(MASKED)
+
+
+def test_or_before_it_was_interrupted(in_process, api):
+    async def interrupt_and_go_on():
+        async with Project(in_process.root) as project:
+            conversation = project.conversation()
+            turn = asyncio.create_task(
+                conversation.ask(
+                    "Go.", lambda event: isinstance(event, ToolOutput) and turn.cancel()
+                )
+            )
+            await asyncio.wait([turn])
+            await conversation.ask("Go on.")
+
+    api.play(bash(f"{FETCH}; sleep 60"), "Done.")
+    asyncio.run(interrupt_and_go_on())
+    assert MASKED in api.results[0]
 
 
 def test_so_is_what_a_lasting_draft_holds_also_in_a_later_run(project):
