@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from agentcli.storage import resolved
@@ -173,10 +174,12 @@ def _listed_as_read_only(survey: Survey, rules: Rules) -> Iterator[str]:
 
 def _protect(survey: Survey, paths: list[str]) -> None:
     """What these lead to, and what the links in there lead to in turn."""
+    is_link = cache(os.path.islink)  # most of the paths share most of their way
     while paths:
         path = paths.pop().rstrip("/")
-        survey.ways.update(way_to(path))
-        target = resolved(path)
+        survey.ways.update(way := list(way_to(path, is_link)))
+        is_direct = way[-1] == path and not any(map(is_link, way))
+        target = path if is_direct else resolved(path)
         if not target or target in survey.protected:
             continue
         survey.protected.add(target)
@@ -185,13 +188,13 @@ def _protect(survey: Survey, paths: list[str]) -> None:
             paths += [folder.path + name for folder in inside for name in folder.links]
 
 
-def way_to(path: str) -> Iterator[str]:
+def way_to(path: str, is_link: Callable[[str], bool] = os.path.islink) -> Iterator[str]:
     """Every entry that resolving the path passes through."""
     here, waiting, links = "/", path.split("/")[::-1], 0
     while waiting and links <= _MOST_LINKS_IN_A_PATH:
         step = os.path.normpath(os.path.join(here, waiting.pop()))
         yield step
-        if os.path.islink(step):
+        if is_link(step):
             target = os.readlink(step)
             here = "/" if target.startswith("/") else here
             waiting += target.split("/")[::-1]
