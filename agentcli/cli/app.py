@@ -182,7 +182,7 @@ def run(arguments: list[str]) -> int | None:
     is_option = not arguments or arguments[0].startswith("-")
     if is_implied := is_option and arguments[:1] not in (["--help"], ["-h"], ["--version"]):
         arguments = ["chat", *arguments]
-    if not is_implied and arguments[0] in ("ask", "batch", "acp"):
+    if not is_implied and arguments[0] in ("ask", "batch", "acp", "undo", "redo", "diff"):
         _leave_only(arguments[0])
     code: int | None = app(arguments, prog_name="agent", standalone_mode=False, obj=is_implied)
     return code
