@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -17,7 +18,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 # These depend on how the process starts, or on what it inherits. See support/forking.py.
-ON_THE_INSTALLED_SCRIPT = ("packaging", "pipelines", "sandbox", "sdk_loading", "upgrade")
+ON_THE_INSTALLED_SCRIPT = ("packaging", "sdk_loading", "upgrade")
+
+
+def pytest_collection_finish():
+    """What is loaded by now stays, so the collector need not go through it again and again."""
+    gc.freeze()
+    gc.set_threshold(5_000, 10, 5)
 
 
 @pytest.fixture
@@ -33,6 +40,12 @@ def project(tmp_path, api, request):
     project = Project(tmp_path, api)
     project.forks = request.path.stem.removeprefix("test_") not in ON_THE_INSTALLED_SCRIPT
     return project
+
+
+@pytest.fixture
+def installed(project):
+    """Puts a single test on the installed script."""
+    project.forks = False
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import base64
 import io
 import json
 import subprocess
+import sys
 from contextlib import asynccontextmanager
 
 import acp
@@ -12,7 +13,6 @@ import pytest
 from acp import schema
 from PIL import Image
 from support.api import Fail, Say, bash, call, edit
-from support.project import AGENT
 
 
 class Editor:
@@ -38,9 +38,21 @@ class Editor:
 
 @asynccontextmanager
 async def connected(project, editor):
-    async with acp.spawn_agent_process(editor, AGENT, "acp", env=project.env) as (agent, _):
+    process = project.start("acp", stdin=subprocess.PIPE, stderr=sys.__stderr__, cwd=project.home)
+    loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
+    protocol = asyncio.StreamReaderProtocol
+    reading, _ = await loop.connect_read_pipe(lambda: protocol(reader), process.stdout)
+    writing = await loop.connect_write_pipe(lambda: protocol(None), process.stdin)
+    writer = asyncio.StreamWriter(*writing, None, loop)
+    agent = acp.connect_to_agent(editor, writer, reader)
+    try:
         assert (await agent.initialize(acp.PROTOCOL_VERSION)).agent_capabilities.load_session
         yield agent
+    finally:
+        await agent.close()
+        writer.close()
+        await asyncio.to_thread(process.wait, 30)
+        reading.close()
 
 
 def in_a_session(project, editor, work):
@@ -202,6 +214,7 @@ def test_commands_are_run_here_and_an_unknown_one_is_not_sent(project, api):
     assert "-1\n+2" in said and "2 steps" in said and "Did you mean /fix?" in said
 
 
+@pytest.mark.usefixtures("installed")
 def test_commands_are_announced_after_the_sessions_id(project):
     project.write({".claude/commands/fix.md": "---\nargument-hint: [issue]\n---\nFix it"})
     opening = {"cwd": str(project.root), "mcpServers": []}

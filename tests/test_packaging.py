@@ -81,6 +81,7 @@ def test_the_repls_first_screen_waits_for_no_library_of_the_api(project):
     "command", ["", *COMMANDS, *(f"sessions {each}" for each in ("list", "show", "export", "rm"))]
 )
 def test_every_help_has_an_example(project, command):
+    project.forks = bool(command)
     assert re.search(r"Example:\n.*agent", project.run(*command.split(), "--help").stdout)
 
 

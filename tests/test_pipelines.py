@@ -17,6 +17,7 @@ FIELDS = {
 }
 
 
+@pytest.mark.usefixtures("installed")
 def test_stdin_is_context_or_else_the_instruction(project, api):
     project.write({"a.txt": "FROM-FILE"})
     project.ask(prompt="Sum up", stdin="see @a.txt")
@@ -27,11 +28,13 @@ def test_stdin_is_context_or_else_the_instruction(project, api):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.usefixtures("installed")
 def test_stdin_may_be_in_any_encoding(project, api, encoding):
     project.ask(stdin="Le café est très chaud, déjà prêt.\r\nVoilà".encode(encoding))
     assert "\\nLe café est très chaud, déjà prêt.\\nVoilà" in api.last
 
 
+@pytest.mark.usefixtures("installed")
 def test_slow_stdin_is_waited_for_with_a_notice(project, api):
     process = project.start("ask", "Sum up", stdin=subprocess.PIPE)
     assert b"--no-stdin" in process.stderr.readline()
@@ -42,6 +45,7 @@ def test_slow_stdin_is_waited_for_with_a_notice(project, api):
 @pytest.mark.parametrize(
     ("source", "said"), [(["cat", "/dev/zero"], "binary"), (["yes"], "too large")]
 )
+@pytest.mark.usefixtures("installed")
 def test_endless_or_binary_stdin_is_refused_before_its_end(project, api, source, said):
     with subprocess.Popen(source, stdout=subprocess.PIPE) as producer:
         process = project.start("ask", "Go", stdin=producer.stdout)
@@ -49,6 +53,7 @@ def test_endless_or_binary_stdin_is_refused_before_its_end(project, api, source,
     assert process.returncode == 2 and not api.requests
 
 
+@pytest.mark.usefixtures("installed")
 def test_undecodable_arguments_and_names_do_not_break_a_request(project, api):
     (project.root / os.fsdecode(b"x\xff.txt")).write_text("kiwi")
     api.play([call("list_files"), call("search", pattern="kiwi")], "Done.")
@@ -115,6 +120,7 @@ def test_a_failure_is_json_too(project, api, options, status, code):
     assert (result["status"], result["exit_code"]) == (status, code)
 
 
+@pytest.mark.usefixtures("installed")
 def test_stream_json_gives_each_event_and_the_result_last(project, api):
     api.play(Fail(529), call("list_files"), "One\u2028two")
     events = [
@@ -148,6 +154,7 @@ def test_a_refused_change_prints_the_answer_and_names_the_option(project, api):
 
 @pytest.mark.parametrize("mode", ["read", "write", "full"])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.usefixtures("installed")
 def test_a_signal_ends_the_children_and_leaves_a_truthful_session(project, api, number, mode):
     sleeper = f"sleep 9{number}{len(mode)}.{os.getpid()}"
     api.play(
@@ -161,11 +168,13 @@ def test_a_signal_ends_the_children_and_leaves_a_truthful_session(project, api, 
         process.returncode == last["exit_code"] == 128 + number and last["status"] == "interrupted"
     )
     until(lambda: not is_running(sleeper), 5)
+    project.forks = True
     project.ask("-c")
     assert "Interrupted while running" in api.results[0] and "begun" in api.results[0]
     assert mode == "read" or "never ran" in api.results[1]
 
 
+@pytest.mark.usefixtures("installed")
 def test_a_closed_stdout_stops_the_request_quietly(project, api):
     api.play(Say("x", breaks="stall"), "Fine.")
     process = project.start("ask", "Go")
@@ -175,12 +184,14 @@ def test_a_closed_stdout_stops_the_request_quietly(project, api):
     project.ask("-c")
 
 
+@pytest.mark.usefixtures("installed")
 def test_a_full_stdout_is_an_error(project):
     with open("/dev/full", "w") as full:
         process = project.start("ask", "Go", stdout=full)
     assert process.wait(30) == 1 and b"No space left" in process.stderr.read()
 
 
+@pytest.mark.usefixtures("installed")
 def test_the_repl_points_scripts_to_ask(project):
     assert "agent ask" in project.run(code=2).stderr
 
@@ -190,6 +201,7 @@ def test_a_command_after_an_option_is_not_taken_for_a_prompt(project):
     assert "needs a terminal" in project.run("chat", "undo", code=2).stderr
 
 
+@pytest.mark.usefixtures("installed")
 def test_the_demo_needs_no_key_and_reads_the_real_folder(project, api):
     del project.env["ANTHROPIC_API_KEY"]
     project.write({"m.py": "\ndef unique_name(): pass\n"})
@@ -215,6 +227,7 @@ def test_a_closed_stream(project, closed, code, shown):
 
 
 @pytest.mark.parametrize("form", ["json", "stream-json"])
+@pytest.mark.usefixtures("installed")
 def test_a_signal_is_heard_while_the_reader_stalls(project, api, form):
     api.play(Say("x" * 500_000, piece=100_000))
     process = project.start("ask", "--output-format", form, "Go")
@@ -223,6 +236,7 @@ def test_a_signal_is_heard_while_the_reader_stalls(project, api, form):
     assert process.wait(30) == 143
 
 
+@pytest.mark.usefixtures("installed")
 def test_a_batch_reads_names_as_git_prints_them(project, api):
     project.write({"café ü.py": "INSIDE"})
     api.play("Done.")

@@ -11,6 +11,7 @@ from support.project import AGENT, write
 from support.terminal import ESC, SHIFT_TAB, held, said
 
 
+@pytest.mark.usefixtures("installed")
 def test_a_conversation_and_leaving_it(project, api, repl):
     api.play("First **answer**.", "Second.")
     screen = repl()
@@ -189,6 +190,7 @@ def test_failures_and_limits_do_not_end_it(api, repl):
     screen.expect("Fine.")
 
 
+@pytest.mark.usefixtures("installed")
 def test_the_terminal_is_restored_after_a_signal(api, repl):
     api.play(Say("x", breaks="stall"))
     screen = repl("chat", "go")

@@ -11,6 +11,7 @@ from support.api import KEY, bash, call
 from support.project import is_running, picture, until, write
 
 
+@pytest.mark.usefixtures("installed")
 def test_nothing_outside_the_root_is_seen_or_changed(project, api):
     project.write({"../beside": "canary", "../home/.ssh/id": "canary", "../home/notes": "canary"})
     project.env |= {"MY_TOKEN": "canary", "DATABASE": "canary"}
@@ -42,6 +43,7 @@ def test_the_private_folders_last_as_long_as_the_process(project):
     assert project.calls(bash("cat /tmp/a ~/b"))[0].failed
 
 
+@pytest.mark.usefixtures("installed")
 def test_the_network_and_host_sockets_are_closed_unless_asked_for(project, api):
     port = api.url.rpartition(":")[2]
     dial = bash(f"echo > /dev/tcp/127.0.0.1/{port}")
@@ -118,12 +120,14 @@ def test_git_is_never_run_unasked(project):
 
 @pytest.mark.parametrize("mode", ["read", "full"])
 class TestEveryCommand:
+    @pytest.mark.usefixtures("installed")
     def test_leaves_nothing_running(self, project, mode):
         sleeper = f"sleep 8{len(mode)}.{os.getpid()}"
         (result,) = project.calls(bash(f"{sleeper} & setsid {sleeper} & echo up"), mode=mode)
         assert result.startswith("up") and not result.failed
         assert not is_running(sleeper)
 
+    @pytest.mark.usefixtures("installed")
     def test_dies_with_the_agent(self, project, api, mode):
         seconds = f"7{ord(mode[0])}.{os.getpid()}"
         api.play(bash(f"n={seconds}; setsid sleep $n & sleep $n"))
@@ -138,6 +142,7 @@ class TestEveryCommand:
         )
         assert result.failed and "early" in result and "timed out" in result
 
+    @pytest.mark.usefixtures("installed")
     def test_has_no_stdin_terminal_or_key(self, project, api, mode):
         (result,) = project.calls(
             bash("cat; read x < /dev/tty; $EDITOR; env; echo next"), mode=mode

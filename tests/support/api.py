@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import socket
 import threading
 import time
 from dataclasses import dataclass, field
@@ -133,10 +134,11 @@ class Api:
         server = type("Server", (_Server,), {"api": self})
         self._server = server(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        threading.Thread(target=self._server.serve_forever, args=(None,), daemon=True).start()
 
     def close(self):
         self.closed.set()
+        self._server.socket.shutdown(socket.SHUT_RDWR)  # wakes it, so that it need not poll
         self._server.shutdown()
         self._server.server_close()
 

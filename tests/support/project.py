@@ -7,6 +7,7 @@ import stat
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -31,14 +32,15 @@ def until(condition, seconds=30):
     return found
 
 
+def command_lines():
+    """Each process's number, and its words with a NUL after each."""
+    for number in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError), open(f"/proc/{number}/cmdline", "rb", buffering=0) as file:
+            yield int(number), file.read()
+
+
 def is_running(marker):
-    for entry in Path("/proc").glob("[0-9]*/cmdline"):
-        try:
-            if marker.encode() in entry.read_bytes().replace(b"\0", b" "):
-                return True
-        except OSError:
-            continue
-    return False
+    return any(marker.encode() in line.replace(b"\0", b" ") for _, line in command_lines())
 
 
 def write(folder, files):
@@ -62,7 +64,7 @@ def picture(folder):
 
 class Project:
     forks = False
-    """Whether `run` may save itself the imports."""
+    """Whether the command may save itself the start-up."""
 
     def __init__(self, folder, api):
         self.api, self.root, self.home = api, folder / "app", folder / "home"
@@ -92,13 +94,19 @@ class Project:
     def read(self, name):
         return (self.root / name).read_bytes()
 
+    @property
+    def will_fork(self):
+        return self.forks and forking.is_possible(self.env)
+
     def start(self, *arguments, **options):
-        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen([AGENT, *arguments], cwd=self.root, env=self.env, **pipes | options)
+        usual = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        usual |= {"cwd": self.root, "env": self.env}
+        forks = self.will_fork and options.keys() <= usual.keys()
+        return (forking.Fork if forks else subprocess.Popen)([AGENT, *arguments], **usual | options)
 
     def run(self, *arguments, stdin=b"", code=0):
         data = stdin.encode() if isinstance(stdin, str) else stdin
-        run = forking.run if self.forks else partial(subprocess.run, capture_output=True)
+        run = forking.run if self.will_fork else partial(subprocess.run, capture_output=True)
         done = run([AGENT, *arguments], cwd=self.root, env=self.env, input=data, timeout=100)
         done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
         assert code in (None, done.returncode), done.stderr

@@ -12,6 +12,7 @@ import time
 
 import pyte
 
+from support.forking import Fork
 from support.project import AGENT
 
 ESC, SHIFT_TAB, CTRL_O = "\x1b", "\x1b[Z", "\x0f"
@@ -35,12 +36,13 @@ class Terminal:
         self._master, self.slave = os.openpty()
         self.resize(columns, rows)
         self.modes_before = termios.tcgetattr(self.slave)
-        self.process = subprocess.Popen(
-            ["setsid", "--ctty", streams.pop("program", AGENT), *arguments],
-            cwd=project.root,
-            env=project.env | {"TERM": term},
-            **dict.fromkeys(("stdin", "stdout", "stderr"), self.slave) | streams,
-        )
+        argv = [streams.pop("program", AGENT), *arguments]
+        options = dict.fromkeys(("stdin", "stdout", "stderr"), self.slave) | streams
+        options |= {"cwd": project.root, "env": project.env | {"TERM": term}}
+        if project.will_fork and argv[0] == AGENT:
+            self.process = Fork(argv, on_a_terminal=True, **options)
+        else:
+            self.process = subprocess.Popen(["setsid", "--ctty", *argv], **options)
 
     def close(self):
         self.process.kill()

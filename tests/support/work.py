@@ -6,10 +6,10 @@ import shlex
 import signal
 import subprocess
 from contextlib import suppress
-from pathlib import Path
 
 from agentcli import Project
 from agentcli.testing import ScriptedModel, call
+from support.project import command_lines
 
 
 class Work:
@@ -84,8 +84,5 @@ class Work:
 
 
 def _process_of(argv):
-    for entry in Path("/proc").glob("[0-9]*/cmdline"):
-        with suppress(OSError):
-            if entry.read_bytes().split(b"\0")[:-1] == [each.encode() for each in argv]:
-                return int(entry.parent.name)
-    return None
+    wanted = "".join(f"{each}\0" for each in argv).encode()
+    return next((number for number, line in command_lines() if line == wanted), None)
