@@ -204,7 +204,6 @@ def test_a_planted_file_is_refused(name):
         ("modules/x/refs/y/commondir", f"{ID}\n"),
         ("refs/heads/x", "ref: refs/../config\n"),
         (f"refs/Replace/{ID}", f"{ID}\n"),
-        ("MERGE_RR", f"{ID}\t../outside\0"),
         ("rebase-merge/strategy", "ort-x\n"),
         ("BISECT_START", "--orphan=x\n"),
         (f"lfs/objects/11/11/{'1' * 64}", "other content"),
@@ -271,6 +270,16 @@ def test_a_cherry_picks_unknown_strategy_is_left_out(root):
     git config -f .git/sequencer/opts options.strategy-option x"""
     assert list(drafted(root, script)) == ["sequencer/opts"]
     assert sh(root, "git config -lf .git/sequencer/opts") == "options.record-origin=true"
+
+
+def test_rerere_is_not_made_to_copy_a_file_or_to_write_one(root, home):
+    write(home, {"private": "canary"})
+    sh(root, "git config rerere.enabled true")
+    script = f"""mkdir -p .git/rr-cache/{ID}; echo x > .git/rr-cache/{ID}/preimage
+    printf '{ID}\\tprivate\\0' > .git/MERGE_RR"""
+    assert drafted(root, script) == {}
+    sh(root, "ln -s ~/private private; git commit -qm mine --allow-empty")
+    assert picture(root / ".git/rr-cache") == {}
 
 
 def test_an_object_cannot_pass_for_another(root):

@@ -20,6 +20,7 @@ _FILES: dict[Role, str] = {
     r"|gc\.(pid|log)|info/refs(_\w+)?|packed-refs\.new|rebase-apply/patch-merge-index"
     r"|BISECT_RUN|ADD_EDIT\.patch|fsmonitor--daemon.*|reftable/[^/]+\.temp\.\w+"
     r"|lfs/(tmp|cache|logs|incomplete|bad)(/.+)?|objects/([^/]+/)?\.?(tmp|incoming)[_-].+"
+    r"|rr-cache/[0-9a-f]{40,64}/(pre|post|this)image(\.\d+)?"  # git would write them into files
     # Git trusts these caches, and does well without them. The old ones stay true.
     r"|objects/info/(packs|commit-graph|commit-graphs(/.+)?)|objects/pack/multi-pack-index.*"
     r"|objects/pack/[\w-]+\.(rev|bitmap|mtimes|keep)",
@@ -37,10 +38,10 @@ _FILES: dict[Role, str] = {
 }
 _FOLDERS: dict[Role, str] = {
     "needless": r".+\.lock|lfs/(tmp|cache|logs|incomplete|bad)(/.+)?"
-    r"|objects/(info/commit-graphs|(tmp|incoming)[_-].+)",
+    r"|objects/(info/commit-graphs|(tmp|incoming)[_-].+)|rr-cache(/[0-9a-f]{40,64})?",
     "object folder": r"objects(/(info|pack|[0-9a-f]{2}))?|lfs(/objects(/[0-9a-f]{2}){0,2})?",
     "folder": r"(logs/)?refs(/.+)?|logs|info|hooks|branches|reftable|worktrees|modules"
-    r"|rebase-(merge|apply)|sequencer|rr-cache(/[0-9a-f]{40,64})?|",
+    r"|rebase-(merge|apply)|sequencer|",
 }
 MISLEADING = {"hooks", "commondir", "gitdir", "alternates", "attributes", "grafts"}
 _MOST_FOLDERS = 64

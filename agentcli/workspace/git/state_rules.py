@@ -24,8 +24,6 @@ _STATE = {
     r"BISECT_(LOG|ANCESTORS_OK|FIRST_PARENT)": _ANYTHING,
     r"BISECT_(START|TERMS)": rb"(?>(?:[^\s-]\S*+\n)*)",
     r"BISECT_NAMES": rb"(?>(?: ?(?:'--'(?!\\)|(?!'-)%b))*)\n?" % _QUOTED,  # paths, and no option
-    r"MERGE_RR": rb"(?>(?:%b(?:\.\d+)?\t[^\0]++\0)*)" % _ID,
-    r"rr-cache/[0-9a-f]{40,64}/(pre|post|this)image(\.\d+)?": _ANYTHING,
     r"sequencer/(head|abort-safety)": _ANYTHING,
     r"rebase-(merge|apply)/head-name": rb"(?:refs/heads/\S++|detached HEAD)\n?",
     r"rebase-(merge|apply)/author-script": rb"(?:GIT_AUTHOR_(?:NAME|EMAIL|DATE)=%b\n)*" % _QUOTED,
@@ -48,7 +46,8 @@ _STATE = {
 _TODO = r"rebase-merge/git-rebase-todo(\.backup)?|sequencer/todo"
 _RUNS_A_PROGRAM = r"rebase-(merge|apply)/gpg_sign_opt|rebase-apply/strategy(_opts)?"
 _OPTIONS = "sequencer/opts"
-STATE_NAMES = "|".join([*_STATE, _TODO, _RUNS_A_PROGRAM, _OPTIONS])
+_FOR_RERERE = "MERGE_RR"
+STATE_NAMES = "|".join([*_STATE, _TODO, _RUNS_A_PROGRAM, _OPTIONS, _FOR_RERERE])
 
 # Any sign may start a comment, by `core.commentChar`.
 _HARMLESS_STEP = (
@@ -68,15 +67,13 @@ def rule_state(name: str, old: bytes, new: bytes) -> Ruling:
         return _rule_todo(old, new)
     if name == _OPTIONS:
         return _rule_options(new)
+    if name == _FOR_RERERE:  # the next commit would read and write the paths in it, through links
+        return Rewrite(b"")
     if re.fullmatch(_RUNS_A_PROGRAM, name):
         return Refuse("a merge strategy or a signing option could make git run a program later")
     content = next(content for names, content in _STATE.items() if re.fullmatch(names, name))
     if not re.fullmatch(content, new):
         return Refuse("it holds something that could lead git astray later")
-    if name == "MERGE_RR":
-        paths = (record.partition(b"\t")[2] for record in new.split(b"\0")[:-1])
-        if not all(map(is_in_work_tree, paths)):
-            return Refuse("it names a path outside the work tree")
     return Land()
 
 
