@@ -98,6 +98,13 @@ def test_a_conflict_lands_midway_and_can_be_finished(
     assert sh(root, "git show HEAD:a") == "both" and len(subjects(root)) > 2
 
 
+def test_a_patch_that_applies_in_part_lands_midway(root):
+    sh(root, DIVERGE)
+    assert drafted(root, "git format-patch --stdout ..side | git am --reject || true") == {}
+    sh(root, "echo both > a; git add a; git am --continue")
+    assert subjects(root)[:2] == ["more", "side"]
+
+
 def test_a_bisection_lands(root):
     sh(root, "for n in 1 2 3 4; do echo $n > a; git commit -qam $n; done")
     assert drafted(root, "git bisect start HEAD HEAD~4 -- a") == {}
@@ -205,6 +212,7 @@ def test_a_planted_file_is_refused(name):
         ("refs/heads/x", "ref: refs/../config\n"),
         (f"refs/Replace/{ID}", f"{ID}\n"),
         ("rebase-merge/strategy", "ort-x\n"),
+        ("rebase-merge/strategy_opts", "ours'" * 99 + "x"),
         ("BISECT_START", "--orphan=x\n"),
         (f"lfs/objects/11/11/{'1' * 64}", "other content"),
         (f"objects/pack/pack-{ID}.pack", "PACK and then some other content"),

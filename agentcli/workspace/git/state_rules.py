@@ -17,6 +17,8 @@ _STRATEGY_OPTION = (
     rb"(?:ours|theirs|patience|histogram|(?:no-)?renormalize|ignore-[a-z-]++|diff-algorithm=[a-z]++"
     rb"|no-renames|(?:find-renames|rename-threshold)(?:=[\d.]++%?)?|subtree(?:=\w[\w./-]*+)?)"
 )
+# Other options of `git apply` can lead it out of the work tree.
+_APPLY_OPTION = rb"(?:-[Cp]\d+|--reject|--whitespace=[\w-]+|--ignore-[\w-]+)"
 
 # Each name's pattern, with that of its content. Git reads those with _ANYTHING as plain data.
 _STATE = {
@@ -30,7 +32,7 @@ _STATE = {
     r"rebase-(merge|apply)/(onto|orig-head|autostash|patch|quiet|verbose|signoff)": _ANYTHING,
     r"rebase-(merge|apply)/allow_rerere_autoupdate": rb"--(?:no-)?rerere-autoupdate\n?",
     r"rebase-merge/strategy": rb"%b\n?" % _OWN_STRATEGY,
-    r"rebase-merge/strategy_opts": rb"""(?: ?['"]?(?:--)?%b['"]?)*\n?""" % _STRATEGY_OPTION,
+    r"rebase-merge/strategy_opts": rb"""(?>(?: ?(['"]?)(?:--)?%b\1)*)\n?""" % _STRATEGY_OPTION,
     r"rebase-merge/update-refs": rb"(?>(?:refs/heads/\S++\n%b\n%b\n)*)" % (_ID, _ID),
     r"rebase-merge/refs-to-delete": rb"(?>(?:refs/rewritten/\S++\n)*)",
     r"rebase-merge/(amend|done|dropped|end|interactive|msgnum|squash-onto|stopped-sha)": _ANYTHING,
@@ -40,8 +42,7 @@ _STATE = {
     r"rebase-apply/(\d+|next|last|info|msg|final-commit|rewritten|original-commit)": _ANYTHING,
     r"rebase-apply/(abort-safety|applying|rebasing|dirtyindex|threeway|sign|utf8|keep)": _ANYTHING,
     r"rebase-apply/(messageid|scissors|quoted-cr|rerere-autoupdate)": _ANYTHING,
-    # Other options of `git apply` can lead it out of the work tree.
-    r"rebase-apply/apply-opt": rb"(?>(?: ?'(?:-[Cp]\d+|--whitespace=[\w-]+|--ignore-[\w-]+)')*)\n?",
+    r"rebase-apply/apply-opt": rb"(?>(?: ?'%b')*)\n?" % _APPLY_OPTION,
 }
 _TODO = r"rebase-merge/git-rebase-todo(\.backup)?|sequencer/todo"
 _RUNS_A_PROGRAM = r"rebase-(merge|apply)/gpg_sign_opt|rebase-apply/strategy(_opts)?"
