@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
+from itertools import pairwise
 
 from agentcli.workspace.git.reftable import BadTable, refs_in_table
 from agentcli.workspace.git.rulings import Land, Refuse, Rewrite, Ruling
@@ -15,10 +17,14 @@ TABLE = r"0x[0-9a-f]+-0x[0-9a-f]+-[0-9A-Za-z]+\.(ref|log)"
 REPLACEMENT = "a replacement ref makes git show one object in place of another"
 
 _ID = rb"[0-9a-f]{40}(?:[0-9a-f]{24})?"
-_REF_NAME = rb"refs/[^\x00-\x20\x7f~^:?*\[\\]++"
+# As `git check-ref-format` has it.
+_PART_OF_A_NAME = rb"(?!\.)(?>(?:[^\x00-\x20\x7f~^:?*\[\\/.@]+|\.(?!\.)|@(?!\{))+)(?<!\.lock)"
+_REF_NAME = rb"refs(?>(?:/%b)+)(?<!\.)" % _PART_OF_A_NAME
+_FOR_ANY_REF = rb"(?:%b|ref: %b)\n?" % (_ID, _REF_NAME)
 _PACKED_REF = rb"%b %b\n(?:\^%b\n)?" % (_ID, _REF_NAME, _ID)
 _CONTENTS = {
-    "HEAD": rb"(?:%b|ref: %b)\n?" % (_ID, _REF_NAME),
+    # Beside a reftable, it names `.invalid`.
+    "HEAD": rb"(?!ref: (?!refs/heads/))%b|ref: refs/heads/\.invalid\n" % _FOR_ANY_REF,
     "MERGE_HEAD|shallow": rb"(?>(?:%b\n?)*)" % _ID,
     "FETCH_HEAD": rb"(?>(?:%b\t.*+\n)*)" % _ID,
     "packed-refs": rb"(?:# pack-refs with:.*+\n)?(?>(?:%b)*)" % _PACKED_REF,
@@ -30,9 +36,19 @@ _CONTENTS = {
 def is_well_formed(name: str, data: bytes) -> bool:
     """A ref's name is free, so its content must be of no use as any other file of git's."""
     fitting = (content for names, content in _CONTENTS.items() if re.fullmatch(names, name))
-    pattern = next(fitting, _CONTENTS["HEAD"])
-    leads_out = data.startswith(b"ref: ") and (b".." in data or b"refs/replace/" in data.lower())
-    return re.fullmatch(pattern, data) is not None and not leads_out
+    if not re.fullmatch(next(fitting, _FOR_ANY_REF), data):
+        return False
+    if name == "packed-refs":
+        return _is_as_sorted_as_it_says(data)
+    ref = os.fsencode(name).removeprefix(b"logs/")
+    if ref.startswith(b"refs/") and not re.fullmatch(_REF_NAME, ref):
+        return False
+    return not (data.startswith(b"ref: ") and b"refs/replace/" in data.lower())
+
+
+def _is_as_sorted_as_it_says(packed: bytes) -> bool:
+    names = re.findall(rb"(?m)^[0-9a-f]+ (.+)", packed)
+    return not re.match(rb"#.* sorted", packed) or all(a < b for a, b in pairwise(names))
 
 
 def is_replacement(name: str) -> bool:
