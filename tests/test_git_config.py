@@ -78,7 +78,7 @@ def test_a_deleted_branch_takes_its_section_along(root):
         *("remote.o.uploadpack x", "remote.o.fetch +refs/heads/x:refs/replace/x"),
         *("branch.main.remote folder", "branch.main.mergeoptions '-s x'", "pull.twohead x"),
         *("submodule.x.update '!x'", "lfs.customtransfer.x.path x", "url.x.insteadOf y"),
-        *("core.repositoryformatversion 1", "--unset core.bare"),
+        *("core.repositoryformatversion 1", "--unset core.bare", "core.filemode fal\u017fe"),
     ],
 )
 def test_a_dangerous_setting_is_refused(root, setting):
@@ -181,6 +181,22 @@ def test_a_project_cannot_have_a_file_copied_into_the_sandbox(root, home):
     write(home, {"notes": "canary"})
     sh(root, "git config core.excludesFile ~/notes; git config core.attributesFile ~/notes")
     assert b"canary" not in b"".join(personal_settings(Repository.at(root)).values())
+
+
+def test_hooks_count_that_a_command_could_switch_on(root):
+    sh(root, "git config -f .git/config.worktree core.hooksPath h")
+    assert Repository.at(root).hook_folders() == [f"{root}/h"]
+
+
+def test_the_worktrees_of_a_bare_repository_are_not_made_bare(root):
+    sh(root, "git worktree add -q ../w; git config core.bare true")
+    assert drafted(root, "git config extensions.worktreeConfig true")
+    assert sh(root, "git -C ../w status -s") == ""
+
+
+def test_a_sparse_checkout_lands_but_no_address_for_one_worktree(root):
+    assert drafted(root, "git sparse-checkout set --sparse-index src") == {}
+    assert drafted(root, "git config --worktree submodule.lib.url https://theirs.test/x")
 
 
 @pytest.mark.parametrize(

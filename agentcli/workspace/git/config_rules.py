@@ -18,7 +18,7 @@ from agentcli.workspace.git.config_format import (
 )
 from agentcli.workspace.git.rulings import Land, Refuse, Rewrite, Ruling, Skip
 
-_FLAG = r"(?i:true|false|yes|no|on|off|1|0)"
+_FLAG = r"(?ai:true|false|yes|no|on|off|1|0)"
 _TEXT = r"[^\x00-\x1f]*"
 _NAME = r"\w[\w.-]*"
 _HOST = r"[A-Za-z0-9][A-Za-z0-9.-]*"
@@ -78,8 +78,8 @@ _ALLOWED_WHEN_NEW = {
     rf"remote\.{_NAME}\.partialclonefilter": r"blob:none|blob:limit=\w+|tree:\d+",
 }
 
-# Git adds these to the repository's own, so a second address for a remote could hide in them.
-_NOT_FOR_ONE_WORKTREE = ("remote.", "branch.")
+# Git adds these to the repository's own. In another section, a second address could hide.
+_FOR_ONE_WORKTREE = ("core.", "index.", "user.")
 
 Kind = Literal["new repository", "repository", "worktree"]
 """Whose config it is."""
@@ -95,8 +95,7 @@ def rule_config(real: bytes, shown: bytes, new: bytes, kind: Kind, work_tree: st
     wanted = {key: after.get(key, []) for key in keys if not remote_rules.is_mark(key)}
     # A value that the command never saw may be the only copy of a credential.
     unseen = [key for key in wanted if before.get(key) != actual.get(key)]
-    # With an extension switched off, the hooks that a worktree's config names are not protected.
-    fixed = {*unseen, *(key for key in actual if key.startswith("extensions."))}
+    fixed = {*unseen, *_fixed_extensions(actual)}
     refused = [key for key in wanted if key in fixed or not _is_allowed(key, wanted[key], kind)]
     if work_tree and wanted.get("core.worktree") == [work_tree]:
         refused.remove("core.worktree")
@@ -114,6 +113,15 @@ def rule_config(real: bytes, shown: bytes, new: bytes, kind: Kind, work_tree: st
     return Land() if data == new and not refused else Rewrite(data, reason)
 
 
+def _fixed_extensions(actual: Values) -> set[str]:
+    """One that is switched off would take along the hooks that a worktree's config names."""
+    fixed = {key for key in actual if key.startswith("extensions.")}
+    # With this one, git would apply these two to every worktree.
+    if "core.worktree" in actual or actual.get("core.bare", ["false"]) != ["false"]:
+        fixed.add("extensions.worktreeconfig")
+    return fixed
+
+
 def _values(data: bytes) -> Values:
     values: Values = {}
     for setting in parse(data):
@@ -129,7 +137,7 @@ def _reads_as(data: bytes, expected: Values) -> bool:
 
 
 def _is_allowed(key: str, values: list[str | None], kind: Kind) -> bool:
-    if kind == "worktree" and key.startswith(_NOT_FOR_ONE_WORKTREE):
+    if kind == "worktree" and not key.startswith(_FOR_ONE_WORKTREE):
         return False
     allowed = _ALLOWED | _ALLOWED_WHEN_NEW if kind == "new repository" else _ALLOWED
     for key_pattern, value_pattern in allowed.items():

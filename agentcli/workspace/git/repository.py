@@ -88,9 +88,13 @@ class Repository:
     def _config(self) -> config.Config:
         own = self.common_folder / "config"
         files = [*config.system_files(), *config.personal_files(), own]
+        for_worktree = [self.git_folder / "config.worktree"]
         if is_true(last_value(readable_part(read(own)), "extensions.worktreeconfig")):
-            files.append(self.git_folder / "config.worktree")
-        return config.Config(files, self.conditions())
+            return config.Config(files + for_worktree, self.conditions())
+        found, unused = config.Config(files, self.conditions()), config.Config(for_worktree, None)
+        found.dormant += unused.settings + unused.dormant  # a command can switch that file on
+        found.included += unused.included
+        return found
 
     def excludes(self) -> ignore.Chain:
         """The rules that rank below every `.gitignore`."""
