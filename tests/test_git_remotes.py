@@ -69,10 +69,11 @@ def test_a_push_goes_where_it_went(root, steps, in_one_command):
     assert receivers_of_a_push(root) == ["ours"]
 
 
-@pytest.mark.parametrize("file", ["~/.gitconfig", ".git/more"])
+@pytest.mark.parametrize("file", ["~/.gitconfig", ".git/more", ".git/config.worktree"])
 def test_a_remote_that_another_file_defines_gets_no_second_address(root, file):
     sh(root, f"git remote remove origin; git config -f {file} remote.origin.url {OURS}")
     sh(root, "test ! -e .git/more || git config include.path more")
+    sh(root, f"test ! -e .git/config.worktree || {PER_WORKTREE}")
     assert drafted(root, f"git config remote.origin.url {THEIRS}")
     assert receivers_of_a_push(root) == ["ours"]
 
@@ -92,6 +93,16 @@ def test_a_new_remote_cannot_claim_the_refs_of_another(root):
 def test_a_remote_with_no_address_does_not_land_since_git_takes_it_for_a_folder(root):
     assert drafted(root, "git config remote.folder.fetch '+refs/heads/*:refs/remotes/folder/*'")
     assert sh(root, "git remote") == "origin"
+    drafted(root, ADD)
+    assert drafted(root, "git config --unset remote.other.url")
+    assert sh(root, "git remote get-url other") == THEIRS
+
+
+def test_no_branch_follows_a_remote_that_only_other_repositories_have(root):
+    sh(root, "git config --global includeIf.gitdir:/elsewhere/.path work")
+    sh(root, f"git config -f ~/work remote.folder.url {OURS}")
+    assert drafted(root, "git config branch.main.remote folder")
+    assert receivers_of_a_push(root) == ["ours"]
 
 
 @pytest.mark.parametrize("script", ["git remote remove origin", "git switch -c x other/main"])

@@ -16,6 +16,7 @@ from agentcli.workspace.git.config_format import Values
 _MARK = "addedinsandbox"
 _DEFAULT = "origin"
 """Where git pushes a branch that names no remote."""
+_BRINGS_IN_A_FILE = ("include.", "includeif.", "extensions.worktreeconfig")
 _POINTER = re.compile(r"branch\..+\.(push)?remote|remote\.pushdefault")
 _ADDRESS_OF_A_SUBMODULE = re.compile(r"submodule\..+\.url")
 _OF_A_REMOTE = re.compile(r"remote\.(?P<name>.+)\.[^.]+")
@@ -26,19 +27,23 @@ def misdirecting(
 ) -> list[str]:
     """The keys that may not land, beyond `refused`. What belongs together is left out together."""
     known = actual if is_new_repository else _with_the_users_settings(actual)
+    allowed = {key: values for key, values in wanted.items() if key not in refused}
     frozen = {
         name
         for name in filter(None, map(_remote_of, wanted))
-        if f"remote.{name}.url" in refused or not _may_change(name, known, wanted)
+        if f"remote.{name}.url" in refused
+        or not _may_change(name, known, wanted)
+        or _lacks_an_address(name, actual | allowed)
     }
     left_out = {key for key in wanted if _remote_of(key) in frozen}
     # Nor is one removed, since the next command could then give another.
     left_out.update(filter(_ADDRESS_OF_A_SUBMODULE.fullmatch, wanted.keys() & actual.keys()))
     if is_new_repository:  # its branches may follow the remotes that it comes with
         known = {key: values for key, values in wanted.items() if key not in left_out}
+    own = known if is_new_repository else actual
     for key in filter(_POINTER.fullmatch, wanted):
         names = (name for name in wanted[key] if not _is_a_followed_address(name, actual))
-        may_point = all(_may_point_at(name, known, wanted) for name in names)
+        may_point = all(_may_point_at(name, own, known, wanted) for name in names)
         if not may_point or frozen.intersection(actual.get(key, ())):
             left_out |= {key, key.rpartition(".")[0] + ".merge"}
     return [key for key in wanted if key in left_out and key not in refused]
@@ -78,25 +83,28 @@ def _may_change(name: str, known: Values, changes: Values) -> bool:
     if not all(each.startswith((f"refs/remotes/{name}/", "refs/tags/")) for each in places):
         return False
     if (urls := changes.get(f"remote.{name}.url")) is None:
-        # Git takes the name of a remote that has no address for a folder.
-        is_removed = not any(values for key, values in changes.items() if _remote_of(key) == name)
-        return is_removed or name in _remotes_in(known)
+        return True
     if _is_pointed_at(name, known):
         return False
     if not urls:  # the next command could add it again, with another address
         return name != _DEFAULT and _is_marked(name, known)
     existing = _remotes_in(known)
-    if name in existing or any(key.startswith(("include.", "includeif.")) for key in known):
-        return False  # an included file may define it, and git pushes to each of its addresses
+    if name in existing or any(key.startswith(_BRINGS_IN_A_FILE) for key in known):
+        return False  # that file may define it, and git pushes to each of its addresses
     return name != _DEFAULT or all(_is_marked(each, known) for each in existing)
 
 
-def _may_point_at(name: str | None, known: Values, changes: Values) -> bool:
+def _lacks_an_address(name: str, values: Values) -> bool:
+    """Git then takes the remote's name for a folder, and a push runs that folder's hooks."""
+    keys = {key for key in values if values[key] and _remote_of(key) == name and not is_mark(key)}
+    return bool(keys) and f"remote.{name}.url" not in keys
+
+
+def _may_point_at(name: str | None, own: Values, known: Values, changes: Values) -> bool:
     if name == ".":
         return True
-    # Git takes the name of an unknown remote for a folder, and a push runs that folder's hooks.
-    url = f"remote.{name}.url"
-    if not (name and known.get(url) and changes.get(url) != []):
+    url = f"remote.{name}.url"  # one in another file may not apply here
+    if not (name and own.get(url) and changes.get(url) != []):
         return False
     return not _is_marked(name, known) or _is_pointed_at(name, known)
 
