@@ -95,7 +95,7 @@ def test_a_remote_with_no_address_does_not_land_since_git_takes_it_for_a_folder(
     assert sh(root, "git remote") == "origin"
     drafted(root, ADD)
     assert drafted(root, "git config --unset remote.other.url")
-    assert sh(root, "git remote get-url other") == THEIRS
+    assert sh(root, "git config remote.other.url") == THEIRS
 
 
 def test_no_branch_follows_a_remote_that_only_other_repositories_have(root):
@@ -171,6 +171,8 @@ def test_a_submodules_address_is_not_replaced(root):
     assert drafted(root, f"git config submodule.lib.url {THEIRS}")
     assert drafted(root, "git config --unset submodule.lib.url")
     assert sh(root, "git config submodule.lib.url") == OURS
+    sh(root, f"git config --global submodule.own.url {OURS}")
+    assert drafted(root, f"git config submodule.own.url {THEIRS}")
 
 
 @pytest.mark.parametrize("name", ["helper::x", "./a:b", "folder", THEIRS])

@@ -37,7 +37,7 @@ def misdirecting(
     }
     left_out = {key for key in wanted if _remote_of(key) in frozen}
     # Nor is one removed, since the next command could then give another.
-    left_out.update(filter(_ADDRESS_OF_A_SUBMODULE.fullmatch, wanted.keys() & actual.keys()))
+    left_out.update(filter(_ADDRESS_OF_A_SUBMODULE.fullmatch, wanted.keys() & known.keys()))
     if is_new_repository:  # its branches may follow the remotes that it comes with
         known = {key: values for key, values in wanted.items() if key not in left_out}
     own = known if is_new_repository else actual
