@@ -98,11 +98,11 @@ def test_a_conflict_lands_midway_and_can_be_finished(
     assert sh(root, "git show HEAD:a") == "both" and len(subjects(root)) > 2
 
 
-def test_a_patch_that_applies_in_part_lands_midway(root):
+def test_a_stopped_am_keeps_no_option_that_writes_rejects_and_can_be_given_up(root):
     sh(root, DIVERGE)
-    assert drafted(root, "git format-patch --stdout ..side | git am --reject || true") == {}
-    sh(root, "echo both > a; git add a; git am --continue")
-    assert subjects(root)[:2] == ["more", "side"]
+    refused = drafted(root, "git format-patch --stdout ..side | git am --reject || true")
+    assert list(refused) == ["rebase-apply/apply-opt"]
+    sh(root, "git am --abort")
 
 
 def test_a_bisection_lands(root):

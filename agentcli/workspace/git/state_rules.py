@@ -17,8 +17,8 @@ _STRATEGY_OPTION = (
     rb"(?:ours|theirs|patience|histogram|(?:no-)?renormalize|ignore-[a-z-]++|diff-algorithm=[a-z]++"
     rb"|no-renames|(?:find-renames|rename-threshold)(?:=[\d.]++%?)?|subtree(?:=\w[\w./-]*+)?)"
 )
-# Other options of `git apply` can lead it out of the work tree.
-_APPLY_OPTION = rb"(?:-[Cp]\d+|--reject|--whitespace=[\w-]+|--ignore-[\w-]+)"
+# Other options of `git apply` can lead it out of the work tree, as `--reject` does before 2.39.3.
+_APPLY_OPTION = rb"(?:-[Cp]\d+|--whitespace=[\w-]+|--ignore-[\w-]+)"
 
 # Each name's pattern, with that of its content. Git reads those with _ANYTHING as plain data.
 _STATE = {
