@@ -2,10 +2,12 @@
 
 import pytest
 from support.api import bash
+from support.git_work import sh
 from support.project import picture, write
 
 SECRETS = {"web/.env": "TOKEN=real\n", "tls.key": "real"}
 COMMIT = "git add -f {0}; git commit -qm bad"
+UNSTAGED = "git add -f web/.env; git commit -qm bad; git rm -q --cached web/.env"
 
 
 @pytest.fixture(autouse=True)
@@ -23,6 +25,7 @@ def repository(project):
         f"{COMMIT}; git rm -q --cached {{0}}",
         f"{COMMIT}; git rm -q --cached {{0}}; git commit -qm later; git gc -q",
         f"{COMMIT}; git tag -am x v1; git reset -q HEAD~",
+        f"{COMMIT}; git reset -q HEAD~",  # the next command could take it from the log
         "echo MORE=1 >> {0}; git add -f {0}",
         f"echo MORE=1 >> {{0}}; {COMMIT}; git rm -q --cached {{0}}",
         "git add -f {0}; git stash -q",
@@ -53,15 +56,14 @@ def test_work_that_went_into_git_with_it_is_not_lost(project, put_away):
     assert project.read("a") == b"the user's"
 
 
-def test_a_commit_that_was_mended_or_only_carries_a_secret_along_lands(project):
+def test_a_commit_that_only_carries_a_secret_along_lands(project):
     project.write({".env": "", "old.key": ""})
     project.git("add", "-f", ".env", "old.key")
     project.git("commit", "-qm", "empty secrets")
     project.write({".env": "TOKEN=real", "old.key": "real"})
-    script = f"echo 2 > a; git add a; {COMMIT.format('tls.key')}; git rm -q --cached tls.key"
-    (result,) = project.calls(bash(f"{script}; git commit -q --amend -m good"), mode="write")
+    (result,) = project.calls(bash("echo 2 > a; git commit -qa --amend -m good"), mode="write")
     assert "not land" not in result
-    assert project.git("show", "--format=%s", "--name-only") == b"good\n\na\n"
+    assert project.git("show", "--format=%s", "--name-only") == b"good\n\n.env\na\nold.key\n"
 
 
 def is_refused(project, *scripts):
@@ -74,7 +76,9 @@ def is_refused(project, *scripts):
     [
         ["git add -f tls.key"],
         ["git fetch -q .; git add -f tls.key"],
-        [f"{COMMIT.format('web/.env')}; git rm -q --cached web/.env"],
+        [UNSTAGED],
+        [f"git fetch -q .; {UNSTAGED}; git fetch -q ."],
+        ["git add -f web/.env; git rm -q --cached web/.env", UNSTAGED],
         ["git add -f web/.env; git rm -q --cached web/.env", "git add -f web/.env"],
     ],
 )
@@ -115,3 +119,33 @@ def test_a_secret_that_the_user_staged_is_unstaged(project):
     project.git("add", ".env")
     project.calls(bash("git reset -q"), mode="write")
     assert project.git("show", ":.env") == b"" and project.read(".env") == b"TOKEN=real\n"
+
+
+def test_a_version_that_the_user_staged_or_committed_is_committed_anew(project):
+    project.commit()
+    project.write({"tls.key": "newer"})
+    project.git("add", "tls.key")
+    script = "git commit -qm key; git checkout -q --orphan new; git commit -qm squashed"
+    (result,) = project.calls(bash(script), mode="write")
+    assert "not land" not in result and project.git("show", "new:tls.key") == b"newer"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "git show >/dev/null; git reset -q HEAD~",
+        "git fetch -q origin side:one; git fetch -q origin master:two",
+    ],
+)
+def test_a_partial_clone_fetches_other_versions_of_a_secret(project, script):
+    project.env["GIT_COMMITTER_DATE"] = "2020-01-01T00:00Z"
+    commit = "git add -f tls.key; git commit -qm key"
+    sh(
+        project,
+        f"""{commit}; echo 2 > tls.key; {commit}; git config uploadpack.allowFilter true
+        cd ..; mv app theirs; git clone -q --filter=blob:none file://$PWD/theirs app
+        cd theirs; git switch -qc side; echo 3 > tls.key; {commit}; git switch -q master
+        cd ../app; mv ../theirs .; git remote set-url origin file://$PWD/theirs""",
+    )
+    (result,) = project.calls(bash(f"set -e; {script}"), mode="write")
+    assert "not land" not in result and not result.failed

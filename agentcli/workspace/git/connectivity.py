@@ -6,29 +6,21 @@ folder of GIT_ALTERNATE_OBJECT_DIRECTORIES.
 
 from __future__ import annotations
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from glob import escape, glob
 from pathlib import Path
 
-from agentcli.workspace.files import parent_of
 from agentcli.workspace.git.files import LARGE, read
-from agentcli.workspace.git.index import objects_needed_by
-from agentcli.workspace.git.index_format import BadIndex, hash_size_of, parse
+from agentcli.workspace.git.index_format import hash_size_of
 from agentcli.workspace.git.layout import Place, id_of_loose_object, locate
 from agentcli.workspace.git.object_reader import ObjectReader
 from agentcli.workspace.git.ownership import object_folders
-from agentcli.workspace.git.reftable import logged_in_stack, refs_in_stack
+from agentcli.workspace.git.records import LASTING_RECORDS, ids_named_by
 
 Files = Mapping[str, str]
 """For each path that changes, where its new content lies. Empty if there is to be no file."""
-
-# Git itself lets the others, such as `ORIG_HEAD`, outlive their objects.
-_RECORDS = r"index|HEAD|MERGE_HEAD|packed-refs|(refs|logs)/.+|reftable/tables\.list"
-_ID = rb"[0-9a-f]{40}(?:[0-9a-f]{24})?"
 
 
 def lacks_objects(git_folder: str, files: Files, *, may_be_pruned: bool = True) -> bool:
@@ -66,7 +58,7 @@ class _Change:
         records = [
             (path, place.name)
             for path, place in self._places.items()
-            if re.fullmatch(_RECORDS, place.name)
+            if re.fullmatch(LASTING_RECORDS, place.name)
             if not (commits_suffice and place.role == "index")
         ]
         if not (ids := self._ids_in(records, self._as_changed) - self._ids_in(records, _as_now)):
@@ -104,28 +96,8 @@ class _Change:
         return _as_now(source) if source else b""
 
     def _ids_in(self, records: list[tuple[str, str]], read: Callable[[str], bytes]) -> set[bytes]:
-        return {each for record in records for each in _ids_in(*record, read, self._hash_size)}
+        return {each for record in records for each in ids_named_by(*record, read, self._hash_size)}
 
 
 def _as_now(path: str) -> bytes:
     return read(Path(path), LARGE)
-
-
-def _ids_in(path: str, name: str, read_file: Callable[[str], bytes], hash_size: int) -> set[bytes]:
-    if name == "reftable/tables.list":
-
-        def read_table(table: str) -> bytes:
-            return read_file(parent_of(path) + table)
-
-        refs = refs_in_stack(read_table)
-        values = [value for ref, value in refs.items() if re.fullmatch(_RECORDS, ref)]
-        data = os.fsencode("\n".join([*values, *map(bytes.hex, logged_in_stack(read_table))]))
-    else:
-        data = read_file(path)
-    if name == "index":
-        with suppress(BadIndex):
-            return objects_needed_by(parse(data, hash_size))
-        return set()
-    # Further on in a line, a message or a branch's name could spell out any id.
-    starts = re.findall(rb"(?m)^(%b)(?: (%b))?\b" % (_ID, _ID), data)
-    return {bytes.fromhex(each.decode()) for start in starts for each in start if each.strip(b"0")}

@@ -22,8 +22,6 @@ from agentcli.workspace.git.index_format import (
 from agentcli.workspace.git.repository import Repository
 
 _SUBMODULE = 0o160000
-_TIMES, _FILE_SIZE = slice(0, 16), slice(36, 40)
-_INTENT_TO_ADD = 0x2000  # in the extended flags
 
 
 def index_names(repository: Repository, paths: Sequence[str]) -> set[bytes]:
@@ -145,14 +143,7 @@ def objects_needed_by(index: Index) -> set[bytes]:
     }
 
 
-def versions_staged(index: Index, names: Collection[bytes]) -> dict[tuple[bytes, bytes], bytes]:
-    """The fields of these entries, by name and id."""
+def versions_staged(index: Index, names: Collection[bytes]) -> set[tuple[bytes, bytes]]:
+    """The name and id of each of these entries."""
     at = index.flags_at
-    return {(name, fields[STAT_SIZE:at]): fields for name, fields in index.entries if name in names}
-
-
-def is_of_a_file(fields: bytes, size: int, hash_size: int) -> bool:
-    """Whether git may have made this entry for a file of that size, and not from a commit."""
-    if int.from_bytes(fields[STAT_SIZE + hash_size + 2 :]) & _INTENT_TO_ADD:
-        return True
-    return any(fields[_TIMES]) and int.from_bytes(fields[_FILE_SIZE]) == size
+    return {(name, fields[STAT_SIZE:at]) for name, fields in index.entries if name in names}

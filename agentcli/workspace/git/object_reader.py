@@ -166,6 +166,14 @@ class ObjectReader:
         """The old one's ids by name, where the new one differs."""
         return dict(map(self._taken_apart, self._entries(old_tree) - self._entries(new_tree)))
 
+    def id_at(self, tree_id: bytes, path: str) -> bytes:
+        """Of the file at that path. Empty if there is none."""
+        for name in re.findall(r"[^/]+/?", path):
+            end = b" %b\0" % os.fsencode(name.removesuffix("/"))
+            alike = (each for each in self._entries(tree_id) if end in each)
+            tree_id = dict(map(self._taken_apart, alike)).get(name, b"")
+        return tree_id
+
     def files_changed_by(self, commit: Commit) -> Iterator[list[tuple[str, bytes]]]:
         """Folder by folder, the path and id of each file that no parent has as it is."""
         parents = filter(None, map(self.commit, commit.parents))

@@ -1,0 +1,40 @@
+"""The objects that one of git's records names: a ref, a log, a stack of tables or an index."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
+
+from agentcli.workspace.files import parent_of
+from agentcli.workspace.git.index import objects_needed_by
+from agentcli.workspace.git.index_format import BadIndex, parse
+from agentcli.workspace.git.reftable import logged_in_stack, refs_in_stack
+
+LASTING_RECORDS = r"index|HEAD|MERGE_HEAD|packed-refs|(refs|logs)/.+|reftable/tables\.list"
+"""Git itself lets the others, such as `ORIG_HEAD`, outlive their objects."""
+_ID = rb"[0-9a-f]{40}(?:[0-9a-f]{24})?"
+
+
+def ids_named_by(
+    path: str, name: str, read_file: Callable[[str], bytes], hash_size: int
+) -> set[bytes]:
+    """`name` is the end of `path`, from its git folder on."""
+    if name == "reftable/tables.list":
+
+        def read_table(table: str) -> bytes:
+            return read_file(parent_of(path) + table)
+
+        refs = refs_in_stack(read_table)
+        values = [value for ref, value in refs.items() if re.fullmatch(LASTING_RECORDS, ref)]
+        data = os.fsencode("\n".join([*values, *map(bytes.hex, logged_in_stack(read_table))]))
+    else:
+        data = read_file(path)
+    if name == "index":
+        with suppress(BadIndex):
+            return objects_needed_by(parse(data, hash_size))
+        return set()
+    # Further on in a line, a message or a branch's name could spell out any id.
+    starts = re.findall(rb"(?m)^(%b)(?: (%b))?\b" % (_ID, _ID), data)
+    return {bytes.fromhex(each.decode()) for start in starts for each in start if each.strip(b"0")}
