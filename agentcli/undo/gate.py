@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from agentcli.undo.differences import Differences
 from agentcli.undo.drafted import Drafted
 from agentcli.undo.git_gate import GitGate
+from agentcli.undo.git_records import GitRecords
 from agentcli.undo.linked_trees import LinkedTree
 from agentcli.undo.proposal import Proposal
 from agentcli.undo.secret_gate import SecretGate
@@ -82,6 +83,7 @@ class _Gate:
         self._judge = Judge(workspace.access, draft.survey, draft.git_folders)
         self._differences = Differences(workspace, draft, self._judge, live, drafted)
         self._git = GitGate(workspace, draft, self._judge, live, drafted)
+        self._records = GitRecords(workspace, draft, self._git, live, drafted)
         self._stashes = Stashes(draft, live, drafted)
         self._review = Review()
         self._closed: set[str] = set()
@@ -103,12 +105,12 @@ class _Gate:
         allowed = self._without_half_trees(allowed)
         if self._git.stops_everything:
             return Review(refused=self._review.refused)
-        work = self._git.work_among(self._refused)
-        if work and (git_folder := self._git.left_at_odds(allowed)):
+        work = self._records.work_among(self._refused)
+        if work and (git_folder := self._records.left_at_odds(allowed)):
             return Review(refused=self._review.refused | {git_folder[:-1]: _HALF})
-        if git_folder := self._git.left_without_objects(allowed, candidates):
+        if git_folder := self._records.left_without_objects(allowed, candidates):
             return Review(refused=self._review.refused | {git_folder[:-1]: _NO_OBJECTS})
-        self._git.keep_where_history_ends(allowed)
+        self._records.keep_where_history_ends(allowed)
         if path := self._left_with_no_place(allowed, work):
             return Review(refused=self._review.refused | {path: _NO_PLACE})
         allowed = self._without_half_products(allowed)

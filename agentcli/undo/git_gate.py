@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Literal, cast
 
@@ -17,7 +16,6 @@ from agentcli.undo.state import State
 from agentcli.workspace import Workspace
 from agentcli.workspace.access import Judge
 from agentcli.workspace.files import Cursor, is_folder, parent_of
-from agentcli.workspace.git.files import LARGE
 from agentcli.workspace.git.repository import Repository
 from agentcli.workspace.git.rulings import Refuse, Rewrite, Skip, Version
 from agentcli.workspace.products import Product
@@ -149,92 +147,6 @@ class GitGate:
             return True
         is_old = self._live.status(folder + "HEAD") is not None
         return is_old and any(map(_is_a_sign_of_a_checkout, written))
-
-    def work_among(self, refused: Sequence[Proposal]) -> list[Proposal]:
-        """The changes to files that hold up others. A worktree or submodule has its own rule."""
-        return [
-            each
-            for each in refused
-            if each.product.role not in ("git", "cache")
-            if not any(tree.holds(each.path) for tree in self.trees.changed)
-            if not self._only_replaces_a_stand_in(each)
-        ]
-
-    def left_at_odds(self, allowed: Sequence[Proposal]) -> str:
-        """A git folder whose records would change, which they may only with all files. "" if none.
-
-        Git may have let go of the only copy of such a file, as of a stash. Or the next commit
-        would take the file that stayed for a change.
-        """
-        return next((self.folder_of(each) for each in allowed if self._is_a_record(each)), "")
-
-    def left_without_objects(
-        self, allowed: Sequence[Proposal], candidates: Sequence[Proposal]
-    ) -> str:
-        """A git folder whose records would name objects that do not land. "" if none."""
-        changed = {self.folder_of(each) for each in allowed if self._is_a_record(each, or_new=True)}
-        dropped = self._objects_left_out(allowed, candidates) if changed else []
-        for folder in sorted(changed):
-            top = parent_of(folder) if folder.startswith(self._root) else "/"
-            if any(path.startswith(top) for path in dropped):
-                return folder  # it may have recorded a commit of a submodule that does not land
-            # A new one may be a copy of a damaged one, such as a test's.
-            if self._live.status(folder + "HEAD") and self._lacks_objects(folder, allowed):
-                return folder
-        return ""
-
-    def _objects_left_out(
-        self, allowed: Sequence[Proposal], candidates: Sequence[Proposal]
-    ) -> list[str]:
-        from agentcli.workspace.git.layout import is_object
-
-        landing = {each.path for each in allowed}
-        left_out = (each for each in candidates if each.path not in landing)
-        new = (each for each in left_out if not each.old and each.new.kind == "file")
-        return [e.path for e in new if is_object(e.path.removeprefix(self.folder_of(e)))]
-
-    def _lacks_objects(self, folder: str, allowed: Sequence[Proposal]) -> bool:
-        from agentcli.workspace.git.connectivity import lacks_objects
-
-        return lacks_objects(folder, self._files_in(folder, allowed), may_be_pruned=False)
-
-    def _files_in(self, folder: str, allowed: Sequence[Proposal]) -> dict[str, str]:
-        """Where the content of each that is not yet real lies. Empty for one that goes."""
-        files = {path: source or "" for path, source in self._layer.items()}
-        files |= {each.path: each.source if each.new.kind == "file" else "" for each in allowed}
-        return {path: source for path, source in files.items() if path.startswith(folder)}
-
-    def keep_where_history_ends(self, allowed: Sequence[Proposal]) -> None:
-        for each in allowed:
-            if each.path.endswith("/shallow") and (folder := self.folder_of(each)):
-                from agentcli.undo.shallow import keep_ends
-                from agentcli.workspace.git.layout import locate
-
-                if locate(each.path[len(folder) :]).role == "shallow":
-                    new_files = self._files_in(parent_of(each.path) + "objects/", allowed)
-                    keep_ends(each, new_files, self._live, self._drafted)
-
-    def _is_a_record(self, proposal: Proposal, *, or_new: bool = False) -> bool:
-        """Of a repository that was there before, and stays."""
-        from agentcli.workspace.git.layout import locate
-
-        if proposal.path in self.trees.ties or not (folder := self.folder_of(proposal)):
-            return False
-        place = locate(proposal.path[len(folder) :])
-        is_old = self._live.status(f"{folder}{place.owner}HEAD") is not None
-        return (is_old or or_new) and place.role in ("index", "ref", "log", "table", "state")
-
-    def _only_replaces_a_stand_in(self, proposal: Proposal) -> bool:
-        """With what the index has, as any `git stash` does. Git never saw the real file."""
-        from agentcli.workspace.git.index import has_staged
-
-        if proposal.path not in self._draft.shown or proposal.new.kind != "file":
-            return False
-        with suppress(OSError):
-            data = self._drafted.read(proposal.source, LARGE)
-            repositories = self._draft.survey.repositories
-            return any(has_staged(each, proposal.path, data) for each in repositories)
-        return False
 
     def _was_made_anew(self, folder: str) -> bool:
         """`git gc` deletes objects too, but leaves some files as they were."""
