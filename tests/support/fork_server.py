@@ -25,6 +25,14 @@ _IMPORTED_ON_FIRST_USE = (
     "pathspec",
     "typer._adapters",
 )
+_FILES = {
+    "a": "one",
+    ".env": "DB_PASSWORD=rehearsed-8f3k2j\nDB_URL=postgres://me:rehearsed-9d2x@db/app\n",
+    ".gitignore": "*.log\n",
+    ".git/HEAD": "ref: refs/heads/main\n",
+    ".git/config": "[core]\nbare = false\n",
+    ".git/objects/info/packs": "",
+}
 
 
 def _warm_up():
@@ -57,14 +65,16 @@ def _warm_up():
 
 
 async def _rehearse():
-    """One turn builds the tools' schemas and compiles the patterns.
+    """One turn builds the tools' schemas, compiles the patterns and loads the SDK's errors.
 
     It runs no command, since that starts threads which a fork would lack.
     """
     from agentcli import Project
 
-    (root := Path.home() / "app").mkdir()
-    (root / "a").write_text("one")
+    root = Path.home() / "app"
+    for name, text in _FILES.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
     async with Project(root, mode="write") as project:
         await project.ask("Go.")
 

@@ -18,7 +18,7 @@ from contextlib import ExitStack, closing
 from functools import cache
 from pathlib import Path
 
-from support.api import KEY, Api, edit, read, search
+from support.api import KEY, Api, Fail, edit, read, search
 
 _in_use = threading.Lock()
 
@@ -129,7 +129,7 @@ def _ask(order, descriptors=()):
 def _server():
     ours, its = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with closing(Api()) as api, tempfile.TemporaryDirectory() as home:
-        api.play([read("a"), search("one"), edit("a", "one", "two")], "Done.")
+        api.play(Fail(529), [read("a"), search("one"), edit("a", "one", "two")], "Done.")
         env = {"LANG": "C.UTF-8", "HOME": home, "PATH": os.defpath}
         env |= {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": api.url}
         with its:
