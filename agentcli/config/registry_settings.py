@@ -37,13 +37,17 @@ _MOVABLE_FOLDERS = {"~/.config/": "XDG_CONFIG_HOME", "~/.cargo/": "CARGO_HOME"}
 
 def files_in_use() -> Iterator[tuple[Path, Format]]:
     for usual, format, variable in _FILES:
-        yield _named_by(variable) or _in_a_moved_folder(usual) or Path(usual).expanduser(), format
+        yield _named_by(variable) or _in_a_moved_folder(usual) or _in_home(usual), format
 
 
 def files_to_protect() -> set[Path]:
     """Also where a run without the variables would look."""
-    usual = {Path(each).expanduser() for each, _, _ in _FILES}
+    usual = {_in_home(each) for each, _, _ in _FILES}
     return usual | {path for path, _ in files_in_use()}
+
+
+def _in_home(usual: str) -> Path:
+    return Path(os.path.expanduser(usual))  # the method would parse three paths
 
 
 def _in_a_moved_folder(usual: str) -> Path | None:
