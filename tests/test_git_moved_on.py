@@ -2,7 +2,7 @@
 
 import pytest
 from support.api import bash
-from support.git_work import reftable, reftable_log, repository, sh, work
+from support.git_work import LATE, reftable, reftable_log, repository, sh, work
 
 __all__ = ["repository"]
 
@@ -10,6 +10,9 @@ RECORDS = "git fsck --no-dangling; git show-ref; cat .git/HEAD; git ls-files -s"
 PACK, FORGET = "git pack-refs --all", "git reflog expire --expire=all --all; git gc -q --prune=now"
 SIDE = "git switch -qc side; echo side > a.txt; git commit -qam side; git switch -q main"
 NO_LOGS = "git config core.logAllRefUpdates false; rm -r .git/logs"
+OURS = "git merge -q -s ours --no-commit side"
+COMMIT = "git commit -q --allow-empty -m next"
+REMOVABLE = f"{NO_LOGS}; git worktree add -q w -b tree; cd w; {COMMIT}"
 
 AT_ODDS = [
     ("", "git tag v1", f"git tag -am mine v1; {PACK}"),
@@ -19,6 +22,10 @@ AT_ODDS = [
     ("", "git branch fix", f"git branch fix/one; {PACK}"),
     ("", "git tag v1/rc", f"git tag v1; {PACK}"),
     ("git tag v1", "git gc -q", "git tag -d v1"),
+    ("git tag v1", "git tag -d v1", f"{PACK} --no-prune"),
+    (SIDE, "git switch -qc new", OURS),
+    (f"{SIDE}; {NO_LOGS}", "git worktree add -q w side", "git branch -D side"),
+    (f"{SIDE}; {NO_LOGS}", "git worktree add -q w side", "git branch -f side main"),
     (SIDE, "git switch -q side", "git branch -D side"),
     (SIDE, "git switch -q side", "git branch -f side main"),
     (f"{SIDE}; {NO_LOGS}", "git switch -q side", "git branch -D side"),
@@ -128,6 +135,39 @@ def test_undo_unstages_nothing_that_the_user_has_committed(repository, users, co
     sh(repository, f"export GIT_COMMITTER_DATE=2090-01-01T00:00:00; {users}")
     repository.run("undo", code=code)
     assert sh(repository, "git status --short") == status
+
+
+@pytest.mark.parametrize(
+    ("set_up", "command", "users", "code"),
+    [
+        (PACK, COMMIT, f"{PACK} --no-prune", 1),
+        (f"git tag v1; {PACK}", f"{COMMIT}; git reset -q HEAD~", "git tag -d v1", 0),
+        (SIDE, "git switch -qc new", OURS, 1),
+        (f"{SIDE}; {OURS}", "touch new; git add new", "", 0),
+        (REMOVABLE, "git worktree remove w", "git branch -f tree main", 1),
+        (REMOVABLE, "git worktree remove w", COMMIT, 0),
+        (
+            "echo mine > a.txt",
+            "git add a.txt",
+            'GIT_COMMITTER_DATE="$(stat -c %Y .git/index) +0000" git commit -qm same-second',
+            1,
+        ),
+    ],
+)
+def test_undo_goes_by_what_the_user_did_since(repository, set_up, command, users, code):
+    sh(repository, set_up)
+    work(repository, command)
+    before = sh(repository, f"{users}\n{RECORDS}")
+    repository.run("undo", code=code)
+    assert not code or sh(repository, RECORDS) == before
+
+
+def test_undo_unstages_nothing_that_was_committed_by_a_reftables_log(repository):
+    first = sh(repository, f"{NO_LOGS}; git rev-parse HEAD").strip()
+    sh(repository, reftable(1, {"HEAD": "refs/heads/main"}))
+    work(repository, "echo mine > a.txt; git add a.txt")
+    sh(repository, reftable_log(2, first, b"HEAD", time=LATE))
+    repository.run("undo", code=1)
 
 
 def test_undo_removes_no_repository_that_the_user_has_committed_in(repository):

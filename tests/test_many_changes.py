@@ -270,6 +270,23 @@ def test_an_item_loses_no_work_to_a_commit_that_leaves_no_ref_or_log(project):
     assert project.read("a") == b"mine\n"
 
 
+@pytest.mark.parametrize(
+    ("set_up", "command", "left"),
+    [
+        ("", "git add a; git restore --source HEAD a", b"mine\n"),
+        ("git add a; git reset -q", "git add a; rm a", b"mine\n"),
+        ("git add a", "git reset -q; echo more >> a", b"mine\nmore\n"),
+        ("", "echo more >> a; git add a", b"mine\nmore\n"),
+    ],
+)
+def test_an_item_loses_no_work_to_the_index(project, set_up, command, left):
+    project.write({"a": "a\n"})
+    project.commit()
+    sh(project, f"echo mine > a; {set_up}")
+    batch(project, [command])
+    assert project.read("a") == left
+
+
 def test_an_item_may_rename_and_commit_a_file_with_changes(project):
     write(project.home, {".gitconfig": SETTINGS})
     sh(project, "git init -q; echo a > a; git add .; git commit -qm first; echo mine > a")

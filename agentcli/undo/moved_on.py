@@ -23,6 +23,11 @@ from agentcli.workspace.git.layout import locate
 from agentcli.workspace.git.reftable import log_of_head, refs_in_stack
 
 _NO_COMMIT = "0" * 40
+# Git writes one of these when it starts an operation that it may stop in.
+_OPERATIONS = (
+    "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_START",
+    "rebase-merge/onto", "rebase-apply/last", "sequencer/head",
+)  # fmt: skip
 
 
 class Wanted(NamedTuple):
@@ -40,6 +45,20 @@ def obstacle_in_git(git_folder: str, wanted: Mapping[str, Wanted]) -> str:
     if lacks_objects(git_folder, {path: its.source for path, its in wanted.items()}):
         return git_folder + "objects"
     return _record_at_odds(git_folder, wanted)
+
+
+def fetched_since(changed: Mapping[str, str]) -> set[str]:
+    """Those that only a fetch or a push writes, each ref together with its log.
+
+    `changed` has the paths that someone else has changed, each with its git folder.
+    """
+    fetched = set()
+    for path, git_folder in changed.items():
+        place = locate(path.removeprefix(git_folder))
+        ref = place.name.removeprefix("logs/")
+        if ref == "FETCH_HEAD" or ref.startswith("refs/remotes/"):
+            fetched |= {git_folder + place.owner + name for name in (ref, f"logs/{ref}")}
+    return fetched
 
 
 def _record_at_odds(git_folder: str, wanted: Mapping[str, Wanted]) -> str:
@@ -152,11 +171,14 @@ class _Records:
 
 
 def _overridden(now: _Records, then: _Records) -> Iterator[str]:
-    """The refs with no file of their own, which the user has packed or deleted since."""
+    """The refs that have or will have no file, and that the user has packed or deleted since."""
     for name in then.changed_refs:
-        if now.loose(name):
-            continue
-        if not then.loose(name):  # someone else has removed its file
+        if loose := now.loose(name):
+            stays_packed = not then.loose(name) and then.packed.get(name) == loose
+            is_logged = _last_in(then.text(f"{then.common}logs/{name}")) == loose
+            if stays_packed and not is_logged and then.is_newer(then.common + "packed-refs"):
+                yield name
+        elif not then.loose(name):  # someone else has removed its file
             if name in then.packed or name in now.packed:
                 yield name
         elif now.value(name) not in ("", then.value(name)) and not _is_vouched_for(name, then):
@@ -214,14 +236,18 @@ def _strands_records(owner: str, then: _Records) -> bool:
 
 
 def _leaves_head_astray(owner: str, now: _Records, then: _Records) -> bool:
-    """Whether `HEAD` would be on another commit than the one that the index was written for."""
+    """Whether `HEAD` would not fit the index, or either would change under a newer operation."""
     stays = then.head(owner) == now.head(owner)
     staged_at = then.written_at(owner + "index")
     if not then.text(owner + "HEAD") or (stays and not staged_at):
         return False
+    if any(then.is_newer(owner + name) for name in _OPERATIONS):
+        return True
     branch, commit = then.head(owner)
     log, log_now = then.log_of_head(owner), now.log_of_head(owner)
     if stays and (log or log_now):
+        if any(map(then.is_newer, _files_of(branch, owner, then))):
+            staged_at -= 10**9  # a log has whole seconds
         return log == log_now and _first_left_after(staged_at, log) not in ("", commit)
     # A log's last entries may have expired. The one that an undo removes says where `HEAD` was.
     is_undone = log_now.startswith(log) and log_now != log
@@ -229,12 +255,24 @@ def _leaves_head_astray(owner: str, now: _Records, then: _Records) -> bool:
     if not log:
         return not found.startswith(commit or _NO_COMMIT) and _may_have_moved(owner, now, then)
     if commit:
-        return found != commit and log.rpartition("\n")[2].split(" ")[1:2] != [commit]
+        return found != commit and _last_in(log) != commit
     # Only a new branch should have no commit, before its first.
     if is_undone:
         return not then.sets(branch)
     name = re.escape(branch.removeprefix("refs/heads/"))
     return bool(re.search(rf"(?m)moving from ({name} to \S+|\S+ to {name})$", log))
+
+
+def _last_in(log: str) -> str:
+    return "".join(log.rpartition("\n")[2].split(" ")[1:2])
+
+
+def _files_of(branch: str, owner: str, then: _Records) -> list[str]:
+    """Those that may hold the branch's commit, or with no branch that of `HEAD`."""
+    if not branch:
+        return [owner + "HEAD", owner + "reftable/tables.list"]
+    names = [branch] if then.loose(branch) else ["packed-refs", "reftable/tables.list"]
+    return [then.common + name for name in names]
 
 
 def _first_left_after(time_ns: int, log: str) -> str:
@@ -245,15 +283,13 @@ def _first_left_after(time_ns: int, log: str) -> str:
 
 def _may_have_moved(owner: str, now: _Records, then: _Records) -> bool:
     """For a `HEAD` with no log, by the times of the files that say where it is."""
-    if not now.text(owner + "HEAD"):  # a removed worktree's files do not tell when it was removed
-        return False
     branch, commit = then.head(owner)
-    paths = [owner + "HEAD", owner + "reftable/tables.list"]
+    paths = _files_of("", owner, then)
     if branch and not then.sets(branch):
-        if not commit and now.head(owner)[1] and then.text(owner + "index"):
+        is_unborn_now = now.text(owner + "HEAD") and not now.head(owner)[1]
+        if not commit and not is_unborn_now and then.text(owner + "index"):
             return True  # the branch may have been deleted
-        holders = [branch] if then.loose(branch) else ["packed-refs", "reftable/tables.list"]
-        paths += [then.common + name for name in holders]
+        paths += _files_of(branch, owner, then)
     return any(map(then.is_newer, paths))
 
 

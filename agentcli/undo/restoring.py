@@ -14,6 +14,7 @@ from agentcli.threads import Abandoned, regardless
 from agentcli.undo import comparison
 from agentcli.undo.history import UndoHistory
 from agentcli.undo.landing import Conflict, Landing
+from agentcli.undo.new_repositories import swept_along, with_whole_repositories
 from agentcli.undo.restoration import NothingToRestore, Restoration, StoppedHalfway
 from agentcli.undo.reversal import Reversal
 from agentcli.undo.state import Change
@@ -184,7 +185,10 @@ def _land_again(
     is_redo, now = undone_at is not None, time.time_ns()
     outcome = Restoration("Redid" if is_redo else "Undid")
     with Landing(store, history.warn).prepared() as landing:
-        reversal = Reversal(history.workspace, store.contents, landing, changes, is_redo=is_redo)
+        whole = changes if is_redo else with_whole_repositories(changes)
+        reversal = Reversal(
+            history.workspace, store.contents, landing, whole, is_redo=is_redo, landed_at=turn.time
+        )
         outcome.conflicts = reversal.conflicts()
         if outcome.conflicts and not reversal.achieves_something():
             return outcome, None
@@ -194,9 +198,11 @@ def _land_again(
             outcome.remarks.append("Its build products were dropped to make room, so they stay.")
 
         def record() -> None:
+            store.drop(swept := swept_along(reversal.restored))
             if undone_at is None:
                 store.mark(changes, -now)
                 store.mark(reversal.restored, now)
+                store.add_undone(turn, swept, now)
             else:
                 store.mark(reversal.restored, 0)
                 store.mark_redone(turn, undone_at)

@@ -22,7 +22,7 @@ _PRUNED = "git has since pruned commits or files that this would need"
 _MAY_BE_THE_LAST = "it may be all that is left of something that cannot be put back"
 
 
-def _why_git_stays(folder: str, steps: list[Step]) -> str:
+def _why_git_stays(folder: str, steps: list[Step], landed_at: int) -> str:
     from agentcli.undo.moved_on import Wanted, obstacle_in_git
 
     wanted = {}
@@ -30,10 +30,16 @@ def _why_git_stays(folder: str, steps: list[Step]) -> str:
         path, states = step.change.path, step.change.states
         source = path if step.is_done else step.source
         written_at = max(state.mtime for state in states)
+        if path.endswith("/HEAD") and step.change.after == ABSENT:  # a removal leaves no time
+            written_at = max(written_at, landed_at)
         wanted[path] = Wanted(source if step.wanted.kind == "file" else "", written_at)
     if not (path := obstacle_in_git(folder, wanted)):
         return ""
     return _PRUNED if path == folder + "objects" else CHANGED_SINCE
+
+
+def _pass_over(step: Step) -> None:
+    step.wanted, step.obstacle, step.is_done = step.now, "", True
 
 
 class Reversal:
@@ -45,15 +51,17 @@ class Reversal:
         changes: list[Change],
         *,
         is_redo: bool,
+        landed_at: int,
     ) -> None:
         self._workspace, self._contents, self._landing = workspace, contents, landing
-        self._is_redo = is_redo
+        self._is_redo, self._landed_at = is_redo, 0 if is_redo else landed_at
         self._extra_moves: dict[str, Move] = {}
         with Cursor() as self._live, Cursor() as self._staging:
             self._steps = {
                 change.path: step_for(change, self._live, contents, is_redo=is_redo)
                 for change in changes
             }
+            self._keep_what_was_fetched()
             self._keep_databases_whole()
             self._stage_copies()
             self._find_moved_files()
@@ -119,6 +127,15 @@ class Reversal:
 
     def _pending(self) -> list[Step]:
         return [step for step in self._steps.values() if not step.obstacle and not step.is_done]
+
+    def _keep_what_was_fetched(self) -> None:
+        """An editor may fetch at any time. That is newer, and holds nothing up."""
+        in_git = {path: s for path, s in self._steps.items() if s.change.product.role == "git"}
+        if hindered := {p: s.change.product.path for p, s in in_git.items() if s.obstacle}:
+            from agentcli.undo.moved_on import fetched_since
+
+            for path in fetched_since(hindered) & in_git.keys():
+                _pass_over(in_git[path])
 
     def _keep_databases_whole(self) -> None:
         """A database's log holds rows too. Under a log of another age, the database is corrupt."""
@@ -221,11 +238,13 @@ class Reversal:
 
     def _keep_where_history_ends(self) -> None:
         for step in self._pending():
-            if step.change.product.role == "git" and step.change.path.endswith("/shallow"):
+            path = step.change.path
+            is_of_git = step.change.product.role == "git"
+            if is_of_git and path.endswith("/shallow") and not self._goes(parent_of(path) + "HEAD"):
                 from agentcli.undo.shallow import would_leave_a_gap
 
                 if would_leave_a_gap(step, self._live, self._staging):
-                    del self._steps[step.change.path]
+                    _pass_over(step)
 
     def _keep_history_whole(self) -> None:
         by_folder = defaultdict(list)
@@ -234,7 +253,7 @@ class Reversal:
                 by_folder[step.change.product.path].append(step)
         for folder, steps in by_folder.items():
             if not any(step.obstacle for step in steps):
-                steps[0].obstacle = _why_git_stays(folder, steps)
+                steps[0].obstacle = _why_git_stays(folder, steps, self._landed_at)
 
     def _keep_together(self) -> None:
         """Half a database, half an installation or half a commit is worse than none."""

@@ -51,6 +51,8 @@ def step_for(change: Change, live: Cursor, contents: Contents, *, is_redo: bool)
     has_a_double = match and wanted.is_moved and contents.has(wanted)
     if "uncovered" in (change.before.kind, change.after.kind):
         _judge_uncovered(step)
+    elif change.earlier and change.is_of_a_file and change.product.role == "git":
+        step.obstacle = CHANGED_SINCE  # the other records would go back further than this one
     elif now.is_like(wanted) and not has_a_double:
         step.is_done = True
     elif not match and now.kind == wanted.kind == "folder":

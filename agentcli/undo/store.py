@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from agentcli.errors import AgentError
 from agentcli.storage import private_file
+from agentcli.text import LARGEST_EDITABLE
 from agentcli.undo.contents import Contents
 from agentcli.undo.leftovers import DATABASE
 from agentcli.undo.state import Change, Record, State
@@ -142,7 +143,7 @@ class Store:
             if not (change := merged.get(path)):
                 product = Product(role, self.real_path(folder) if folder else "")
                 change = merged[path] = Change(self.real_path(path), product, [before])
-            elif not change.after.is_like(before):
+            elif not change.after.is_like(before) and not self._was_only_refreshed(change, before):
                 change.earlier.append((change.before, change.after))
                 change.states = [before]
             change.states.append(after)
@@ -150,9 +151,29 @@ class Store:
         found = (each for each in merged.values() if not each.came_to_nothing)
         return sorted(found, key=lambda each: each.path)
 
+    def _was_only_refreshed(self, change: Change, found: State) -> bool:
+        """Git rewrites its index whenever it looks at the files, as it does for an editor."""
+        if change.product.role != "git" or not change.path.endswith("/index"):
+            return False
+        from agentcli.workspace.git.index import same_entries
+
+        old, new = (self.contents.read(each, LARGEST_EDITABLE) for each in (change.after, found))
+        return bool(old and new and same_entries(old, new))
+
     def mark(self, changes: Iterable[Change], undone: int) -> None:
         rows = ((undone, row) for change in changes for row in change.rows)
         self.db.executemany("UPDATE changes SET undone = ? WHERE rowid = ?", rows)
+
+    def drop(self, changes: Iterable[Change]) -> None:
+        for change in changes:
+            self.db.executemany("DELETE FROM changes WHERE rowid = ?", zip(change.rows))
+            change.rows.clear()
+
+    def add_undone(self, turn: Turn, changes: Iterable[Change], undone: int) -> None:
+        for each in changes:
+            record = Record(each.path, each.before, each.after, each.product)
+            self.add_records(turn.id, [record], undone)
+            each.rows += self._column("SELECT last_insert_rowid()")
 
     def mark_redone(self, turn: Turn, undone: int) -> None:
         """`turn.time` gives it its place among the other turns."""

@@ -9,6 +9,7 @@ from support.api import bash
 from support.project import write
 
 SETTINGS = "[user]\nname = Ada\nemail = ada@example.com\n[init]\ndefaultBranch = main\n"
+LATE = b"\x8f\xff\xff\xff\x7f"  # a time after 2100, as a reftable spells it
 
 
 def sh(project, script, cwd=None):
@@ -50,10 +51,10 @@ def reftable(number, refs):
     return _adding(number, b"r" + (len(records) + 30).to_bytes(3) + records + b"\0\0")
 
 
-def reftable_log(number, commit, ref=b"stash"):
+def reftable_log(number, commit, ref=b"stash", time=b"\0"):
     """The same for one entry of a log. With no commit, it is deleted."""
     key = (ref + b"\0").ljust(14, b"\xff")
-    value = bytes(20) + bytes.fromhex(commit) + b"\1A\1a\0\0\0\1m" if commit else b""
+    value = bytes(20) + bytes.fromhex(commit) + b"\1A\1a%b\0\0\1m" % time if commit else b""
     records = bytes([0, len(key) * 8 + bool(commit)]) + key + value + b"\0\0"
     return _adding(number, b"g" + (len(records) + 28).to_bytes(3) + zlib.compress(records))
 

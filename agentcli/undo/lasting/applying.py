@@ -15,7 +15,7 @@ from agentcli.undo.git_gate import could_hold_hooks, hook_folders_made_by
 from agentcli.undo.history import UndoHistory
 from agentcli.undo.landing import Conflict
 from agentcli.undo.lasting.draft import Entry, LastingDraft
-from agentcli.undo.moved_on import Wanted, obstacle_in_git
+from agentcli.undo.moved_on import Wanted, fetched_since, obstacle_in_git
 from agentcli.undo.proposal import LARGEST_COPIED, Proposal
 from agentcli.undo.state import ABSENT, State
 from agentcli.workspace import files
@@ -116,17 +116,24 @@ class _Merge:
             is_wanted = entry.product.role != "cache" or entry.new == ABSENT
             if is_wanted and (proposal := self._propose(path, entry)):
                 review.proposals.append(proposal)
-        self._look_for_records_at_odds()
+        self._look_for_records_at_odds(left_out=self._leave_out_what_was_fetched())
         left_out = review.leave_out_collided(self._can_do_without)
         self.has_left_out_an_index = any(product.role == "git" for product in left_out)
         review.proposals = self._without_folders_in_use(review.proposals)
         return review
 
-    def _look_for_records_at_odds(self) -> None:
+    def _leave_out_what_was_fetched(self) -> set[str]:
+        review = self._review
+        paths = fetched_since({p: e.path for p, e in review.conflicts.items() if e.role == "git"})
+        review.conflicts = {p: its for p, its in review.conflicts.items() if p not in paths}
+        review.proposals = [each for each in review.proposals if each.path not in paths]
+        return paths
+
+    def _look_for_records_at_odds(self, left_out: set[str]) -> None:
         draft, conflicts = self._draft, self._review.conflicts
         by_product: dict[Product, dict[str, Wanted]] = defaultdict(dict)
         for path, (base, new, product) in draft.entries.items():
-            if product.role == "git" and "file" in (base.kind, new.kind):
+            if product.role == "git" and "file" in (base.kind, new.kind) and path not in left_out:
                 source = draft.path_of(new) if new.kind == "file" else ""
                 by_product[product][path] = Wanted(source, new.mtime)
         for product, wanted in by_product.items():

@@ -6,6 +6,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from agentcli.undo.drafted import Drafted
@@ -14,13 +15,17 @@ from agentcli.undo.proposal import LARGEST_COPIED, Proposal
 from agentcli.undo.state import State
 from agentcli.workspace.files import Cursor, parent_of
 from agentcli.workspace.git.files import LARGE, read
-from agentcli.workspace.git.index_format import hash_size_of, possible_blob_ids
+from agentcli.workspace.git.index import staged
+from agentcli.workspace.git.index_format import BadIndex, hash_size_of, parse, possible_blob_ids
 from agentcli.workspace.git.layout import Place, id_of_loose_object, locate
 from agentcli.workspace.git.object_reader import ObjectReader
 from agentcli.workspace.git.reftable import refs_in_stack
 
 _NO_GIT = "this draft keeps changes to files, but no commits"
 _NO_STASH = "this draft keeps no commits, stashes or branches, so no file was changed either"
+
+_Version = tuple[str, bytes, int]
+"""A file's name, the id of its content, and when git recorded that."""
 
 
 def leave_out_git(review: Review, drafted: Drafted) -> None:
@@ -71,18 +76,35 @@ def _puts_work_away(name: str) -> bool:
 def _holds_a_last_copy(
     common: str, records: list[Proposal], taken: dict[str, Proposal], drafted: Drafted
 ) -> bool:
-    """Whether the command committed a file, and then changed or removed it."""
+    """Whether the command committed or staged a file, and then changed or removed it."""
     new = {each.path: each.source for each in records if each.new.kind == "file"}
     if any(path.endswith(".pack") for path in new):
         return True  # it may hold anything
     repositories = drafted.survey.repositories
     tops = [str(each.top) for each in repositories if f"{each.common_folder}/" == common]
-    with Cursor() as cursor:
+    times = {
+        id_of_loose_object(path): _written_at(path, drafted)
+        for path in new
+        if locate(path.removeprefix(common)).role == "loose object"
+    }
+    hash_size = hash_size_of(read(Path(new.get(common + "config", common + "config"))))
+
+    def among_taken(versions: Iterator[_Version]) -> Iterator[tuple[Proposal, bytes, int]]:
+        for name, blob_id, time in versions:
+            for top in tops or [parent_of(common)]:
+                if file := taken.get(os.path.join(top, name)):
+                    yield file, blob_id, times.get(blob_id, time)
+
+    with Cursor() as cursor, ObjectReader([common + "objects"], hash_size, new) as objects:
+        from_files = (  # and not from a commit, as by `git reset`
+            (file, blob_id, time)
+            for file, blob_id, time in among_taken(_staged_files(records, hash_size, drafted))
+            if blob_id in times or _holds(file.path, blob_id, cursor)
+        )
+        committed = among_taken(_committed_files(objects, times))
         return any(
-            not _still_holds(file, blob_id, cursor)
-            for name, blob_id, recorded_at in _committed_files(common, new, drafted)
-            for top in tops or [parent_of(common)]
-            if (file := taken.get(os.path.join(top, name)))
+            file.new.kind != "file" or not _holds(file.source, blob_id, cursor)
+            for file, blob_id, recorded_at in chain(committed, from_files)
             # Under a filter, such as git-lfs, only the time can tell that it is unchanged.
             if not 0 < _written_at(file.path, drafted) < recorded_at
         )
@@ -93,26 +115,31 @@ def _written_at(path: str, drafted: Drafted) -> int:
     return change[1].st_ctime_ns if change else 0
 
 
-def _committed_files(
-    common: str, new: dict[str, str], drafted: Drafted
-) -> Iterator[tuple[str, bytes, int]]:
-    """The name and id of each that a new commit changes, and when git recorded it."""
-    times = {
-        id_of_loose_object(path): _written_at(path, drafted)
-        for path in new
-        if locate(path.removeprefix(common)).role == "loose object"
-    }
-    hash_size = hash_size_of(read(Path(new.get(common + "config", common + "config"))))
-    with ObjectReader([common + "objects"], hash_size, new) as objects:
-        for object_id, time in times.items():
-            if objects.read(object_id)[0] == b"commit" and (commit := objects.commit(object_id)):
-                for files in objects.files_changed_by(commit):
-                    yield from ((name, its, times.get(its, time)) for name, its in files)
+def _committed_files(objects: ObjectReader, times: dict[bytes, int]) -> Iterator[_Version]:
+    for object_id, time in times.items():
+        if objects.read(object_id)[0] == b"commit" and (commit := objects.commit(object_id)):
+            for files in objects.files_changed_by(commit):
+                yield from ((name, its, time) for name, its in files)
 
 
-def _still_holds(file: Proposal, blob_id: bytes, cursor: Cursor) -> bool:
-    if file.new.kind == "file":
-        with suppress(OSError):
-            data = cursor.read(file.source, LARGEST_COPIED)
-            return blob_id in possible_blob_ids(data, len(blob_id))
+def _staged_files(records: list[Proposal], hash_size: int, drafted: Drafted) -> Iterator[_Version]:
+    for each in records:
+        if _place_of(each).role == "index" and each.new.kind == "file":
+            old = _entries(read(Path(each.path), LARGE), each.path, hash_size)
+            new = _entries(each.data or read(Path(each.source), LARGE), each.path, hash_size)
+            time = _written_at(each.path, drafted)
+            yield from ((os.fsdecode(name), its, time) for name, its in new - old)
+
+
+def _entries(data: bytes, path: str, hash_size: int) -> set[tuple[bytes, bytes]]:
+    """Of an index, without those that have no content yet, as after `git add -N`."""
+    with suppress(BadIndex):
+        index = parse(data, hash_size, lambda name: read(Path(path).with_name(name), LARGE))
+        return {(name, its) for name, _, its, _, marks in staged(index) if not marks}
+    return set()
+
+
+def _holds(path: str, blob_id: bytes, cursor: Cursor) -> bool:
+    with suppress(OSError):
+        return blob_id in possible_blob_ids(cursor.read(path, LARGEST_COPIED), len(blob_id))
     return False

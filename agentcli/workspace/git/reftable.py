@@ -24,7 +24,12 @@ class _LogEntry(NamedTuple):
 
     old: bytes = b""
     new: bytes = b""
+    time: int = 0
     message: bytes = b""
+
+    def __str__(self) -> str:
+        message = os.fsdecode(self.message).strip()
+        return f"{self.old.hex()} {self.new.hex()} <> {self.time} {message}"
 
 
 def refs_in_table(data: bytes) -> dict[str, str]:
@@ -95,11 +100,11 @@ def logged_in_stack(read_file: Callable[[str], bytes]) -> set[bytes]:
 
 
 def log_of_head(read_file: Callable[[str], bytes]) -> str:
-    """As the file `logs/HEAD` would have it, less the authors and times."""
+    """As the file `logs/HEAD` would have it, less the authors and time zones."""
     entries = _logs_in_stack(read_file)
     oldest_first = sorted((key for key in entries if key.startswith(b"HEAD\0")), reverse=True)
     moves = (entry for key in oldest_first if any((entry := entries[key]).old + entry.new))
-    return "\n".join(f"{e.old.hex()} {e.new.hex()} {os.fsdecode(e.message).strip()}" for e in moves)
+    return "\n".join(map(str, moves))
 
 
 def _logs_in_stack(read_file: Callable[[str], bytes]) -> dict[bytes, _LogEntry]:
@@ -130,9 +135,9 @@ def _read_log_entry(data: bytes, at: int, hash_size: int) -> tuple[_LogEntry, in
     old, new = data[at : at + hash_size], data[at + hash_size : at + 2 * hash_size]
     _name, at = _read_text(data, at + 2 * hash_size)
     _email, at = _read_text(data, at)
-    _time, at = read_number(data, at)
+    time, at = read_number(data, at)
     message, at = _read_text(data, at + 2)  # after the time's zone
-    return _LogEntry(old, new, message), at
+    return _LogEntry(old, new, time, message), at
 
 
 def _read_text(data: bytes, at: int) -> tuple[bytes, int]:

@@ -1,0 +1,77 @@
+"""Undo takes a new repository whole, and an editor's `git status` or fetch is no obstacle."""
+
+import pytest
+from support.api import bash
+from support.git_work import repository, sh, work
+from support.project import picture
+
+__all__ = ["repository"]
+
+SECOND = "git commit -q --allow-empty -m second"
+PULL = "git pull -q --ff-only origin main"
+UPSTREAM = "git -C up commit -q --allow-empty -m upstream"
+
+
+@pytest.mark.parametrize(
+    ("top", "commands"),
+    [
+        ("d", ["git clone -q --depth 1 file://$PWD d"]),
+        ("d", ["git init -q d", "cd d; touch a; git add a; git commit -qm second"]),
+        ("node_modules/d", ["git clone -q file://$PWD node_modules/d"]),
+    ],
+)
+def test_a_new_repository_goes_into_the_history_whole(repository, top, commands):
+    sh(repository, SECOND)
+    before = picture(repository.root)
+    work(repository, *commands)
+    for _ in range(2):
+        sh(repository, f"cd {top}; git fetch -q; find .git/objects -exec touch {{}} +")
+        repository.run("undo")
+        assert picture(repository.root) == before
+        repository.run("redo")
+        assert sh(repository, f"cd {top}; git fsck; git log -1 --format=%s") == "second\n"
+
+
+@pytest.mark.parametrize(
+    ("users", "code", "left"),
+    [
+        ("touch -d yesterday src/b.txt; git status", 0, "first\n"),
+        ("touch mine; git add mine", 1, " M a.txt\ntwo\n"),
+    ],
+)
+def test_git_goes_back_whole_or_not_at_all_past_the_users_work_in_a_turn(
+    repository, users, code, left
+):
+    def meanwhile(request):
+        sh(repository, users)
+        return bash("echo 2 > a.txt; git commit -qam two")
+
+    repository.api.play(bash("echo 1 > a.txt; git commit -qam one"), meanwhile, "Done.")
+    repository.ask("--mode", "write")
+    repository.run("undo", code=code)
+    assert sh(repository, "git status -s; git log -1 --format=%s") == left
+
+
+@pytest.fixture
+def behind(repository):
+    sh(repository, "git clone -q . up; echo up > .git/info/exclude; git remote add origin up")
+    sh(repository, f"git -C up branch other; git fetch -q; {UPSTREAM}")
+    return repository
+
+
+def test_a_pull_is_undone_and_redone_between_fetches(behind):
+    work(behind, PULL)
+    for verb, subject in (("undo", "first"), ("redo", "upstream"), ("undo", "first")):
+        sh(behind, f"{UPSTREAM}; git fetch -q")
+        behind.run(verb)
+        assert sh(behind, "git fsck; git log -1 --format=%s") == f"{subject}\n"
+        assert sh(behind, "git rev-parse origin/main") == sh(behind, "git -C up rev-parse main")
+
+
+def test_a_drafts_pull_is_applied_after_a_fetch(behind):
+    behind.api.play(bash(PULL), "Done.")
+    behind.ask("--draft")
+    sh(behind, f"{UPSTREAM}; git fetch -q")
+    behind.run("drafts", "apply")
+    assert sh(behind, "git fsck; git rev-list --count main main..origin/main") == "1\n"
+    assert sh(behind, "git log -1 --format=%s") == "upstream\n"
