@@ -295,15 +295,14 @@ def test_an_item_may_rename_and_commit_a_file_with_changes(project):
 
 
 @pytest.mark.parametrize(
-    ("refs", "left"),
-    [
-        ({"HEAD": "refs/heads/side"}, b"mine\n"),
-        ({"refs/stash": "2" * 40}, b"mine\n"),
-        ({"refs/heads/main": "2" * 40}, b"new\n"),
-    ],
+    ("ref", "left"), [("HEAD", b"mine\n"), ("refs/stash", b"mine\n"), ("refs/heads/main", b"new\n")]
 )
-def test_an_item_sees_a_switch_a_stash_and_a_commit_in_a_reftable(project, refs, left):
-    sh(project, f"git init -q; echo mine > a; {reftable(1, {'HEAD': 'refs/heads/main'})}")
+def test_an_item_sees_a_switch_a_stash_and_a_commit_in_a_reftable(project, ref, left):
+    project.write({"a": "a\n"})
+    project.commit()
+    commit = sh(project, "git rev-parse HEAD").strip()
+    refs = {ref: "refs/heads/side" if ref == "HEAD" else commit}
+    sh(project, f"echo mine > a; {reftable(1, {'HEAD': 'refs/heads/main'})}")
     batch(project, [f"echo new > a; {reftable(2, refs)}"])
     assert project.read("a") == left
     assert "no commits" in project.api.results[-1]
