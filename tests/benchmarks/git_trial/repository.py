@@ -1,33 +1,51 @@
-"""A repository, as real git sees it."""
+"""A repository with its worktrees and submodules, as real git sees them."""
 
+import os
 import re
 import shutil
 import subprocess
+from dataclasses import dataclass
+from pathlib import Path
 
-# So that a commit gets the same id in the twin.
-FIXED_TIME = "export GIT_AUTHOR_DATE=$(date +%F)T00:00:00Z GIT_COMMITTER_DATE=$(date +%F)T00:00:00Z"
-_IS_SOUND = "git fsck --no-dangling && git --no-optional-locks status && git log --all"
-_RECORDS = """
-git for-each-ref --format='%(refname) %(objectname)'
-echo HEAD $(cat .git/HEAD)
-echo stashes $(git stash list --format=%H)
+from benchmarks.git_trial.scripts import PRELUDE
+
+_CHECKOUTS = ("app", "app/lib", "app/w", "app/w/lib", "away")
+_OF_A_CHECKOUT = """
+echo HEAD $(git symbolic-ref -q HEAD || git rev-parse HEAD)
 git ls-files --format='staged:%(stage):%(path) %(objectname)'
+ls $(git rev-parse --git-dir) | grep -xE 'MERGE_HEAD|rebase-merge' | sed 's/$/ exists/'
+git --no-optional-locks status > /dev/null
 """
-_ALL_TEXT = """
-grep -rh --exclude-dir=.git '' .
-git ls-files --format='%(objectname)' | git cat-file --batch
-git log --all -m -p --format= $(git stash list --format=%H)
+_REFS = """
+git for-each-ref --format='%(refname) %(objectname)'
+git log -g --format='stash:%H exists' --ignore-missing refs/stash --
 """
+_HISTORY = """
+stashes=$(git log -g --format=%H --ignore-missing refs/stash --)
+git log --all -m -p --format='commit-%s' $stashes --
+git fsck --no-dangling >&2
+"""
+
+
+@dataclass
+class Snapshot:
+    state: dict
+    """Each ref, staged file and file, by its folder and its name."""
+    users_words: set
+    """Those that a file, an index, a stash or a ref holds, and the user's commits."""
+    damage: str
 
 
 class Repository:
     def __init__(self, root):
         self.root = root
+        self._world = root.parent
+        """It also holds the worktree outside the root."""
 
-    def run(self, script):
+    def run(self, script, folder=None):
         return subprocess.run(
-            ["bash", "-c", f"{FIXED_TIME}; {script}"],
-            cwd=self.root,
+            ["bash", "-c", PRELUDE + script],
+            cwd=folder or self.root,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -36,27 +54,67 @@ class Repository:
 
     def twin(self):
         """A copy. It replaces the last one."""
-        root = self.root.with_name("twin")
-        shutil.rmtree(root, ignore_errors=True)
-        shutil.copytree(self.root, root)
-        twin = Repository(root)
-        twin.run("git update-index -q --refresh")
+        world = self._world.with_name("twin")
+        shutil.rmtree(world, ignore_errors=True)
+        shutil.copytree(self._world, world, ignore=shutil.ignore_patterns("*.sample"))
+        for pointer in (*world.rglob(".git"), *world.rglob("gitdir")):
+            if pointer.is_file():
+                pointer.write_text(pointer.read_text().replace(str(self._world), str(world)))
+        twin = Repository(world / self.root.name)
+        for top in twin._checkouts():
+            twin.run("git update-index -q --refresh", top)
         return twin
 
-    def damage(self):
-        done = self.run(_IS_SOUND)
-        return done.stderr or done.stdout if done.returncode else ""
+    def snapshot(self):
+        state, texts, damage = self._files(), [], []
 
-    def state(self):
-        """Each ref, staged file and file, by name."""
-        records = dict(line.partition(" ")[::2] for line in self.run(_RECORDS).stdout.splitlines())
-        paths = (each.relative_to(self.root) for each in self.root.rglob("*") if each.is_file())
-        files = (each for each in paths if each.parts[0] != ".git")
-        return records | {f"file:{each}": (self.root / each).read_text() for each in files}
+        def output(script, folder):
+            done = self.run(f"set -e\n{script}", folder)
+            if done.returncode:
+                damage.append(f"in {self._name(folder)}: {done.stderr}")
+            return done.stdout
 
-    def users_words(self):
-        """Those that a file, the index, a stash or a ref holds."""
-        return set(re.findall(r"(?m)^\+?(user\d+)$", self.run(_ALL_TEXT).stdout))
+        def record(script, folder, owner):
+            for name, _, value in (
+                each.partition(" ") for each in output(script, folder).splitlines()
+            ):
+                state[self._name(owner), name] = value
+
+        texts += state.values()
+        for top in self._checkouts():
+            record(_OF_A_CHECKOUT, top, top)
+            texts.append(
+                self.run("git ls-files --format='%(objectname)' | git cat-file --batch", top).stdout
+            )
+        in_use = set(map(_common_folder, self._checkouts()))
+        for common in (each.parent for each in self._world.rglob("objects")):
+            here = "export GIT_DIR=. GIT_WORK_TREE=."  # a submodule's files may be gone
+            texts.append(output(here + _HISTORY, common))
+            if common in in_use:
+                record(here + _REFS, common, common)
+        words = re.findall(r"(?m)^\+?((?:commit-)?user\d+)$", "\n".join(texts))
+        return Snapshot(state, set(words), "".join(damage))
+
+    def _checkouts(self):
+        return [top for name in _CHECKOUTS if ((top := self._world / name) / ".git").exists()]
+
+    def _files(self):
+        files = {}
+        for folder, folders, names in os.walk(self._world):
+            folders[:] = set(folders) - {".git"}
+            for path in (Path(folder, name) for name in set(names) - {".git", "lib.bundle"}):
+                files[self._name(path), "file"] = path.read_text()
+        return files
+
+    def _name(self, path):
+        return os.path.relpath(path, self.root)
+
+
+def _common_folder(top):
+    own = top / ".git"
+    if own.is_file():
+        own = (top / own.read_text().removeprefix("gitdir: ").strip()).resolve()
+    return own.parent.parent if own.parent.name == "worktrees" else own
 
 
 def changes(before, after):

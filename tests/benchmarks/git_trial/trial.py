@@ -1,21 +1,22 @@
 """The moves of the user and the model, and what must hold after each."""
 
-import random
+import re
 from collections import deque
 
 from agentcli import Project
 from agentcli.errors import AgentError
-from agentcli.events import Notice
+from agentcli.events import Notice, ToolResult
 from agentcli.testing import ScriptedModel, call
-from benchmarks.git_trial.repository import FIXED_TIME, Repository, changes
-from benchmarks.git_trial.scripts import HOUSEKEEPING, STEPS, script
-
-_SET_UP = """git init -q; mkdir src; for f in a b src/c; do seq 3 > $f; done
-git add .; git commit -qm first; git branch side; echo 4 >> a; git commit -qam second"""
+from benchmarks.git_trial.repository import Repository, changes
+from benchmarks.git_trial.scripts import PRELUDE, Scripts
 
 
 class Fault(Exception):
     pass
+
+
+class BrokenByGit(Exception):
+    """Git damages the repository by itself, so the seed can show no more."""
 
 
 def require(is_true, complaint):
@@ -28,7 +29,11 @@ def _reversed(turn):
 
 
 def _in_git(turn):
-    return {each for each in turn if not each[0].startswith("file:")}
+    return {each for each in turn if each[0][1] != "file"}
+
+
+def _listed(turn):
+    return "".join(f"\n  {' '.join(name)}: {old!r} -> {new!r}" for name, old, new in sorted(turn))
 
 
 class _Results:
@@ -48,14 +53,14 @@ class _Results:
 
 
 class Trial:
-    def __init__(self, root, seed):
-        self.random, self.log, self.steps = random.Random(seed), [], 0
-        self._kinds = dict(self.random.sample(list(STEPS.items()), 9))
-        """Only a few kinds of step, so that the user's often meet the model's."""
-        root.mkdir()
+    def __init__(self, root, random, layout):
+        self.random, self.log, self.steps = random, [str(layout)], 0
+        self._scripts = Scripts(random, layout, root)
+        root.mkdir(parents=True)
         self.here = Repository(root)
-        self.here.run(_SET_UP)
-        self._replies, self._said = deque(), []
+        self.here.run(layout.set_up()).check_returncode()
+        self._now = self.here.snapshot()
+        self._replies, self._said, self._output = deque(), [], ""
         model = ScriptedModel(iter(self._replies.popleft, None))
         self.project = Project(root, model=model, mode="write")
         self._landed, self._undone = [], []
@@ -63,113 +68,144 @@ class Trial:
         self._drafts = []
         """The id of each that waits, and what its command changed in the twin."""
 
+    async def check_git(self):
+        """The comparisons mean nothing if the sandbox has another git than the twin."""
+        self._replies.extend([call("bash", command="git --version"), "Done."])
+        await self.project.ask("Go.", self._hear)
+        version = self.here.run("git --version").stdout.strip()
+        require(version in self._output, f"the sandbox has no {version}: {self._output}")
+
     async def step(self):
-        moves = {self.user: 7, self.command: 4, self.item: 1}
+        moves = {self.user: 7, self.command: 5, self.item: 1}
         moves |= {self.undo: 4 * bool(self._landed), self.redo: 3 * bool(self._undone)}
-        moves |= {self.apply: 5} if self._drafts else {self.draft: 4}
+        moves |= {self.apply: 5} if self._drafts else {self.draft: 3}
         (move,) = self.random.choices(list(moves), list(moves.values()))
-        self._said.clear()
-        await move()
-        damage = self.here.damage()
-        require(not damage, f"git finds damage: {damage}")
+        if move == self.user:
+            await move(self._scripts.of_the_user(f"user{self.steps}"))
+        elif move in (self.command, self.item, self.draft):
+            await move(self._scripts.of_the_model(f"model{self.steps}"))
+        else:
+            await move()
         self.steps += 1
 
-    async def user(self):
-        text = script(self.random, self._kinds | HOUSEKEEPING, f"user{self.steps}")
-        self.log.append(f"user: {text}")
-        self.here.run(text)
+    async def user(self, script):
+        self.log.append(f"user: {script}")
+        self.here.run(script)
+        self._look()
 
-    async def command(self):
-        before, twin = self.here.state(), self._next_command("command")
+    async def command(self, script):
+        before, twin = self._now, self._next_command("command", script)
         await self.project.ask("Go.", self._hear)
-        after = self.here.state()
-        self._landed.append(changes(before, after))
-        if not self._said:
-            require(after == twin.state(), f"unlike the twin: {changes(twin.state(), after)}")
-        if after != before:
-            self._require_held(twin.users_words())
+        self._landed.append(landed := self._look())
+        if landed or not self._said:
+            unlike = changes(twin.state, self._now.state)
+            unnamed = {each for each in unlike if not self._is_refused(each[0], before)}
+            require(not unnamed, f"unlike the twin: {_listed(unnamed)}\n{self._output}")
+            self._require_held(twin.users_words)
 
-    async def item(self):
-        before, held = self.here.state(), self.here.users_words()
-        twin = self._next_command("batch item")
+    async def item(self, script):
+        before, twin = self._now, self._next_command("item", script)
         batch = self.project.batch("{}", _Results(f"batch{self.steps}"), self._hear, [])
         await batch.run(iter([["Go."]]))
-        self._landed.append(landed := changes(before, self.here.state()))
-        require(not _in_git(landed), f"git changed: {landed}")
-        self._require_held(held & twin.users_words())
+        self._landed.append(landed := self._look())
+        require(not _in_git(landed), f"git changed: {_listed(landed)}")
+        self._require_held(before.users_words & twin.users_words)
 
-    async def draft(self):
-        before, twin = self.here.state(), self._next_command("draft")
+    async def draft(self, script):
+        before, twin = self._now, self._next_command("draft", script)
         conversation = self.project.conversation(draft=True)
         result = await conversation.ask("Go.", self._hear)
         conversation.close()
-        require(self.here.state() == before, "a draft changed the real files")
+        require(not self._look(), "a draft changed the real files")
         if result.draft and not self._said:
-            given_up = self.here.users_words() - twin.users_words()
-            self._drafts.append((result.draft, changes(before, twin.state()), given_up))
+            given_up = before.users_words - twin.users_words
+            self._drafts.append((result.draft, changes(before.state, twin.state), given_up))
 
     async def apply(self):
         draft, drafted, given_up = self._drafts.pop()
-        before, held = self.here.state(), self.here.users_words()
+        before = self._now
         self.log.append("apply")
         try:
             await self.project.drafts.apply(draft)
         except AgentError as error:
             self.log.append(f"  {error}")
-            require(self.here.state() == before, "a refused draft changed something")
+            require(not self._look(), "a refused draft changed something")
             return
-        after = self.here.state()
-        self._landed.append(landed := changes(before, after))
-        merged = {name for name, _, _ in drafted if name.startswith("file:")}
+        self._landed.append(landed := self._look())
+        merged = {name for name, _, _ in drafted - _in_git(drafted)}
         wrong = {each for each in landed - drafted if each[0] not in merged}
-        require(not wrong, f"the draft did not make these changes: {wrong}")
-        missing = {n for n, _, new in drafted if n.startswith("refs/") and after.get(n) != new}
-        require(not missing, f"these changes of the draft did not land: {missing}")
-        self._require_held(held - given_up)
+        require(not wrong, f"the draft did not make these changes: {_listed(wrong)}")
+        refs = {each for each in drafted if each[0][1].startswith("refs/")}
+        missing = {each for each in refs if self._now.state.get(each[0]) != each[2]}
+        require(not missing, f"these changes of the draft did not land: {_listed(missing)}")
+        self._require_held(before.users_words - given_up)
 
     async def undo(self):
-        before, turns = self.here.state(), list(map(_reversed, self._landed + self._undone))
-        await self._restore("undo", self.project.undo, turns, keeps_words=True)
-        self._undone.append(changes(self.here.state(), before))
+        before = self._now
+        made = await self._restore("undo", map(_reversed, self._landed + self._undone))
+        self._undone.append(_reversed(made))
+        if lost := before.users_words - self._now.users_words:
+            self.log.append(f"  that took away {sorted(lost)}")
+            await self._restore("redo", self._undone)
+            self._require_held(before.users_words)
 
     async def redo(self):
-        turns = self._landed + self._undone
-        await self._restore("redo", self.project.redo, turns, keeps_words=False)
+        before = self._now
+        await self._restore("redo", self._landed + self._undone)
+        if lost := before.users_words - self._now.users_words:
+            self.log.append(f"  that took away {sorted(lost)}")
+            await self._restore("undo", map(_reversed, self._landed + self._undone))
+            self._require_held(before.users_words)
 
-    async def _restore(self, verb, restore, turns, *, keeps_words):
+    async def _restore(self, verb, turns):
         """It makes only changes of one turn, and in git all of them or none."""
-        before, held = self.here.state(), self.here.users_words()
+        self.log.append(verb)
         try:
-            outcome = await restore()
+            outcome = await getattr(self.project, verb)()
         except AgentError as error:
-            self.log.append(f"{verb}: {error}")
-            require(self.here.state() == before, f"a refused {verb} changed something")
-            return
-        self.log.append(f"{verb}: {outcome} {outcome.conflicts}")
-        after = self.here.state()
-        made = changes(before, after)
+            self.log.append(f"  {error}")
+            require(not self._look(), f"a refused {verb} changed something")
+            return set()
+        self.log.append(f"  {outcome} {outcome.conflicts}")
+        made, after = self._look(), self._now.state
         fitting = [turn for turn in turns if made <= turn]
-        require(fitting, f"no turn made these changes: {made}")
+        require(fitting, f"no turn made these changes: {_listed(made)}")
         if _in_git(made):
             is_whole = any(all(after.get(n) == new for n, _, new in _in_git(t)) for t in fitting)
-            require(is_whole, f"only a part of git's records was restored: {made}")
-        if keeps_words and not any("other version is at" in each for each in outcome.conflicts):
-            self._require_held(held)
+            require(is_whole, f"only a part of git's records was restored: {_listed(made)}")
+        return made
 
-    def _next_command(self, kind):
-        """Has the model run a new script next, and gives a twin in which that has run."""
-        text = script(self.random, self._kinds, f"model{self.steps}")
-        self.log.append(f"{kind}: {text}")
-        self._replies.extend([call("bash", command=f"{FIXED_TIME}; {text}"), "Done."])
+    def _look(self):
+        """Gives the changes since the last look."""
+        before, self._now = self._now, self.here.snapshot()
+        require(not self._now.damage, f"git finds damage {self._now.damage}")
+        return changes(before.state, self._now.state)
+
+    def _next_command(self, kind, script):
+        """Has the model run the script next, and gives what it makes of a twin."""
+        self.log.append(f"{kind}: {script}")
+        self._said.clear()
+        self._replies.extend([call("bash", command=PRELUDE + script), "Done."])
         twin = self.here.twin()
-        twin.run(text)
-        return twin
+        twin.run(script)
+        if (snapshot := twin.snapshot()).damage:
+            raise BrokenByGit(snapshot.damage)
+        return snapshot
 
     def _hear(self, event):
         if isinstance(event, Notice):
-            self._said.append(event)
-            self.log.append(f"  {event}")
+            self._said.append(event.text)
+            self.log.append(f"  {event.text}")
+        elif isinstance(event, ToolResult):
+            self._output = event.text
+
+    def _is_refused(self, name, before):
+        """Whether it is as before, in a folder that a notice names."""
+        named = re.findall(r"changes? to (.+?) did not land", " ".join(self._said))
+        folders = (each.rstrip("/") + "/" for paths in named for each in paths.split(", "))
+        is_named = f"{name[0]}/".startswith(tuple(folders))
+        return is_named and self._now.state.get(name) == before.state.get(name)
 
     def _require_held(self, words):
-        lost = words - self.here.users_words()
-        require(not lost, f"text of the user's is lost: {lost}")
+        lost = words - self._now.users_words
+        require(not lost, f"work of the user's is lost: {lost}")
