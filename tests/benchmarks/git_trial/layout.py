@@ -14,13 +14,12 @@ begin() {
     mkdir src; for f in a b src/c; do seq 3 > $f; done; git add .; git commit -qm "$1"
     git branch side; echo 4 >> a; git commit -qam second
 }
-(begin ../../library); git -C ../../library bundle create -q $PWD/lib.bundle --all
+(begin ../../library)
 """
 _ROOTS = {
     "alone": "begin .",
     "main": "begin .; git worktree add -qb away ../away",
-    "linked": """mv lib.bundle ..; (begin ../away; git switch -qc away)
-        git -C ../away worktree add -q ../app main; mv ../lib.bundle .""",
+    "linked": "(begin ../away; git switch -qc away; git worktree add -q ../app main)",
 }
 
 
@@ -61,8 +60,8 @@ class Layout:
     def set_up(self):
         """A script to run in the empty root."""
         lines = [f"set -e; has_logs={self.has_logs}", _START, _ROOTS[self.root]]
-        lines.append("echo /lib.bundle >> $(git rev-parse --git-path info/exclude)")
-        lines.append("echo /w/ >> $(git rev-parse --git-path info/exclude)")
+        lines.append("git -C ../../library bundle create -q $PWD/lib.bundle --all")
+        lines.append(r"printf '/lib.bundle\n/w/\n' >> $(git rev-parse --git-path info/exclude)")
         if self.submodule == "at first":
             lines.append(f"git submodule -q add {LIBRARY} lib; git commit -qm lib")
         if self.worktree == "at first":

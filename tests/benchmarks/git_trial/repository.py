@@ -11,7 +11,8 @@ from benchmarks.git_trial.scripts import PRELUDE
 
 _CHECKOUTS = ("app", "app/lib", "app/w", "app/w/lib", "away")
 _OF_A_CHECKOUT = """
-echo HEAD $(git symbolic-ref -q HEAD || git rev-parse HEAD)
+echo HEAD $(git symbolic-ref -q HEAD || echo detached)
+echo commit $(git rev-parse -q --verify HEAD)
 git ls-files --format='staged:%(stage):%(path) %(objectname)'
 ls $(git rev-parse --git-dir) | grep -xE 'MERGE_HEAD|rebase-merge' | sed 's/$/ exists/'
 git --no-optional-locks status > /dev/null
@@ -34,6 +35,11 @@ class Snapshot:
     users_words: set
     """Those that a file, an index, a stash or a ref holds, and the user's commits."""
     damage: str
+
+    def shared_branches(self):
+        """Those that several worktrees are on, which git does not allow."""
+        heads = [self.state.get((top, "HEAD"), "") for top in (".", "w", "../away")]
+        return {each for each in heads if each.startswith("refs/") and heads.count(each) > 1}
 
 
 class Repository:

@@ -46,7 +46,7 @@ class _Results:
         return False
 
     def add(self, item, result, **_):
-        require(result.status == "ok", f"the item failed: {result}")
+        require(result.status in ("ok", "denied"), f"the item failed: {result}")
 
     def count_repeats(self, number):
         pass
@@ -139,6 +139,7 @@ class Trial:
         missing = {each for each in refs if self._now.state.get(each[0]) != each[2]}
         require(not missing, f"these changes of the draft did not land: {_listed(missing)}")
         self._require_held(before.users_words - given_up)
+        self._require_unshared(before)
 
     async def undo(self):
         before = self._now
@@ -159,6 +160,7 @@ class Trial:
 
     async def _restore(self, verb, turns):
         """It makes only changes of one turn, and in git all of them or none."""
+        before = self._now
         self.log.append(verb)
         try:
             outcome = await getattr(self.project, verb)()
@@ -173,6 +175,7 @@ class Trial:
         if _in_git(made):
             is_whole = any(all(after.get(n) == new for n, _, new in _in_git(t)) for t in fitting)
             require(is_whole, f"only a part of git's records was restored: {_listed(made)}")
+        self._require_unshared(before)
         return made
 
     def _look(self):
@@ -205,6 +208,10 @@ class Trial:
         folders = (each.rstrip("/") + "/" for paths in named for each in paths.split(", "))
         is_named = f"{name[0]}/".startswith(tuple(folders))
         return is_named and self._now.state.get(name) == before.state.get(name)
+
+    def _require_unshared(self, before):
+        shared = self._now.shared_branches() - before.shared_branches()
+        require(not shared, f"two worktrees are on one branch: {shared}")
 
     def _require_held(self, words):
         lost = words - self._now.users_words
