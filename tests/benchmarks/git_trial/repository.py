@@ -16,6 +16,9 @@ echo commit $(git rev-parse -q --verify HEAD)
 git ls-files --format='staged:%(stage):%(path) %(objectname)'
 ls $(git rev-parse --git-dir) | grep -xE 'MERGE_HEAD|rebase-merge' | sed 's/$/ exists/'
 git --no-optional-locks status > /dev/null
+# `git gc` deletes the folder of a worktree that is gone, with the submodules' repositories in it.
+own=$(git rev-parse --absolute-git-dir)
+[[ $own != */worktrees/*/modules/* ]] || ls ${own%/modules/*}/gitdir > /dev/null
 """
 _REFS = """
 git for-each-ref --format='%(refname) %(objectname)'

@@ -1,7 +1,7 @@
 """Random scripts of ordinary git and file steps. Many steps fail, as they would in life."""
 
 FILES = ("a", "b", "src/c", "src/d")
-BRANCHES = ("main", "side", "fix", "fix/one")
+BRANCHES = ("main", "side", "w", "fix", "fix/one")
 TAGS = ("v1", "v2")
 LIBRARY = "https://library.invalid/lib.bundle"
 
@@ -50,6 +50,11 @@ HOUSEKEEPING = {
     "git pack-refs --all": 3,
     "git reflog expire --expire=all --all": 1,
 }
+_MEDDLING = {
+    "git branch -D {branch}": 3,
+    "git branch -f {branch} HEAD~": 2,
+    "git switch {branch}": 2,
+}
 _WRITING = {
     "mkdir -p src; echo {word} >> {file}": 3,
     "echo {word} >> a; git commit -qam {word}": 3,
@@ -76,7 +81,7 @@ _WHILE_THERE = {
         "rm -rf w; git worktree prune": 0.5,
         "git worktree prune": 0.5,
         "git merge --no-edit w": 1,
-        "(at w; git submodule update --init)": 1,
+        "(at w; git submodule update --init)": 2,
     },
     "lib": {
         "git add lib; git commit -qm {word}": 3,
@@ -93,13 +98,14 @@ class Scripts:
     def __init__(self, random, layout, root):
         self._random, self._root = random, root
         self._kinds = _WRITING | dict(random.sample(list(STEPS.items()), 8))
+        self._branches = ["side", *random.sample(BRANCHES, 2)]
         nested = {"w": layout.worktree, "lib": layout.submodule}
         self._nested = [place for place, when in nested.items() if when != "never"]
         self._outside = [] if layout.root == "alone" else ["../away"]
 
     def of_the_user(self, word):
         """`word` is found in no other script, so what this one wrote can be looked for."""
-        return self._script(self._kinds | HOUSEKEEPING, self._outside, word)
+        return self._script(self._kinds | HOUSEKEEPING | _MEDDLING, self._outside, word)
 
     def of_the_model(self, word):
         return self._script(self._kinds, [], word)
@@ -107,12 +113,12 @@ class Scripts:
     def _script(self, kinds, outside, word):
         random, steps = self._random, []
         there = [each for each in (*self._nested, "w/lib") if (self._root / each / ".git").exists()]
-        for _ in range(random.randint(1, 4)):
+        for _ in range(random.choice([1, 1, 2, 2, 3, 4])):
             place = random.choice([".", *self._nested, *outside, *there])
             if place in self._nested and place not in there:
                 steps.append(self._one_of(_WHILE_ABSENT[place], word))
                 there.append(place)
-            elif place in self._nested and random.random() < 0.25:
+            elif place in self._nested and random.random() < 0.4:
                 steps.append(self._one_of(_WHILE_THERE[place], word))
             else:
                 step = self._one_of(kinds, word)
@@ -125,6 +131,6 @@ class Scripts:
             word=word,
             file=self._random.choice(FILES),
             other_file=self._random.choice(FILES),
-            branch=self._random.choice(BRANCHES),
+            branch=self._random.choice(self._branches),
             tag=self._random.choice(TAGS),
         )

@@ -10,6 +10,19 @@ from agentcli.testing import ScriptedModel, call
 from benchmarks.git_trial.repository import Repository, changes
 from benchmarks.git_trial.scripts import PRELUDE, Scripts
 
+# Most faults need the user to act between a change and its undo, redo or apply.
+_EPISODES = (
+    "user command",
+    "command user undo",
+    "command user undo redo",
+    "command undo user redo",
+    "command command user undo undo",
+    "draft user apply",
+    "draft command apply user undo",
+    "draft apply undo user redo",
+    "user item undo",
+)
+
 
 class Fault(Exception):
     pass
@@ -65,6 +78,7 @@ class Trial:
         self.project = Project(root, model=model, mode="write")
         self._landed, self._undone = [], []
         """The changes of each turn, and those of them that each undo took back."""
+        self._planned = []
         self._drafts = []
         """The id of each that waits, and what its command changed in the twin."""
 
@@ -76,10 +90,9 @@ class Trial:
         require(version in self._output, f"the sandbox has no {version}: {self._output}")
 
     async def step(self):
-        moves = {self.user: 7, self.command: 5, self.item: 1}
-        moves |= {self.undo: 4 * bool(self._landed), self.redo: 3 * bool(self._undone)}
-        moves |= {self.apply: 5} if self._drafts else {self.draft: 3}
-        (move,) = self.random.choices(list(moves), list(moves.values()))
+        if not self._planned:
+            self._planned += self.random.choice(_EPISODES).split()
+        move = getattr(self, self._planned.pop(0))
         if move == self.user:
             await move(self._scripts.of_the_user(f"user{self.steps}"))
         elif move in (self.command, self.item, self.draft):
@@ -122,6 +135,8 @@ class Trial:
             self._drafts.append((result.draft, changes(before.state, twin.state), given_up))
 
     async def apply(self):
+        if not self._drafts:
+            return
         draft, drafted, given_up = self._drafts.pop()
         before = self._now
         self.log.append("apply")
