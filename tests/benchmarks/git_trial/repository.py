@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,6 +39,14 @@ class Snapshot:
     users_words: set
     """Those that a file, an index, a stash or a ref holds, and the user's commits."""
     damage: str
+
+    def indexes(self):
+        """What each checkout has staged, with the commit that it is staged on."""
+        found = defaultdict(set)
+        for (top, name), value in self.state.items():
+            if name == "commit" or name.startswith("staged:"):
+                found[top].add((name, value))
+        return {(top, frozenset(entries)) for top, entries in found.items()}
 
     def shared_branches(self):
         """Those that several worktrees are on, which git does not allow."""

@@ -45,6 +45,14 @@ def _in_git(turn):
     return {each for each in turn if each[0][1] != "file"}
 
 
+def _without_whole_submodules(turn):
+    """A submodule's repository outlasts its checkout, and the user's work in it does too."""
+    heads = ((name, old, new) for name, old, new in turn if name[1] == "HEAD")
+    if not any(name[0].endswith("lib") and None in values for name, *values in heads):
+        return turn
+    return turn - {each for each in _in_git(turn) if each[0][0].endswith("lib")}
+
+
 def _listed(turn):
     return "".join(f"\n  {' '.join(name)}: {old!r} -> {new!r}" for name, old, new in sorted(turn))
 
@@ -78,6 +86,8 @@ class Trial:
         self.project = Project(root, model=model, mode="write")
         self._landed, self._undone = [], []
         """The changes of each turn, and those of them that each undo took back."""
+        self._indexes = set()
+        """All that git has made, here or in a twin."""
         self._planned = []
         self._drafts = []
         """The id of each that waits, and what its command changed in the twin."""
@@ -103,7 +113,8 @@ class Trial:
 
     async def user(self, script):
         self.log.append(f"user: {script}")
-        self.here.run(script)
+        # Git logs whole seconds, and a person does not act within the second of a turn.
+        self.here.run(f"GIT_COMMITTER_DATE=$(date -d '1 second' +%FT%T%z); {script}")
         self._look()
 
     async def command(self, script):
@@ -154,7 +165,7 @@ class Trial:
         missing = {each for each in refs if self._now.state.get(each[0]) != each[2]}
         require(not missing, f"these changes of the draft did not land: {_listed(missing)}")
         self._require_held(before.users_words - given_up)
-        self._require_unshared(before)
+        self._require_coherent(before)
 
     async def undo(self):
         before = self._now
@@ -185,17 +196,19 @@ class Trial:
             return set()
         self.log.append(f"  {outcome} {outcome.conflicts}")
         made, after = self._look(), self._now.state
-        fitting = [turn for turn in turns if made <= turn]
+        made = _without_whole_submodules(made)
+        fitting = [turn for turn in map(_without_whole_submodules, turns) if made <= turn]
         require(fitting, f"no turn made these changes: {_listed(made)}")
         if _in_git(made):
             is_whole = any(all(after.get(n) == new for n, _, new in _in_git(t)) for t in fitting)
             require(is_whole, f"only a part of git's records was restored: {_listed(made)}")
-        self._require_unshared(before)
+        self._require_coherent(before)
         return made
 
     def _look(self):
         """Gives the changes since the last look."""
         before, self._now = self._now, self.here.snapshot()
+        self._indexes |= before.indexes()
         require(not self._now.damage, f"git finds damage {self._now.damage}")
         return changes(before.state, self._now.state)
 
@@ -208,6 +221,7 @@ class Trial:
         twin.run(script)
         if (snapshot := twin.snapshot()).damage:
             raise BrokenByGit(snapshot.damage)
+        self._indexes |= snapshot.indexes()
         return snapshot
 
     def _hear(self, event):
@@ -224,9 +238,11 @@ class Trial:
         is_named = f"{name[0]}/".startswith(tuple(folders))
         return is_named and self._now.state.get(name) == before.state.get(name)
 
-    def _require_unshared(self, before):
+    def _require_coherent(self, before):
         shared = self._now.shared_branches() - before.shared_branches()
         require(not shared, f"two worktrees are on one branch: {shared}")
+        astray = [top for top, _ in self._now.indexes() - self._indexes]
+        require(not astray, f"an index was made for another commit: {astray}")
 
     def _require_held(self, words):
         lost = words - self._now.users_words
