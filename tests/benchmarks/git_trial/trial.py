@@ -123,6 +123,8 @@ class Trial:
         self._landed.append(landed := self._look())
         if landed or not self._said:
             unlike = changes(twin.state, self._now.state)
+            if self._said:
+                unlike = _without_whole_submodules(unlike)
             unnamed = {each for each in unlike if not self._is_refused(each[0], before)}
             require(not unnamed, f"unlike the twin: {_listed(unnamed)}\n{self._output}")
             self._require_held(twin.users_words)
@@ -161,7 +163,8 @@ class Trial:
         merged = {name for name, _, _ in drafted - _in_git(drafted)}
         wrong = {each for each in landed - drafted if each[0] not in merged}
         require(not wrong, f"the draft did not make these changes: {_listed(wrong)}")
-        refs = {each for each in drafted if each[0][1].startswith("refs/")}
+        seen = {folder for folder, _ in self._now.state}  # not a submodule that has no checkout
+        refs = {each for each in drafted if each[0][0] in seen and each[0][1].startswith("refs/")}
         missing = {each for each in refs if self._now.state.get(each[0]) != each[2]}
         require(not missing, f"these changes of the draft did not land: {_listed(missing)}")
         self._require_held(before.users_words - given_up)
