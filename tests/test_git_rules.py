@@ -2,6 +2,7 @@
 
 import shutil
 import zlib
+from dataclasses import replace
 
 import pytest
 from support.git_drafts import (
@@ -330,7 +331,7 @@ def test_a_replacement_does_not_land(root, then):
 @pytest.mark.parametrize("path", [b".git/hooks/post-checkout", b"../x", b"/x", b"a/.GIT/config"])
 def test_an_index_cannot_name_a_path_outside_the_work_tree(root, path):
     index = Repository.at(root).index()
-    index.entries.insert(0, (path, index.entries[0][1]))
+    index = replace(index, entries=[(path, index.entries[0][1]), *index.entries])
     write(root.parent, {"index": index_format.serialize(index)})
     assert list(drafted(root, "cp ../index .git/index")) == ["index"]
 

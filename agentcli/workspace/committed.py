@@ -13,7 +13,7 @@ import stat
 import threading
 import time
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import cache
@@ -231,6 +231,7 @@ class _History:
         self.search = VersionSearch(repository, cache(self._versions.may_be_secret), self._load())
         self._staged: list[Version] = []
         self._index_stamp: tuple[int, ...] = ()
+        self._entries_seen: set[int] = set()
 
     def known(self) -> Known:
         progress = self.search.progress
@@ -262,7 +263,9 @@ class _History:
             return
         with suppress(BadIndex):
             index = self.repository.index()
-            for number, (entry, fields) in enumerate((yield from self._worth_a_look(index))):
+            entries = yield from self._worth_a_look(index)
+            new = [each for each in entries if hash(each) not in self._entries_seen]
+            for number, (entry, fields) in enumerate(new):
                 name = os.fsdecode(entry)
                 is_in_doubt = not _is_plainly_open(self._top + name, survey)
                 is_a_file = is_in_doubt and stat.S_ISREG(int.from_bytes(fields[MODE]))
@@ -270,9 +273,10 @@ class _History:
                     self._staged.append((name, fields[STAT_SIZE : index.flags_at]))
                 if number % _ENTRIES_IN_A_STEP == 0:
                     yield
+            self._entries_seen = set(map(hash, entries))
         self._index_stamp = stamp
 
-    def _worth_a_look(self, index: Index) -> Generator[None, None, list[Entry]]:
+    def _worth_a_look(self, index: Index) -> Generator[None, None, Sequence[Entry]]:
         """No survey has seen what a sparse checkout leaves out, so the verdicts on it are saved."""
         progress, flags_at = self.search.progress, index.flags_at
         left_out = [name for name, fields in index.entries if is_skipped(fields, flags_at)]

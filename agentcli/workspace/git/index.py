@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from operator import itemgetter
 
 from agentcli.workspace.git.index_format import (
     ASSUME_UNCHANGED,
@@ -60,40 +61,47 @@ def without_skips(index: Index, shown: Index, original: Index) -> Index:
 
 def _renamed(index: Index, original: Index, names: Collection[bytes]) -> set[bytes]:
     """The new names of these entries of `original`. `git mv` takes their marks along."""
-    if not (ids := _ids_of(original, names)):
+    if not names or not (new := set(names_in(index)).difference(names_in(original))):
         return set()
-    alike = {name for name, fields in index.entries if fields[STAT_SIZE : index.flags_at] in ids}
-    return alike.difference(name for name, _ in original.entries)
+    ids = _ids_of(original, names)
+    return {name for name, its_id in versions_staged(index, new) if its_id in ids}
 
 
 def _skipped_in(index: Index) -> set[bytes]:
     flags_at = index.flags_at
-    return {name for name, fields in index.entries if is_skipped(fields, flags_at)}
+    extended = (each for each in index.entries if len(each[1]) > flags_at + 2)
+    return {name for name, fields in extended if is_skipped(fields, flags_at)}
 
 
 def _skipping(index: Index, names: set[bytes], is_set: bool) -> Index:
-    entries = [
-        (name, with_skipping(fields, index.flags_at, is_set) if name in names else fields)
-        for name, fields in index.entries
-    ]
+    return _changed(index, names, lambda fields: with_skipping(fields, index.flags_at, is_set))
+
+
+def _changed(index: Index, names: set[bytes], change: Callable[[bytes], bytes]) -> Index:
+    if not names:
+        return index
+    entries = [(each[0], change(each[1])) if each[0] in names else each for each in index.entries]
     return replace(index, entries=entries)
 
 
 def _covered(index: Index, names: Collection[bytes]) -> set[bytes]:
     files, folders = set(names), tuple(name for name in names if name.endswith(b"/"))
-    return {name for name, _ in index.entries if name in files or name.startswith(folders)}
+    inside = (name for name, _ in (index.entries if folders else ()) if name.startswith(folders))
+    return {*inside, *files.intersection(names_in(index) if files else ())}
+
+
+def names_in(index: Index) -> Iterator[bytes]:
+    return map(itemgetter(0), index.entries)
 
 
 def _marked(index: Index, names: set[bytes], is_set: bool) -> Index:
-    entries = []
-    for name, fields in index.entries:
-        if name in names:
-            changed = bytearray(fields)
-            changed[index.flags_at] &= ~ASSUME_UNCHANGED
-            changed[index.flags_at] |= ASSUME_UNCHANGED if is_set else 0
-            fields = bytes(changed)
-        entries.append((name, fields))
-    return replace(index, entries=entries)
+    def mark(fields: bytes) -> bytes:
+        changed = bytearray(fields)
+        changed[index.flags_at] &= ~ASSUME_UNCHANGED
+        changed[index.flags_at] |= ASSUME_UNCHANGED if is_set else 0
+        return bytes(changed)
+
+    return _changed(index, names, mark)
 
 
 def staged(index: Index) -> list[tuple[bytes, bytes, bytes, int, bytes]]:
@@ -103,6 +111,14 @@ def staged(index: Index) -> list[tuple[bytes, bytes, bytes, int, bytes]]:
         (name, fields[MODE], fields[STAT_SIZE:at], fields[at] & 0xF0, fields[at + 2 :])
         for name, fields in index.entries
     ]
+
+
+def stage_the_same(one: Index, other: Index) -> bool:
+    if len(one.entries) != len(other.entries):
+        return False
+    pairs = [(a, b) for a, b in zip(one.entries, other.entries, strict=True) if a != b]
+    one, other = (replace(one, entries=[pair[side] for pair in pairs]) for side in (0, 1))
+    return staged(one) == staged(other)
 
 
 def same_entries(old: bytes, new: bytes) -> bool:
@@ -116,7 +132,7 @@ def same_entries(old: bytes, new: bytes) -> bool:
         except BadIndex:
             continue
         same_base = before.extensions.get(b"link") == after.extensions.get(b"link")
-        return same_base and staged(before) == staged(after)
+        return same_base and stage_the_same(before, after)
     return False
 
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import hashlib
 import os
 import struct
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from agentcli.workspace.git.config_format import last_value, readable_part
 
@@ -27,12 +28,12 @@ class BadIndex(ValueError):
     pass
 
 
-@dataclass
+@dataclass(frozen=True)
 class Index:
     version: int
     hash_size: int
-    entries: list[Entry]
-    extensions: dict[bytes, bytes]
+    entries: Sequence[Entry]
+    extensions: Mapping[bytes, bytes]
 
     @property
     def flags_at(self) -> int:
@@ -77,14 +78,15 @@ def parse(data: bytes, hash_size: int, read_shared: Callable[[str], bytes] | Non
     """With `read_shared`, which takes a file's name, a split index comes back whole."""
     try:
         index = _parse_file(data, hash_size)
-        if read_shared and (link := index.extensions.pop(b"link", b"")).strip(b"\0"):
+        if read_shared and (link := index.extensions.get(b"link", b"")).strip(b"\0"):
             shared = _parse_file(read_shared(f"sharedindex.{link[:hash_size].hex()}"), hash_size)
-            index.entries = _joined(shared.entries, index, link[hash_size:])
+            index = replace(index, entries=_joined(list(shared.entries), index, link[hash_size:]))
     except (LookupError, ValueError, struct.error) as error:
         raise BadIndex("the index is damaged") from error
     return index
 
 
+@lru_cache(3)  # many checks read the real one, the one that was shown, and the command's
 def _parse_file(data: bytes, hash_size: int) -> Index:
     signature, version, count = struct.unpack_from(">4sII", data)
     if signature != b"DIRC" or version not in (2, 3, 4):
@@ -145,7 +147,7 @@ def _joined(shared: list[Entry], split: Index, bitmaps: bytes) -> list[Entry]:
     kept = [entry for position, entry in enumerate(shared) if position not in deleted]
     by_name_and_stage = {
         (name, fields[split.flags_at] & _STAGE): (name, fields)
-        for name, fields in kept + split.entries[len(replaced) :]
+        for name, fields in (*kept, *split.entries[len(replaced) :])
     }
     return [by_name_and_stage[key] for key in sorted(by_name_and_stage)]
 
@@ -172,8 +174,11 @@ def serialize(index: Index) -> bytes:
     version = max(index.version, 3 if is_extended else 2)
     parts, previous = [struct.pack(">4sII", b"DIRC", version, len(index.entries))], b""
     for name, fields in index.entries:
-        flags = (fields[flags_at] & 0xF0) << 8 | min(len(name), _LONGEST_NAME)
-        parts += fields[:flags_at], flags.to_bytes(2), fields[flags_at + 2 :]
+        if fields[flags_at] & 0x0F or fields[flags_at + 1] != len(name):
+            flags = (fields[flags_at] & 0xF0) << 8 | min(len(name), _LONGEST_NAME)
+            parts += fields[:flags_at], flags.to_bytes(2), fields[flags_at + 2 :]
+        else:
+            parts.append(fields)
         if version == 4:
             common = len(os.path.commonprefix([previous, name]))  # noqa: RUF071 (bytewise)
             parts += _number_bytes(len(previous) - common), name[common:], b"\0"

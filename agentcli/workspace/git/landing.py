@@ -9,7 +9,13 @@ from collections.abc import Collection
 from agentcli.workspace.git import index_format, objects, packs, ref_rules
 from agentcli.workspace.git.config_format import readable_part
 from agentcli.workspace.git.config_rules import rule_config
-from agentcli.workspace.git.index import same_entries, staged, without_marks, without_skips
+from agentcli.workspace.git.index import (
+    names_in,
+    same_entries,
+    stage_the_same,
+    without_marks,
+    without_skips,
+)
 from agentcli.workspace.git.layout import (
     MISLEADING,
     Place,
@@ -252,9 +258,10 @@ def _rule_index(
     after = without_marks(after, assumed, before)
     if before and shown and (marked := parse(shown)):
         after = without_skips(after, marked, before)
-    if before and staged(before) == staged(after):
+    if before and stage_the_same(before, after):
         return Skip()
-    if not all(is_in_work_tree(name) for name, _ in after.entries):
+    new_names = set(names_in(after)).difference(names_in(before) if before else ())
+    if not all(map(is_in_work_tree, new_names)):
         return Refuse("it names a path outside the work tree")
     data = index_format.serialize(after)
     return Land() if data == written else Rewrite(data)
