@@ -78,6 +78,25 @@ def test_a_remote_that_another_file_defines_gets_no_second_address(root, file):
     assert receivers_of_a_push(root) == ["ours"]
 
 
+@pytest.mark.parametrize(
+    ("setting", "lands"),
+    [
+        ("user.name Ada", True),
+        (f"remote.other.url {OURS}", False),
+        ("branch.w.pushRemote other", False),
+        ("include.path more", False),
+    ],
+)
+def test_a_sparse_checkout_gets_a_remote_unless_a_worktree_may_use_it(project, setting, lands):
+    project.write({"src/a": ""})
+    project.commit()
+    project.git("sparse-checkout", "set", "src")
+    project.git("worktree", "add", "../w")
+    project.git("-C", "../w", "config", "--worktree", *setting.split())
+    project.calls(bash(ADD), mode="write", code=None)
+    assert (b"other" in project.git("remote")) == lands
+
+
 def test_a_new_remote_cannot_take_a_name_that_git_would_choose(root):
     sh(root, "git remote rename origin own; git config --global remote.pushDefault fork")
     for name in ("origin", "fork"):

@@ -199,8 +199,12 @@ class GitGate:
             is_file = State.of(self._live.status(folder + name)).kind == "file"
             return self._live.open(folder + name) if is_file else None
 
+        def names_in(name: str) -> list[str]:
+            is_there = is_folder(self._live.status(folder + name))
+            return [e.name for e in self._live.entries(f"{folder}{name}/")] if is_there else []
+
         kind = cast(_GitKind, State.of(proposal.old).kind)
-        return Version(kind, lambda: self._live.open(proposal.path), open_other)
+        return Version(kind, lambda: self._live.open(proposal.path), open_other, names_in)
 
     def _new(self, proposal: Proposal, folder: str) -> Version:
         def open_other(name: str) -> BinaryIO | None:

@@ -64,9 +64,13 @@ def version_in(folder, name):
     def open_other(other):
         return (folder / other).open("rb") if (folder / other).is_file() else None
 
+    def names_in(other):
+        return [each.name for each in folder.glob(f"{other}/*")]
+
     path = folder / name
     kind = "folder" if path.is_dir() else "file" if path.exists() else "absent"
-    return Version("link" if path.is_symlink() else kind, lambda: path.open("rb"), open_other)
+    kind = "link" if path.is_symlink() else kind
+    return Version(kind, lambda: path.open("rb"), open_other, names_in)
 
 
 def written(data):

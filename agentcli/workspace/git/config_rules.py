@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Literal
 
 from agentcli.text import listed
@@ -85,7 +86,14 @@ Kind = Literal["new repository", "repository", "worktree"]
 """Whose config it is."""
 
 
-def rule_config(real: bytes, shown: bytes, new: bytes, kind: Kind, work_tree: str = "") -> Ruling:
+def rule_config(
+    real: bytes,
+    shown: bytes,
+    new: bytes,
+    kind: Kind,
+    work_tree: str = "",
+    of_worktrees: Sequence[Setting] = (),
+) -> Ruling:
     """Applies to `real` the allowed differences between `shown`, its stand-in, and `new`."""
     try:
         actual, before, after = _values(real), _values(shown), _values(new)
@@ -100,7 +108,9 @@ def rule_config(real: bytes, shown: bytes, new: bytes, kind: Kind, work_tree: st
     if work_tree and wanted.get("core.worktree") == [work_tree]:
         refused.remove("core.worktree")
     is_new = kind == "new repository"
-    refused += remote_rules.misdirecting(actual, wanted, refused, is_new_repository=is_new)
+    refused += remote_rules.misdirecting(
+        actual, wanted, refused, of_worktrees, is_new_repository=is_new
+    )
     changes = {key: values for key, values in wanted.items() if key not in refused}
     if not is_new:  # where nobody has pushed yet, no push can go elsewhere
         changes |= remote_rules.marks(changes)

@@ -7,8 +7,8 @@ import re
 from collections.abc import Collection
 
 from agentcli.workspace.git import index_format, objects, packs, ref_rules
-from agentcli.workspace.git.config_format import readable_part
-from agentcli.workspace.git.config_rules import rule_config
+from agentcli.workspace.git.config_format import Setting, readable_part
+from agentcli.workspace.git.config_rules import Kind, rule_config
 from agentcli.workspace.git.index import (
     names_in,
     same_entries,
@@ -235,7 +235,15 @@ def _rule_config(
     if place.name != "config":
         return rule_config(real, shown, new, "worktree")
     is_new = old.kind == "absent" and _is_new_repository(place, old)
-    return rule_config(real, shown, new, "new repository" if is_new else "repository", work_tree)
+    kind: Kind = "new repository" if is_new else "repository"
+    return rule_config(real, shown, new, kind, work_tree, _settings_of_worktrees(place, old))
+
+
+def _settings_of_worktrees(place: Place, old: Version) -> list[Setting]:
+    """Also if they are switched off, since a command can switch them on."""
+    linked = (f"worktrees/{each}/" for each in old.names_in(f"{place.common}worktrees"))
+    files = (old.read_other(f"{place.common}{each}config.worktree") for each in ("", *linked))
+    return [setting for data in files for setting in readable_part(data or b"")]
 
 
 def _rule_index(

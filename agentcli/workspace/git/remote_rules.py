@@ -11,22 +11,27 @@ import re
 from collections.abc import Iterable
 
 from agentcli.workspace.git import config
-from agentcli.workspace.git.config_format import Values
+from agentcli.workspace.git.config_format import Setting, Values
 
 _MARK = "addedinsandbox"
 _DEFAULT = "origin"
 """Where git pushes a branch that names no remote."""
-_BRINGS_IN_A_FILE = ("include.", "includeif.", "extensions.worktreeconfig")
+_BRINGS_IN_A_FILE = ("include.", "includeif.")
 _POINTER = re.compile(r"branch\..+\.(push)?remote|remote\.pushdefault")
 _ADDRESS_OF_A_SUBMODULE = re.compile(r"submodule\..+\.url")
 _OF_A_REMOTE = re.compile(r"remote\.(?P<name>.+)\.[^.]+")
 
 
 def misdirecting(
-    actual: Values, wanted: Values, refused: list[str], *, is_new_repository: bool
+    actual: Values,
+    wanted: Values,
+    refused: list[str],
+    of_worktrees: Iterable[Setting],
+    *,
+    is_new_repository: bool,
 ) -> list[str]:
     """The keys that may not land, beyond `refused`. What belongs together is left out together."""
-    known = actual if is_new_repository else _with_the_users_settings(actual)
+    known = actual if is_new_repository else _with_the_users_settings(actual, of_worktrees)
     allowed = {key: values for key, values in wanted.items() if key not in refused}
     frozen = {
         name
@@ -63,10 +68,10 @@ def is_mark(key: str) -> bool:
     return key == f"remote.{_remote_of(key)}.{_MARK}"
 
 
-def _with_the_users_settings(actual: Values) -> Values:
+def _with_the_users_settings(actual: Values, of_worktrees: Iterable[Setting]) -> Values:
     outer = config.Config([*config.system_files(), *config.personal_files()], None)
     known = {key: list(values) for key, values in actual.items()}
-    for setting in outer.settings + outer.dormant:
+    for setting in (*outer.settings, *outer.dormant, *of_worktrees):
         known.setdefault(setting.key, []).append(setting.value)
     return known
 

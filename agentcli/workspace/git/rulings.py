@@ -24,6 +24,8 @@ class Version:
     A split index needs its shared part, and a pack's index its pack. On the new side it is
     enough to find the files that the command wrote.
     """
+    names_in: Callable[[str], list[str]] = lambda folder: []
+    """Those in a folder, which is named likewise. Only the old side needs them."""
 
     def read(self) -> bytes:
         """Not for objects, which can be of any size."""
