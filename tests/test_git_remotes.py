@@ -104,6 +104,16 @@ def test_a_new_remote_cannot_take_a_name_that_git_would_choose(root):
     assert sh(root, "git remote") == "own"
 
 
+def test_no_remote_is_added_where_a_plain_pull_would_fetch_from_it(root):
+    sh(root, "git config --global fetch.all true")
+    assert drafted(root, ADD) and sh(root, "git remote") == "origin"
+
+
+def test_countless_remotes_are_refused_unchecked(root):
+    script = f"seq -f '[remote \"r%g\"] url = {THEIRS}' 50000 >> .git/config"
+    assert "too many" in drafted(root, script)["config"]
+
+
 def test_a_new_remote_cannot_claim_the_refs_of_another(root):
     drafted(root, ADD)
     assert drafted(root, "git config remote.other.fetch '+refs/heads/*:refs/remotes/origin/*'")

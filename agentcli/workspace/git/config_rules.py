@@ -81,6 +81,8 @@ _ALLOWED_WHEN_NEW = {
 
 # Git adds these to the repository's own. In another section, a second address could hide.
 _FOR_ONE_WORKTREE = ("core.", "index.", "user.")
+_MOST_CHANGES = 2000
+"""Each remote is checked against all other settings."""
 
 Kind = Literal["new repository", "repository", "worktree"]
 """Whose config it is."""
@@ -101,6 +103,8 @@ def rule_config(
         return Refuse(f"git could not read it: {error}")
     keys = (key for key in before | after if before.get(key) != after.get(key))
     wanted = {key: after.get(key, []) for key in keys if not remote_rules.is_mark(key)}
+    if len(wanted) > _MOST_CHANGES:
+        return Refuse("it changes too many settings at once")
     # A value that the command never saw may be the only copy of a credential.
     unseen = [key for key in wanted if before.get(key) != actual.get(key)]
     fixed = {*unseen, *_fixed_extensions(actual)}

@@ -16,7 +16,8 @@ from agentcli.workspace.git.config_format import Setting, Values
 _MARK = "addedinsandbox"
 _DEFAULT = "origin"
 """Where git pushes a branch that names no remote."""
-_BRINGS_IN_A_FILE = ("include.", "includeif.")
+_BARS_NEW_REMOTES = ("include.", "includeif.", "fetch.all")
+"""An included file may define the same one. With `fetch.all`, a plain pull goes to every one."""
 _POINTER = re.compile(r"branch\..+\.(push)?remote|remote\.pushdefault")
 _ADDRESS_OF_A_SUBMODULE = re.compile(r"submodule\..+\.url")
 _OF_A_REMOTE = re.compile(r"remote\.(?P<name>.+)\.[^.]+")
@@ -47,7 +48,7 @@ def misdirecting(
         known = {key: values for key, values in wanted.items() if key not in left_out}
     own = known if is_new_repository else actual
     for key in filter(_POINTER.fullmatch, wanted):
-        names = (name for name in wanted[key] if not _is_a_followed_address(name, actual))
+        names = (name for name in {*wanted[key]} if not _is_a_followed_address(name, actual))
         may_point = all(_may_point_at(name, own, known, wanted) for name in names)
         if not may_point or frozen.intersection(actual.get(key, ())):
             left_out |= {key, key.rpartition(".")[0] + ".merge"}
@@ -94,8 +95,8 @@ def _may_change(name: str, known: Values, changes: Values) -> bool:
     if not urls:  # the next command could add it again, with another address
         return name != _DEFAULT and _is_marked(name, known)
     existing = _remotes_in(known)
-    if name in existing or any(key.startswith(_BRINGS_IN_A_FILE) for key in known):
-        return False  # that file may define it, and git pushes to each of its addresses
+    if name in existing or any(key.startswith(_BARS_NEW_REMOTES) for key in known):
+        return False  # git pushes to each of a remote's addresses
     return name != _DEFAULT or all(_is_marked(each, known) for each in existing)
 
 
