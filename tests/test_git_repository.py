@@ -246,7 +246,10 @@ def test_a_reftable_is_read_and_judged(tmp_path):
     write(folder, {table: TABLE_ON_TOPIC})
     assert Repository.at(tmp_path).branch() == "topic"
     assert rule(table, ABSENT, version_in(folder, table)) == Land()
-    assert not wrecks_repository("reftable/tables.list", version_in(folder, "reftable/tables.list"))
+    listing = version_in(folder, name := "reftable/tables.list")
+    assert not wrecks_repository(name, ABSENT, listing)
     write(folder, {table: TABLE_WITH_A_REPLACEMENT})
+    assert wrecks_repository(name, ABSENT, listing)
+    assert not wrecks_repository(name, listing, listing)  # the user's own stays
+    write(folder, {table: TABLE_ON_TOPIC[:-1] + b"?"})
     assert isinstance(rule(table, ABSENT, version_in(folder, table)), Refuse)
-    assert wrecks_repository("reftable/tables.list", version_in(folder, "reftable/tables.list"))

@@ -19,6 +19,7 @@ from support.git_drafts import (
     write,
     written,
 )
+from support.git_work import reftable
 
 from agentcli.workspace.git import index_format
 from agentcli.workspace.git.landing import (
@@ -211,6 +212,10 @@ def test_a_planted_file_is_refused(name):
         ("modules/x/logs/refs/y/objects/info/alternates", f"{ID} {ID} /../../../../other\n"),
         ("modules/x/refs/y/commondir", f"{ID}\n"),
         ("refs/heads/x", "ref: refs/../config\n"),
+        ("refs/heads/x", "ref: refs/heads/x\n"),
+        ("refs/remotes/x/HEAD", "ref: refs/remotes/x/HEAD\n"),
+        ("refs/heads/x", "0" * 40 + "\n"),
+        ("packed-refs", "# pack-refs with:x\n"),
         ("refs/heads/a b", f"{ID}\n"),
         ("logs/refs/heads/a..b", f"{ID} {ID} x\n"),
         ("HEAD", "ref: refs/heads/x.lock\n"),
@@ -348,6 +353,7 @@ def test_an_index_cannot_name_a_path_outside_the_work_tree(root, path):
         "rm .git/packed-refs",
         "rm .git/config",
         "echo junk > .git/HEAD",
+        "echo 'ref: refs/heads/.invalid' > .git/HEAD",
         "echo junk >> .git/packed-refs",
         "rm .git/HEAD; mkdir .git/HEAD",
     ],
@@ -357,6 +363,25 @@ def test_a_wrecked_repository_stays_whole(root, script):
     before = picture(root)
     assert set(drafted(root, f"git branch x; {script}").values()) == {"wrecked"}
     assert picture(root) == before
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        reftable(2, {"refs/heads/a b": ID}),
+        reftable(2, {"../x": ID}),
+        reftable(2, {"HEAD": ""}),
+        reftable(2, {"HEAD": "refs/tags/x"}),
+        reftable(2, {"refs/heads/x": "refs/../config"}),
+        "rm .git/reftable/*.ref",
+        "echo 0x2-0x2-a.ref >> .git/reftable/tables.list",
+        ": > .git/reftable/tables.list",
+    ],
+    ids=range(8),
+)
+def test_a_wrecked_reftable_stays_whole(root, script):
+    sh(root, reftable(1, {"HEAD": "refs/heads/main"}))
+    assert set(drafted(root, script).values()) == {"wrecked"}
 
 
 def test_names_are_told_apart():

@@ -93,10 +93,11 @@ class GitGate:
                 )
 
                 by_folder[folder].append(proposal)
-                name, new = proposal.path[len(folder) :], self._new(proposal, folder)
-                if wrecks_repository(name, new):
+                name = proposal.path[len(folder) :]
+                old, new = self._old(proposal, folder), self._new(proposal, folder)
+                if wrecks_repository(name, old, new):
                     self._wrecked[folder] = _WRECKED
-                elif leaves_a_gap(name, self._old(proposal, folder), new):
+                elif leaves_a_gap(name, old, new):
                     self._wrecked[folder] = _HAS_A_GAP
                 elif proposal.new.kind == "absent" and is_object(name):
                     losing_objects.add(folder)

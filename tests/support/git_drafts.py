@@ -112,7 +112,10 @@ def drafted(root, script, *, secrets=(), shown=None):
     changed = sorted(name for name in before | after if before.get(name) != after.get(name))
     rulings = dict.fromkeys(changed, Land())
     inside = {name: name[5:] for name in changed if f"{name}/".startswith(".git/")}
-    is_wrecked = any(wrecks_repository(n, version_in(draft / ".git", n)) for n in inside.values())
+    is_wrecked = any(
+        wrecks_repository(name, version_in(root / ".git", name), version_in(draft / ".git", name))
+        for name in inside.values()
+    )
     for path, name in inside.items():
         old, new = version_in(root / ".git", name), version_in(draft / ".git", name)
         saw = shown if name == "config" else None

@@ -61,7 +61,8 @@ def reftable_log(number, commit, ref=b"stash", time=b"\0"):
 
 def _adding(number, block):
     header = b"REFT\1".ljust(24, b"\0")
-    table = header + block + header + bytes(44)
+    footer = header + bytes(40)
+    table = header + block + footer + zlib.crc32(footer).to_bytes(4)
     name, escaped = f"0x{number}-0x{number}-a.ref", "".join(f"\\x{each:02x}" for each in table)
     return f"""mkdir -p .git/reftable; printf '{escaped}' > .git/reftable/{name}; \
     echo {name} >> .git/reftable/tables.list"""

@@ -6,7 +6,7 @@ import io
 import re
 from collections.abc import Collection
 
-from agentcli.workspace.git import index_format, objects, packs, ref_rules
+from agentcli.workspace.git import index_format, objects, packs, ref_rules, reftable
 from agentcli.workspace.git.config_format import Setting, readable_part
 from agentcli.workspace.git.config_rules import Kind, rule_config
 from agentcli.workspace.git.index import (
@@ -67,7 +67,7 @@ def rule(
     """
     if "link" in (old.kind, new.kind):
         return Refuse("a link could lead git to another folder")
-    if wrecks_repository(name, new):
+    if wrecks_repository(name, old, new):
         return _WRECKED
     before = locate(name, is_folder=old.kind == "folder")
     if _lies_in_another_git_folder(before, old, new):
@@ -88,11 +88,15 @@ def rule(
     return Land() if new.kind == "folder" else _rule_file(place, old, new, assumed, shown)
 
 
-def wrecks_repository(name: str, new: Version) -> bool:
+def wrecks_repository(name: str, old: Version, new: Version) -> bool:
     """If so, no change in this git folder may land. The folder's own name is the empty one."""
     file, folder = locate(name), locate(name, is_folder=True)
     if file.name in _VITAL_FILES and file.role != "unknown":
-        return new.kind != "file" or _is_damaged(file, new)
+        return new.kind != "file" or _is_damaged(file, old, new)
+    if file.role == "table" and new.kind != "file":
+        listing = f"{file.owner}reftable/tables.list"
+        tables = new.read_other(listing) or old.read_other(listing) or b""
+        return file.name.removeprefix("reftable/").encode() in tables.split()
     if file.role == "needless":
         return False
     if folder.owner and not folder.name:
@@ -126,16 +130,25 @@ def _lies_in_another_git_folder(place: Place, old: Version, new: Version) -> boo
     return False
 
 
-def _is_damaged(place: Place, new: Version) -> bool:
+def _is_damaged(place: Place, old: Version, new: Version) -> bool:
     if place.role != "ref":
         return False
     if not ref_rules.is_well_formed(place.name, data := new.read()):
         return True
-    if place.name != "reftable/tables.list":
+    if place.name == "HEAD" and old.kind == "file":  # the way that refs are kept cannot change
+        return [old.read(), data].count(ref_rules.HEAD_BESIDE_A_REFTABLE) == 1
+    return place.name == "reftable/tables.list" and not _may_list(data, place, old, new)
+
+
+def _may_list(listing: bytes, place: Place, old: Version, new: Version) -> bool:
+    """A list that named a table which does not land would leave no ref readable."""
+    folder, names = f"{place.owner}reftable/", listing.decode().split()
+    files = {name: _as_landed(folder + name, old, new) for name in set(names)}
+    if len(files) < len(names) or not all(map(reftable.is_whole_table, files.values())):
         return False
-    # A list that named a table which does not land would leave no ref readable.
-    tables = (new.read_other(f"{place.owner}reftable/{each}") for each in data.decode().split())
-    return any(table is not None and ref_rules.table_fault(table) for table in tables)
+    before = reftable.refs_in_stack(lambda name: old.read_other(folder + name) or b"")
+    after = reftable.refs_in_stack(lambda name: files.get(name, listing))
+    return ref_rules.may_change_in_tables(before, after)
 
 
 def _refuse_unknown(name: str) -> Refuse:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from itertools import pairwise
 
-from agentcli.workspace.git.reftable import BadTable, refs_in_table
+from agentcli.workspace.git.reftable import is_whole_table
 from agentcli.workspace.git.rulings import Land, Refuse, Rewrite, Ruling
 
 TOP_REFS = (
@@ -15,20 +16,24 @@ TOP_REFS = (
 )
 TABLE = r"0x[0-9a-f]+-0x[0-9a-f]+-[0-9A-Za-z]+\.(ref|log)"
 REPLACEMENT = "a replacement ref makes git show one object in place of another"
+HEAD_BESIDE_A_REFTABLE = b"ref: refs/heads/.invalid\n"
 
-_ID = rb"[0-9a-f]{40}(?:[0-9a-f]{24})?"
+_ID_OR_NONE = rb"[0-9a-f]{40}(?:[0-9a-f]{24})?"
+_ID = rb"(?!0{40})" + _ID_OR_NONE
 # As `git check-ref-format` has it.
 _PART_OF_A_NAME = rb"(?!\.)(?>(?:[^\x00-\x20\x7f~^:?*\[\\/.@]+|\.(?!\.)|@(?!\{))+)(?<!\.lock)"
 _REF_NAME = rb"refs(?>(?:/%b)+)(?<!\.)" % _PART_OF_A_NAME
-_FOR_ANY_REF = rb"(?:%b|ref: %b)\n?" % (_ID, _REF_NAME)
+_FOR_ANY_REF = rb"%b\n?" % _ID
+# Only a HEAD names another ref, and never a HEAD, so that no names go round in a circle.
+_POINTS_INTO = rb"%b|ref: (?=refs/%%b/)%b(?<!/HEAD)\n?" % (_FOR_ANY_REF, _REF_NAME)
 _PACKED_REF = rb"%b %b\n(?:\^%b\n)?" % (_ID, _REF_NAME, _ID)
 _CONTENTS = {
-    # Beside a reftable, it names `.invalid`.
-    "HEAD": rb"(?!ref: (?!refs/heads/))%b|ref: refs/heads/\.invalid\n" % _FOR_ANY_REF,
+    "HEAD": _POINTS_INTO % b"heads" + b"|" + re.escape(HEAD_BESIDE_A_REFTABLE),
+    "refs/remotes/.+/HEAD": _POINTS_INTO % b"(?:heads|remotes)",
     "MERGE_HEAD|shallow": rb"(?>(?:%b\n?)*)" % _ID,
     "FETCH_HEAD": rb"(?>(?:%b\t.*+\n)*)" % _ID,
-    "packed-refs": rb"(?:# pack-refs with:.*+\n)?(?>(?:%b)*)" % _PACKED_REF,
-    "logs/.+": rb"(?>(?:%b %b .*+\n)*)" % (_ID, _ID),
+    "packed-refs": rb"(?:# pack-refs with: .*+\n)?(?>(?:%b)*)" % _PACKED_REF,
+    "logs/.+": rb"(?>(?:%b %b .*+\n)*)" % (_ID_OR_NONE, _ID_OR_NONE),
     r"reftable/tables\.list": rb"(?>(?:%b\n)*)" % TABLE.encode(),
 }
 
@@ -41,9 +46,7 @@ def is_well_formed(name: str, data: bytes) -> bool:
     if name == "packed-refs":
         return _is_as_sorted_as_it_says(data)
     ref = os.fsencode(name).removeprefix(b"logs/")
-    if ref.startswith(b"refs/") and not re.fullmatch(_REF_NAME, ref):
-        return False
-    return not (data.startswith(b"ref: ") and b"refs/replace/" in data.lower())
+    return not ref.startswith(b"refs/") or bool(re.fullmatch(_REF_NAME, ref))
 
 
 def _is_as_sorted_as_it_says(packed: bytes) -> bool:
@@ -66,15 +69,21 @@ def rule_packed_refs(old: bytes, new: bytes) -> Ruling:
     return Land() if kept == new else Rewrite(kept, REPLACEMENT)
 
 
-def table_fault(data: bytes) -> str | None:
-    try:
-        refs = refs_in_table(data)
-    except BadTable as error:
-        return str(error)
-    return (
-        REPLACEMENT if any(value and is_replacement(ref) for ref, value in refs.items()) else None
-    )
-
-
 def rule_table(data: bytes) -> Ruling:
-    return Refuse(fault) if (fault := table_fault(data)) else Land()
+    """Its refs count only once a list names it."""
+    return Land() if is_whole_table(data) else Refuse("git could not read it")
+
+
+def may_change_in_tables(before: Mapping[str, str], after: Mapping[str, str]) -> bool:
+    """The rules for loose refs. Those that git only moves to another table are not judged."""
+    changed = (name for name in {*before, *after} if before.get(name, "") != after.get(name, ""))
+    return all(_may_become(name, os.fsencode(after.get(name, ""))) for name in changed)
+
+
+def _may_become(name: str, value: bytes) -> bool:
+    if is_replacement(name):
+        return False
+    if not value:
+        return name != "HEAD"
+    is_a_ref = bool(re.fullmatch(r"[A-Z_]+|refs/.+", name))
+    return is_a_ref and b"\n" not in value and is_well_formed(name, value)

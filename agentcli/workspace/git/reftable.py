@@ -54,6 +54,17 @@ def refs_in_table(data: bytes) -> dict[str, str]:
     return refs
 
 
+def is_whole_table(data: bytes) -> bool:
+    """Its footer repeats its header, and ends in a checksum."""
+    try:
+        refs_in_table(data)
+    except BadTable:
+        return False
+    header = data[: 24 if data[4] == 1 else 28]
+    footer = data[-len(header) - 44 : -4]
+    return footer.startswith(header) and zlib.crc32(footer).to_bytes(4) == data[-4:]
+
+
 def _hash_size_of(table: bytes) -> int:
     return 32 if table[4] == 2 and table[24:28] == b"s256" else 20
 
