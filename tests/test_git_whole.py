@@ -191,6 +191,13 @@ def test_undoing_a_shallow_fetch_leaves_no_gap_under_a_branch_of_the_users(repos
     assert "side" not in sh(repository, "git -C new branch -r")
 
 
+@pytest.mark.parametrize("file", ["HEAD", "refs/heads/x", "packed-refs"])
+def test_no_branch_lands_that_names_a_file_for_a_commit(repository, file):
+    name = " refs/heads/x" * (file == "packed-refs")
+    work(repository, f'echo "$(git rev-parse HEAD:a.txt){name}" > .git/{file}', code=None)
+    assert sh(repository, "git fsck; git branch") == "* main\n"
+
+
 @pytest.fixture
 def tabled(repository):
     sh(repository, "rm -r .git/logs")  # a reftable holds those too

@@ -17,7 +17,7 @@ from agentcli.workspace.git.index_format import hash_size_of
 from agentcli.workspace.git.layout import Place, id_of_loose_object, locate
 from agentcli.workspace.git.object_reader import ObjectReader
 from agentcli.workspace.git.ownership import object_folders
-from agentcli.workspace.git.records import LASTING_RECORDS, ids_named_by
+from agentcli.workspace.git.records import LASTING_RECORDS, ids_named_by, tips_named_by
 
 Files = Mapping[str, str]
 """For each path that changes, where its new content lies. Empty if there is to be no file."""
@@ -61,13 +61,17 @@ class _Change:
             if re.fullmatch(LASTING_RECORDS, place.name)
             if not (commits_suffice and place.role == "index")
         ]
-        if not (ids := self._ids_in(records, self._as_changed) - self._ids_in(records, _as_now)):
+        ids = self._ids_in(records, self._as_changed) - self._ids_in(records, _as_now)
+        tips = _tips_in(records, self._as_changed) - _tips_in(records, _as_now)
+        if not ids and not tips:
             return True
         folders = object_folders(Path(self._common))
         with (
             ObjectReader(folders, self._hash_size) as old,
             ObjectReader(folders, self._hash_size, self._objects) as new,
         ):
+            if any(new.has(each) and new.read(each)[0] != b"commit" for each in tips):
+                return False
             needed = self._needed_by(ids, old, new, commits_suffice=commits_suffice)
             return all(map(new.has, needed)) and not new.folders_missed
 
@@ -97,6 +101,10 @@ class _Change:
 
     def _ids_in(self, records: list[tuple[str, str]], read: Callable[[str], bytes]) -> set[bytes]:
         return {each for record in records for each in ids_named_by(*record, read, self._hash_size)}
+
+
+def _tips_in(records: list[tuple[str, str]], read: Callable[[str], bytes]) -> set[bytes]:
+    return {each for record in records for each in tips_named_by(*record, read)}
 
 
 def _as_now(path: str) -> bytes:

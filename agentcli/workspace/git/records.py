@@ -17,6 +17,21 @@ LASTING_RECORDS = r"index|HEAD|MERGE_HEAD|packed-refs|(refs|logs)/.+|reftable/ta
 _ID = rb"[0-9a-f]{40}(?:[0-9a-f]{24})?"
 
 
+def tips_named_by(path: str, name: str, read_file: Callable[[str], bytes]) -> set[bytes]:
+    """The ids that have to be commits: those of `HEAD` and the branches."""
+    if name == "reftable/tables.list":
+        refs = refs_in_stack(lambda table: read_file(parent_of(path) + table))
+        lines = os.fsencode("\n".join(f"{value} {ref}" for ref, value in refs.items()))
+    elif name == "packed-refs":
+        lines = read_file(path)
+    elif name == "HEAD" or name.startswith("refs/heads/"):
+        lines = read_file(path).rstrip() + b" " + os.fsencode(name)
+    else:
+        return set()
+    tips = re.findall(rb"(?m)^(%b) (?:HEAD$|refs/heads/)" % _ID, lines)
+    return {bytes.fromhex(each.decode()) for each in tips}
+
+
 def ids_named_by(
     path: str, name: str, read_file: Callable[[str], bytes], hash_size: int
 ) -> set[bytes]:
