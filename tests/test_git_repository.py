@@ -4,6 +4,7 @@ import shutil
 import sys
 import tarfile
 import time
+import zlib
 from pathlib import Path
 
 import pytest
@@ -251,5 +252,15 @@ def test_a_reftable_is_read_and_judged(tmp_path):
     write(folder, {table: TABLE_WITH_A_REPLACEMENT})
     assert wrecks_repository(name, ABSENT, listing)
     assert not wrecks_repository(name, listing, listing)  # the user's own stays
-    write(folder, {table: TABLE_ON_TOPIC[:-1] + b"?"})
-    assert isinstance(rule(table, ABSENT, version_in(folder, table)), Refuse)
+
+
+@pytest.mark.parametrize(
+    "at", [92, 105, 131, 167], ids=["entry point", "footer", "start of the index", "checksum"]
+)
+def test_a_damaged_reftable_is_refused(tmp_path, at):
+    data, table = bytearray(TABLE_ON_TOPIC), f"reftable/{TABLE_NAME}"
+    data[at] += 1
+    if at < len(data) - 4:
+        data[-4:] = zlib.crc32(data[-68:-4]).to_bytes(4)
+    write(tmp_path, {table: bytes(data)})
+    assert isinstance(rule(table, ABSENT, version_in(tmp_path, table)), Refuse)

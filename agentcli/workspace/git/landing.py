@@ -146,6 +146,9 @@ def _may_list(listing: bytes, place: Place, old: Version, new: Version) -> bool:
     files = {name: _as_landed(folder + name, old, new) for name in set(names)}
     if len(files) < len(names) or not all(map(reftable.is_whole_table, files.values())):
         return False
+    hash_size = index_format.hash_size_of(_as_landed(f"{place.common}config", old, new))
+    if any(reftable.hash_size_of(table) != hash_size for table in files.values()):
+        return False
     before = reftable.refs_in_stack(lambda name: old.read_other(folder + name) or b"")
     after = reftable.refs_in_stack(lambda name: files.get(name, listing))
     return ref_rules.may_change_in_tables(before, after)

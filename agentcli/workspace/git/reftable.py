@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import struct
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -36,7 +37,7 @@ def refs_in_table(data: bytes) -> dict[str, str]:
     """Each with what its loose file would hold, which is nothing for a deleted one."""
     if not data.startswith((b"REFT\1", b"REFT\2")):
         raise BadTable("not a reftable")
-    hash_size = _hash_size_of(data)
+    hash_size = hash_size_of(data)
     refs: dict[str, str] = {}
     block, at = 0, 24 if data[4] == 1 else 28  # the first block includes the file's header
     try:
@@ -45,7 +46,10 @@ def refs_in_table(data: bytes) -> dict[str, str]:
             restarts = int.from_bytes(data[end - 2 : end])
             if end <= at:
                 raise ValueError("a block is too short")
-            refs |= _refs_in_block(data[at + 4 : end - 2 - 3 * restarts], hash_size)
+            records_end = end - 2 - 3 * restarts
+            listed = (data[each : each + 3] for each in range(records_end, end - 2, 3))
+            entry_points = {block + int.from_bytes(each) - at - 4 for each in listed}
+            refs |= _refs_in_block(data[at + 4 : records_end], entry_points, hash_size)
             while data[end] == 0:
                 end += 1
             block = at = end
@@ -55,23 +59,34 @@ def refs_in_table(data: bytes) -> dict[str, str]:
 
 
 def is_whole_table(data: bytes) -> bool:
-    """Its footer repeats its header, and ends in a checksum."""
+    """Its footer repeats its header, says where its parts start, and ends in a checksum."""
     try:
         refs_in_table(data)
     except BadTable:
         return False
     header = data[: 24 if data[4] == 1 else 28]
     footer = data[-len(header) - 44 : -4]
-    return footer.startswith(header) and zlib.crc32(footer).to_bytes(4) == data[-4:]
+    if len(data) < 2 * len(header) + 44 or not footer.startswith(header):
+        return False
+    if zlib.crc32(footer).to_bytes(4) != data[-4:]:
+        return False
+    starts = list(struct.unpack(">5Q", footer[-40:]))
+    starts[1] >>= 5  # it shares its number with a length
+    parts = zip(starts, (b"i", b"o", b"i", b"g", b"i"), strict=True)
+    is_known = header[24:] in (b"", b"sha1", b"s256")
+    return is_known and all(data.startswith(kind, start) for start, kind in parts if start)
 
 
-def _hash_size_of(table: bytes) -> int:
+def hash_size_of(table: bytes) -> int:
     return 32 if table[4] == 2 and table[24:28] == b"s256" else 20
 
 
-def _refs_in_block(data: bytes, hash_size: int) -> dict[str, str]:
+def _refs_in_block(data: bytes, entry_points: set[int], hash_size: int) -> dict[str, str]:
+    """Git searches from the entry points, so each has to be a record with a whole name."""
     refs, at, name = {}, 0, b""
     while at < len(data):
+        if data[at] == 0:
+            entry_points.discard(at)
         name, kind, at = _read_key(data, at, name)
         _, at = read_number(data, at)
         if kind == 3:
@@ -82,6 +97,8 @@ def _refs_in_block(data: bytes, hash_size: int) -> dict[str, str]:
             value = data[at : at + min(size, hash_size)].hex()
         refs[os.fsdecode(name)] = value
         at += size
+    if entry_points:
+        raise ValueError("an entry point leads to no record")
     return refs
 
 
@@ -129,7 +146,7 @@ def _logs_in_stack(read_file: Callable[[str], bytes]) -> dict[bytes, _LogEntry]:
 
 def _log_entries(table: bytes) -> Iterator[tuple[bytes, _LogEntry]]:
     """Each with its key: the ref's name, and a number that counts down."""
-    hash_size, block = _hash_size_of(table), int.from_bytes(table[-20:-12])
+    hash_size, block = hash_size_of(table), int.from_bytes(table[-20:-12])
     rest = table[block or (24 if table[4] == 1 else 28) :]
     while rest.startswith(b"g"):
         stream = zlib.decompressobj()
