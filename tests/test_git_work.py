@@ -128,6 +128,7 @@ def test_a_repository_cannot_have_any_file_brought_in_as_its_excludes(repository
     assert "read" in result and "yranac" not in result
 
 
+@pytest.mark.usefixtures("installed")
 def test_a_large_pack_lands_without_being_held_in_memory(repository):
     make = """head -c 300M /dev/zero > /tmp/big; git config core.bigFileThreshold 1m
     git tag big $(git -c core.compression=1 hash-object -w /tmp/big); git gc -q"""

@@ -293,3 +293,21 @@ def test_best_of_lands_only_the_try_that_passes(in_process, api):
 
     within(in_process, work, mode="write", verify="sh check.sh")
     assert [path.name for path in in_process.root.iterdir()] == ["check.sh"]
+
+
+def test_a_closed_project_leaves_no_socket_open(project, api):
+    program = """
+import asyncio, glob, os
+from agentcli import Project
+def sockets():
+    return sum("socket:" in os.path.realpath(each) for each in glob.glob("/proc/self/fd/*"))
+async def main():
+    before = sockets()
+    async with Project() as project:
+        await project.conversation().ask("Hello")
+    await asyncio.sleep(0)
+    print(sockets() - before)
+asyncio.run(main())
+"""
+    api.play("Hi.")
+    assert output_of(program, project) == "0\n"

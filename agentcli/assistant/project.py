@@ -26,6 +26,7 @@ from agentcli.config.configuration import Configuration
 from agentcli.events import Emit, Json, Result, ignore
 from agentcli.loop.tool import Tool
 from agentcli.model import Model, endpoint_of, warm_up
+from agentcli.model.hosted import HostedModel
 from agentcli.model.prices import Budget
 from agentcli.model.providers import make_model
 from agentcli.session.output import Output
@@ -68,6 +69,7 @@ class Project:
         self.configuration, self.root, self.settings = root, root.root, root.settings
         self.model = model or make_model(self.settings, interactive=root.is_interactive)
         """The one that a new conversation starts with."""
+        self._own_model = None if model else self.model
         self.warn: Callable[[str], None] = cache(warn)
         self._warn_of_what_is_ignored()
         self.set_up = SetUp(root, self.warn)
@@ -107,11 +109,13 @@ class Project:
         await self.close()
 
     async def close(self) -> None:
-        """Ends its jobs, its MCP servers and its conversations."""
+        """Ends its jobs, its MCP servers, its conversations and its connections."""
         for session in list(self._shared.open_sessions):
             session.close()
         await self._shared.toolset.close()
         await self._resources.close()
+        if isinstance(self._own_model, HostedModel):
+            await self._own_model.connection.close()
 
     def conversation(
         self,

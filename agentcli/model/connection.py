@@ -99,6 +99,12 @@ class Connection:
         self._loop = loop
         return self._client or await in_thread(self.connect)
 
+    async def close(self) -> None:
+        """Closes its pooled sockets. A later request builds a new client."""
+        if self._client and self._loop is asyncio.get_running_loop():
+            client, self._client = self._client, None
+            await client.close()
+
 
 async def _frames(response: httpx2.Response, client: Any) -> AsyncIterator[tuple[str, str]]:
     """Each server-sent event's name and data. The SDK's own stream skips those with no name."""
