@@ -7,6 +7,9 @@ from support.project import picture, write
 
 SECRETS = {"web/.env": "TOKEN=real\n", "tls.key": "real"}
 COMMIT = "git add -f {0}; git commit -qm bad"
+LONG_AGO = "2020-01-01T00:00Z"
+CLONE = "(git clone -q --no-hardlinks . /tmp/c; cp tls.key /tmp/c; cd /tmp/c; {0})"
+FETCH_FROM_A_CLONE = f"{CLONE.format(COMMIT.format('tls.key'))}; git fetch -q /tmp/c HEAD:copy"
 UNSTAGED = "git add -f web/.env; git commit -qm bad; git rm -q --cached web/.env"
 
 
@@ -78,6 +81,7 @@ def is_refused(project, *scripts):
         ["git fetch -q .; git add -f tls.key"],
         [UNSTAGED],
         [f"git fetch -q .; {UNSTAGED}; git fetch -q ."],
+        [FETCH_FROM_A_CLONE],
         ["git add -f web/.env; git rm -q --cached web/.env", UNSTAGED],
         ["git add -f web/.env; git rm -q --cached web/.env", "git add -f web/.env"],
     ],
@@ -98,11 +102,16 @@ def test_an_older_stash_does_not_hide_one(project):
     assert is_refused(project, f"git add -f web; {stash}; git reset -q; echo 2 > a; {stash}")
 
 
+def test_an_earlier_commit_in_a_clone_does_not_bring_one_in(project):
+    assert is_refused(project, f"export GIT_COMMITTER_DATE={LONG_AGO}; {FETCH_FROM_A_CLONE}")
+
+
 def test_a_secret_is_not_announced_as_an_empty_file(project):
     assert is_refused(project, "git add -f --intent-to-add web/.env")
 
 
 def test_another_persons_version_of_a_secret_is_fetched_and_staged(project):
+    project.env["GIT_COMMITTER_DATE"] = LONG_AGO
     project.commit()
     project.git("clone", "-q", ".", "../theirs")
     write(project.root.with_name("theirs"), {"tls.key": "newer"})
@@ -138,7 +147,7 @@ def test_a_version_that_the_user_staged_or_committed_is_committed_anew(project):
     ],
 )
 def test_a_partial_clone_fetches_other_versions_of_a_secret(project, script):
-    project.env["GIT_COMMITTER_DATE"] = "2020-01-01T00:00Z"
+    project.env["GIT_COMMITTER_DATE"] = LONG_AGO
     commit = "git add -f tls.key; git commit -qm key"
     sh(
         project,
@@ -149,3 +158,43 @@ def test_a_partial_clone_fetches_other_versions_of_a_secret(project, script):
     )
     (result,) = project.calls(bash(f"set -e; {script}"), mode="write")
     assert "not land" not in result and not result.failed
+
+
+@pytest.fixture
+def once_empty(project):
+    """The last commit fills in a key that the one before has as an empty file."""
+    commit = "git add -f tls.key; git commit -qm key"
+    sh(project, f"mv tls.key k; touch tls.key; {commit}; mv k tls.key; {commit}")
+
+
+@pytest.mark.usefixtures("once_empty")
+@pytest.mark.parametrize(
+    "script", ["git reset -q HEAD~; git pack-refs --all", "git worktree add -q w HEAD~"]
+)
+def test_git_goes_back_to_a_commit_with_an_empty_key(project, script):
+    (result,) = project.calls(bash(f"set -e; {script}"), mode="write")
+    assert "not land" not in result and not result.failed and project.read("tls.key") == b"real"
+
+
+@pytest.mark.usefixtures("once_empty")
+def test_an_empty_key_in_history_or_in_a_worktree_excuses_no_stand_in(project):
+    project.git("worktree", "add", "-q", "../w", "HEAD~")
+    assert is_refused(project, f"git rm -q --cached --sparse tls.key; {COMMIT.format('tls.key')}")
+
+
+@pytest.mark.usefixtures("once_empty")
+def test_a_commit_that_nothing_named_does_not_bring_one_back(project):
+    staged = "git rm -q --cached --sparse tls.key; echo 2 > a; git add -f a tls.key"
+    dangling = f"{staged}; git stash create > id; git reset -q"
+    assert is_refused(project, dangling, "git stash store $(cat id)")
+
+
+def test_an_empty_key_is_fetched_from_the_users_remote(project):
+    project.env["GIT_COMMITTER_DATE"] = LONG_AGO
+    sh(
+        project,
+        f"""git clone -q . theirs; git remote add origin $PWD/theirs/.git
+        cd theirs; touch tls.key; {COMMIT.format("tls.key")}""",
+    )
+    (result,) = project.calls(bash("git fetch -q"), mode="write")
+    assert "not land" not in result and project.git("show", "origin/master:tls.key") == b""

@@ -17,7 +17,6 @@ from agentcli.undo.state import State
 from agentcli.workspace.access import Judge
 from agentcli.workspace.files import Cursor, parent_of
 from agentcli.workspace.git.files import LARGE
-from agentcli.workspace.git.index_format import blob_id
 from agentcli.workspace.git.layout import locate
 from agentcli.workspace.git.new_versions import NewVersions
 from agentcli.workspace.layer import Layer
@@ -42,29 +41,37 @@ class RecordedStandIns:
         return sorted(set(map(os.fsdecode, found)))
 
     def _in_repository(self, common: str, records: list[str]) -> set[bytes]:
-        if not (secrets := dict(self._secrets_of(common))):
+        stand_ins = {
+            index: dict(self._stand_ins_in(top, common)) for index, top in self._work_trees(common)
+        }
+        if not any(stand_ins.values()):
             return set()
         kept = {p: source for p, source in self._layer.items() if source and p.startswith(common)}
-        written = {
-            path: new[0]
-            for path, new in self._draft.changes.items()
-            if new and path.startswith(common) and State.of(new[1]).kind == "file"
+        changes = {
+            path: new for path, new in self._draft.changes.items() if path.startswith(common)
         }
-        versions = NewVersions(common, set(secrets.values()), kept, written, self._draft.began_ns)
-        shown, size = self._draft.shown, versions.hash_size
-        stand_ins = {(name, blob_id(shown[path], size)) for path, name in secrets.items()}
-        recorded, made_here = versions.in_records(records)
-        return {name for name, _ in made_here | (recorded & stand_ins)}
+        written = {
+            path: new[0] for path, new in changes.items() if new and State.of(new[1]).kind == "file"
+        }
+        # A branch's old file would outweigh what `git gc` has packed.
+        written |= {p: "" for p, new in changes.items() if not new and "/refs/heads/" in p}
+        versions = NewVersions(common, stand_ins, kept, written, self._draft.began_ns)
+        return {name for name, _ in versions.made_in(records)}
 
-    def _secrets_of(self, common: str) -> Iterator[tuple[str, bytes]]:
-        """Each path that has a stand-in, with its name in a work tree of this repository."""
-        repositories = self._draft.survey.repositories
-        tops = [str(each.top) for each in repositories if f"{each.common_folder}/" == common]
-        for top in (os.path.join(each, "") for each in tops or [parent_of(common)]):
-            for path in self._draft.shown:
-                is_inside = path.startswith(top) and not path.startswith(common)
-                if is_inside and not self._is_like_its_stand_in(path) and self._is_secret(path):
-                    yield path, os.fsencode(path.removeprefix(top))
+    def _work_trees(self, common: str) -> list[tuple[str, str]]:
+        """The index and the top of each."""
+        return [
+            (f"{each.git_folder}/index", os.path.join(each.top, ""))
+            for each in self._draft.survey.repositories
+            if f"{each.common_folder}/" == common
+        ] or [(common + "index", parent_of(common))]
+
+    def _stand_ins_in(self, top: str, common: str) -> Iterator[tuple[bytes, bytes]]:
+        """Each one's name in git, and its content."""
+        for path, shown in self._draft.shown.items():
+            is_inside = path.startswith(top) and not path.startswith(common)
+            if is_inside and not self._is_like_its_stand_in(path) and self._is_secret(path):
+                yield os.fsencode(path.removeprefix(top)), shown
 
     def _is_secret(self, path: str) -> bool:
         """The script of `--verify` is shown in a file's place too."""

@@ -1,25 +1,26 @@
-"""The versions of certain files that a command has recorded in git, and which of them it made."""
+"""Which versions of secret files a command has recorded in git that it may have made itself."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 
 from agentcli.workspace.files import parent_of
 from agentcli.workspace.git.files import LARGE, read
 from agentcli.workspace.git.index import versions_staged
-from agentcli.workspace.git.index_format import BadIndex, hash_size_of, parse
-from agentcli.workspace.git.layout import Place, locate
+from agentcli.workspace.git.index_format import BadIndex, blob_id, hash_size_of, parse
+from agentcli.workspace.git.layout import Place, Role, locate
 from agentcli.workspace.git.object_reader import ObjectReader, ids_in
 from agentcli.workspace.git.ownership import object_folders
-from agentcli.workspace.git.records import ids_named_by
+from agentcli.workspace.git.records import ids_named_by, value_of_head
 from agentcli.workspace.git.reftable import BadTable, refs_in_table
+from agentcli.workspace.git.submodules import addresses_in
 
 _MOST_ANCESTORS = 5000
 """A version that lies further behind every ref counts as the command's own."""
@@ -30,11 +31,24 @@ _Sources = Mapping[str, str]
 """For each file that is not yet real, where its content lies."""
 
 
+@dataclass
+class _Commits:
+    """Those that the records newly lead to."""
+
+    own: set[Version] = field(default_factory=set)
+    """What the command has committed."""
+    doubtful: set[tuple[Version, bytes]] = field(default_factory=set)
+    """What an earlier command may have, in a dropped commit or a clone. With the commit's tree."""
+    trusted: list[bytes] = field(default_factory=list)
+    """The ids of the commits that these build on."""
+
+
 @dataclass(frozen=True)
 class NewVersions:
     common: str
     """The git folder that has the objects."""
-    names: set[bytes]
+    stand_ins: Mapping[str, Mapping[bytes, bytes]]
+    """For the index of each work tree, their contents by name."""
     kept: _Sources
     """From earlier commands."""
     written: _Sources
@@ -45,56 +59,83 @@ class NewVersions:
         return {**self.kept, **self.written}
 
     @cached_property
-    def hash_size(self) -> int:
+    def _hash_size(self) -> int:
         return hash_size_of(_content(self._after, self.common + "config"))
 
-    def in_records(self, records: Sequence[str]) -> tuple[set[Version], set[Version]]:
-        """Those that these records gain and no index had, and the command's own among them."""
-        tips, staged = set[bytes](), set[Version]()
-        for path in records:
-            if self._place(path).role == "index":
-                staged |= self._staged(path, self._after) - self._staged(path, self.kept)
-            else:
-                tips |= self._named(path, self._after) - self._named(path, self.kept)
+    @cached_property
+    def _names(self) -> set[bytes]:
+        return {name for each in self.stand_ins.values() for name in each}
+
+    def made_in(self, records: Sequence[str]) -> set[Version]:
+        """Those that these records gain, and that are or may be a stand-in."""
         folders = object_folders(Path(self.common))
+        indexes = {path for path in records if self._place(path).role == "index"}
         with (
-            ObjectReader(folders, self.hash_size, self.kept) as old,
-            ObjectReader(folders, self.hash_size, self._after) as new,
+            ObjectReader(folders, self._hash_size, self.kept) as old,
+            ObjectReader(folders, self._hash_size, self._after) as new,
         ):
-            recent, earlier, bases = self._committed(tips, old, new)
-            recorded, starts = staged | recent | earlier, [*self._fetched_tips(), *bases]
-            for path in self._old_records() if recorded else ():
-                if self._place(path).role == "index":
-                    recorded -= self._staged(path, self.kept)
-                else:
-                    starts += self._named(path, self.kept)
-            return recorded, self._not_in_history(recorded - earlier, starts, new)
+            commits = self._committed(set(records) - indexes, old, new)
+            own = commits.own.union(*(self._newly_staged(each, new) for each in indexes))
+            if not own and not commits.doubtful:
+                return set()
+            stand_ins = set(self._unstaged_stand_ins())
+            unknown = own - {version for version, _ in commits.doubtful}
+            for index in self._old_records("index"):
+                unknown -= self._staged(index, self.kept)
+            doubted = defaultdict(list)
+            for version, tree in (each for each in commits.doubtful if each[0] in stand_ins):
+                doubted[tree].append(version)
+            for tree in self._history(commits.trusted, new) if unknown or doubted else ():
+                unknown -= _found_in(tree, unknown, new)
+                doubted.pop(tree, None)
+                if not unknown and not doubted:
+                    break
+            return unknown.union(own & stand_ins, *doubted.values())
 
-    def _committed(
-        self, tips: set[bytes], old: ObjectReader, new: ObjectReader
-    ) -> tuple[set[Version], set[Version], list[bytes]]:
-        """The versions in new commits of now, and those in new commits from before the command.
+    def _unstaged_stand_ins(self) -> Iterator[Version]:
+        """The user may have staged an empty key, and filled in the file since."""
+        for index, contents in self.stand_ins.items():
+            versions = {(name, blob_id(data, self._hash_size)) for name, data in contents.items()}
+            yield from versions - self._staged(index, self.kept)
 
-        Last come all the commits met on the way that are not of now.
-        """
-        recent, earlier, bases = set[Version](), set[Version](), []
+    def _newly_staged(self, index: str, objects: ObjectReader) -> set[Version]:
+        """Not what its `HEAD` has, as after a reset. That is judged with the commit."""
+        if not (versions := self._staged(index, self._after) - self._staged(index, self.kept)):
+            return versions
+        head = value_of_head(parent_of(index), self.common, partial(_content, self._after))
+        for commit in filter(None, map(objects.commit, ids_in(head))):
+            versions -= _found_in(commit.tree, versions, objects)
+        return versions
+
+    def _committed(self, records: set[str], old: ObjectReader, new: ObjectReader) -> _Commits:
+        before = {each for path in records for each in self._named(path, self.kept)}
+        tips = {each for path in records for each in self._named(path, self._after)} - before
         has_fetched = self._has_fetched()  # or else an early date is made up
-        seen, waiting = set(tips), deque(tips)
+        commits, seen, waiting = _Commits(), tips | before, deque(tips)
         while waiting:
             commit_id = waiting.popleft()
-            if old.has(commit_id) or not (commit := new.commit(commit_id)):
-                bases.append(commit_id)
+            is_old = old.has(commit_id)
+            is_earlier = not is_old and has_fetched and self._is_dated_earlier(commit_id, new)
+            is_fetched = is_earlier and commit_id in self._tips_of_remotes
+            is_trusted = is_fetched or (is_old and self._was_recorded(commit_id))
+            if is_trusted or not (commit := new.commit(commit_id)):
+                commits.trusted.append(commit_id)
                 continue
             waiting += set(commit.parents) - seen
             seen.update(commit.parents)
-            if is_earlier := has_fetched and self._is_dated_earlier(new.read(commit_id)[1]):
-                bases.append(commit_id)
             for files in new.files_changed_by(commit):
                 versions = ((os.fsencode(path), object_id) for path, object_id in files)
-                (earlier if is_earlier else recent).update(
-                    each for each in versions if each[0] in self.names
-                )
-        return recent, earlier, bases
+                for version in (each for each in versions if each[0] in self._names):
+                    if is_old or is_earlier:
+                        commits.doubtful.add((version, commit.tree))
+                    else:
+                        commits.own.add(version)
+        return commits
+
+    def _was_recorded(self, stored: bytes) -> bool:
+        """Unlike a dropped stash, or a commit of a removed worktree. Git packs neither at once."""
+        loose = f"{self.common}objects/{stored.hex()[:2]}/{stored.hex()[2:]}"
+        return not os.path.lexists(self.kept.get(loose, loose)) or stored in self._old_tips
 
     def _has_fetched(self) -> bool:
         names = []
@@ -106,34 +147,44 @@ class NewVersions:
                     names += refs_in_table(_content(self.written, path)) if is_a_table else ()
         return any(e.startswith(("FETCH_HEAD", "refs/remotes/", "refs/prefetch/")) for e in names)
 
-    def _is_dated_earlier(self, commit: bytes) -> bool:
-        date = re.search(rb"(?m)^committer .*> (\d{1,20}) ", commit)
-        return date is not None and int(date[1]) < self.began_ns // 10**9
-
-    def _not_in_history(
-        self, versions: set[Version], starts: list[bytes], objects: ObjectReader
-    ) -> set[Version]:
-        for tree in _trees_from(starts, objects) if versions else ():
-            found = {(name, objects.id_at(tree, os.fsdecode(name))) for name, _ in versions}
-            if not (versions := versions - found):
-                break
-        return versions
-
-    def _fetched_tips(self) -> Iterator[bytes]:
-        """Their dates may be of this very second, or from a clock that is ahead."""
+    @cached_property
+    def _tips_of_remotes(self) -> set[bytes]:
+        """Those that the command has fetched."""
+        tips = defaultdict[str, list[bytes]](list)
         for path in (each for each in self.written if each.endswith("/FETCH_HEAD")):
             for line in _content(self.written, path).splitlines():
-                if not line.endswith((b" of .", b"\t.")):  # from the repository itself
-                    yield from ids_in(line)[:1]
+                address = line.rpartition(b"\t")[2].rpartition(b"' of ")[2]
+                tips[os.fsdecode(address)] += ids_in(line)[:1]
+        return {tip for address in filter(self._is_a_remote, tips) for tip in tips[address]}
 
-    def _old_records(self) -> Iterator[str]:
+    def _is_a_remote(self, address: str) -> bool:
+        """A host, or a folder that the user gave. Any other may be a command's own clone."""
+        if re.match(r"(?!file:)[^/]+:", address):
+            return True
+        given = addresses_in(_content(self.kept, self.common + "config"), is_new=False)
+        return _without_ending(address) in map(_without_ending, filter(None, given))
+
+    def _is_dated_earlier(self, commit_id: bytes, objects: ObjectReader) -> bool:
+        date = re.search(rb"(?m)^(?:committer|tagger) .*> (\d{1,20}) ", objects.read(commit_id)[1])
+        return date is not None and int(date[1]) < self.began_ns // 10**9
+
+    def _history(self, trusted: list[bytes], objects: ObjectReader) -> Iterator[bytes]:
+        """Its trees. A fetched tip's date may be of this second, or from a clock that is ahead."""
+        return _trees_from([*self._tips_of_remotes, *trusted, *self._old_tips], objects)
+
+    @cached_property
+    def _old_tips(self) -> set[bytes]:
+        records = self._old_records("ref", "log")
+        return {each for path in records for each in self._named(path, self.kept)}
+
+    def _old_records(self, *roles: Role) -> Iterator[str]:
         paths = set(self.kept)
         for folder, below, names in os.walk(self.common):
             if folder == self.common:
                 below[:] = {"refs", "logs", "reftable", "worktrees"}.intersection(below)
             paths.update(os.path.join(folder, each) for each in names)
         for path in paths:
-            if (place := self._place(path)).role in ("index", "ref", "log") and not place.common:
+            if (place := self._place(path)).role in roles and not place.common:
                 yield path
 
     def _place(self, path: str) -> Place:
@@ -141,20 +192,29 @@ class NewVersions:
 
     def _named(self, path: str, sources: _Sources) -> set[bytes]:
         name = self._place(path).name
-        return ids_named_by(path, name, partial(_content, sources), self.hash_size)
+        return ids_named_by(path, name, partial(_content, sources), self._hash_size)
 
     def _staged(self, index: str, sources: _Sources) -> set[Version]:
         def read_shared(name: str) -> bytes:
             return _content(sources, parent_of(index) + name)
 
         with suppress(BadIndex):
-            whole = parse(_content(sources, index), self.hash_size, read_shared)
-            return versions_staged(whole, self.names)
+            whole = parse(_content(sources, index), self._hash_size, read_shared)
+            return versions_staged(whole, self._names)
         return set()
 
 
 def _content(sources: _Sources, path: str) -> bytes:
     return read(Path(sources.get(path, path)), LARGE)
+
+
+def _without_ending(address: str) -> str:
+    """Git leaves it out in `FETCH_HEAD`."""
+    return address.rstrip("/").removesuffix(".git").rstrip("/")
+
+
+def _found_in(tree: bytes, versions: set[Version], objects: ObjectReader) -> set[Version]:
+    return {(name, objects.id_at(tree, os.fsdecode(name))) for name in dict(versions)}
 
 
 def _trees_from(starts: Iterable[bytes], objects: ObjectReader) -> Iterator[bytes]:

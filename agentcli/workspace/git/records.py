@@ -53,3 +53,19 @@ def ids_named_by(
     # Further on in a line, a message or a branch's name could spell out any id.
     starts = re.findall(rb"(?m)^(%b)(?: (%b))?\b" % (_ID, _ID), data)
     return {bytes.fromhex(each.decode()) for start in starts for each in start if each.strip(b"0")}
+
+
+def value_of_head(owner: str, common: str, read_file: Callable[[str], bytes]) -> bytes:
+    """Its commit's id, spelled out. Empty on a branch that has none yet."""
+    if refs := refs_in_stack(lambda table: read_file(f"{owner}reftable/{table}")):
+        refs = refs_in_stack(lambda table: read_file(f"{common}reftable/{table}")) | refs
+    head = refs.get("HEAD") or os.fsdecode(read_file(owner + "HEAD")).strip()
+    if (branch := head.removeprefix("ref: ")) == head:
+        return os.fsencode(head)
+    if not branch.startswith("refs/") or ".." in branch or "\0" in branch:
+        return b""
+    if value := os.fsencode(refs.get(branch, "")) or read_file(common + branch):
+        return value
+    line = rb"(?m)^(%b) %b$" % (_ID, re.escape(os.fsencode(branch)))
+    packed = re.search(line, read_file(common + "packed-refs"))
+    return packed[1] if packed else b""
