@@ -10,17 +10,13 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
-from agentcli.workspace.git.config_format import is_true, last_value, readable_part
+from agentcli.undo.overlaid_records import Records, Wanted
 from agentcli.workspace.git.connectivity import lacks_objects
-from agentcli.workspace.git.files import LARGE, read
 from agentcli.workspace.git.layout import locate
-from agentcli.workspace.git.reftable import log_of_head, refs_in_stack
 
 _NO_COMMIT = "0" * 40
 # Git writes one of these when it starts an operation that it may stop in.
@@ -28,13 +24,6 @@ _OPERATIONS = (
     "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_START",
     "rebase-merge/onto", "rebase-apply/last", "sequencer/head",
 )  # fmt: skip
-
-
-class Wanted(NamedTuple):
-    source: str
-    """Where the file's content waits. Empty if there is to be no file."""
-    written_at: int
-    """When git first wrote that content."""
 
 
 def obstacle_in_git(git_folder: str, wanted: Mapping[str, Wanted]) -> str:
@@ -68,7 +57,7 @@ def _record_at_odds(git_folder: str, wanted: Mapping[str, Wanted]) -> str:
         owners[git_folder + place.common].add(git_folder + place.owner)
     for common, its_owners in owners.items():
         if os.path.exists(common + "HEAD"):
-            now, then = _Records(common, {}), _Records(common, wanted)
+            now, then = Records(common, {}), Records(common, wanted)
             for name in (*_overridden(now, then), *_shadowed(now, then), *_clashing(now, then)):
                 return common + name
             for owner in sorted(its_owners):
@@ -84,93 +73,7 @@ def _record_at_odds(git_folder: str, wanted: Mapping[str, Wanted]) -> str:
     return ""
 
 
-class _Records:
-    """A repository's, with `wanted` laid over them."""
-
-    def __init__(self, common: str, wanted: Mapping[str, Wanted]) -> None:
-        self.common = common
-        self._wanted = wanted
-        self.changed = {
-            p.removeprefix(common): w for p, w in wanted.items() if p.startswith(common)
-        }
-        self.changed_refs = [name for name in self.changed if name.startswith("refs/")]
-
-    def _data(self, path: str) -> bytes:
-        source = self._wanted[path].source if path in self._wanted else path
-        return read(Path(source), LARGE) if source else b""
-
-    def text(self, path: str) -> str:
-        return os.fsdecode(self._data(path)).strip()
-
-    def written_at(self, path: str) -> int:
-        """When the changes wrote it. 0 if they did not."""
-        return self._wanted[path].written_at if path in self._wanted else 0
-
-    def is_newer(self, path: str) -> bool:
-        """Whether it is no part of the changes, and someone has written it since."""
-        with suppress(OSError):
-            latest = max(each.written_at for each in self._wanted.values())
-            return path not in self._wanted and os.stat(path).st_mtime_ns > latest
-        return False
-
-    def sets(self, branch: str) -> bool:
-        """Whether the changes themselves say what it is, so that the caller has compared it."""
-        return branch in self.changed or "reftable/tables.list" in self.changed
-
-    def _in_reftable(self, owner: str) -> dict[str, str]:
-        return refs_in_stack(self._reader_of_tables(owner))
-
-    def _reader_of_tables(self, owner: str) -> Callable[[str], bytes]:
-        return lambda name: self._data(f"{owner}reftable/{name}")
-
-    @cached_property
-    def packed(self) -> dict[str, str]:
-        lines = re.findall(r"(?m)^(\w+) (refs/.+)$", self.text(self.common + "packed-refs"))
-        return {name: value for value, name in lines}
-
-    def loose(self, name: str) -> str:
-        return self.text(self.common + name)
-
-    def value(self, name: str) -> str:
-        return self.loose(name) or self.packed.get(name, "")
-
-    def head(self, owner: str) -> tuple[str, str]:
-        """Its branch, which is "" if it is detached, and its commit."""
-        head = self._in_reftable(owner).get("HEAD") or self.text(owner + "HEAD")
-        if (branch := head.removeprefix("ref: ")) == head:
-            return "", head
-        return branch, self.tip(branch)
-
-    def log_of_head(self, owner: str) -> str:
-        return log_of_head(self._reader_of_tables(owner)) or self.text(owner + "logs/HEAD")
-
-    def tip(self, branch: str) -> str:
-        return self._in_reftable(self.common).get(branch) or self.value(branch)
-
-    def _of_rebase(self, owner: str, name: str) -> str:
-        return self.text(f"{owner}rebase-merge/{name}") or self.text(f"{owner}rebase-apply/{name}")
-
-    def being_rebased(self, owner: str) -> list[tuple[str, str]]:
-        """The branches that its rebase will move, each with the commit that git expects to find."""
-        branch, commit, stacked = (
-            self._of_rebase(owner, name) for name in ("head-name", "orig-head", "update-refs")
-        )
-        return re.findall(r"(?m)^(refs/.+)\n(\w+)", f"{branch}\n{commit}\n{stacked}")
-
-    def branch_in_use(self, owner: str) -> str:
-        """The one that it is on, or goes back to after a rebase or a bisect."""
-        branch = self.head(owner)[0] or self._of_rebase(owner, "head-name")
-        if branch.startswith("refs/"):
-            return branch
-        bisected = self.text(owner + "BISECT_START")  # a commit, if it started on no branch
-        return "" if re.fullmatch("([0-9a-f]{40,})?", bisected) else f"refs/heads/{bisected}"
-
-    def is_bare(self) -> bool:
-        settings = b"\n".join(self._data(self.common + n) for n in ("config", "config.worktree"))
-        return is_true(last_value(readable_part(settings), "core.bare"))
-
-
-def _overridden(now: _Records, then: _Records) -> Iterator[str]:
+def _overridden(now: Records, then: Records) -> Iterator[str]:
     """The refs that have or will have no file, and that the user has packed or deleted since."""
     for name in then.changed_refs:
         if loose := now.loose(name):
@@ -185,7 +88,7 @@ def _overridden(now: _Records, then: _Records) -> Iterator[str]:
             yield name
 
 
-def _is_vouched_for(name: str, then: _Records) -> bool:
+def _is_vouched_for(name: str, then: Records) -> bool:
     """Whether a packed ref is known to be as the change found it."""
     if "packed-refs" in then.changed or f"logs/{name}" in then.changed:
         return True  # the caller has compared that file
@@ -194,7 +97,7 @@ def _is_vouched_for(name: str, then: _Records) -> bool:
     return False
 
 
-def _shadowed(now: _Records, then: _Records) -> Iterator[str]:
+def _shadowed(now: Records, then: Records) -> Iterator[str]:
     """The refs that would be packed to no effect, since the user has given them a file since."""
     if "packed-refs" not in then.changed:
         return
@@ -206,7 +109,7 @@ def _shadowed(now: _Records, then: _Records) -> Iterator[str]:
             yield name
 
 
-def _clashing(now: _Records, then: _Records) -> Iterator[str]:
+def _clashing(now: Records, then: Records) -> Iterator[str]:
     """New refs such as `fix` beside `fix/one`, which git does not allow."""
     names = [*then.changed_refs, *(then.packed.keys() - now.packed.keys())]
     if not (new := [name for name in names if then.value(name) and not now.value(name)]):
@@ -227,7 +130,7 @@ def _folders_of(name: str) -> Iterator[str]:
         yield name
 
 
-def _strands_records(owner: str, then: _Records) -> bool:
+def _strands_records(owner: str, then: Records) -> bool:
     """Whether a repository or worktree would go, though the user has since put work in it."""
     if then.text(owner + "HEAD"):
         return False
@@ -235,7 +138,7 @@ def _strands_records(owner: str, then: _Records) -> bool:
     return any(then.text(str(each)) for name in names for each in Path(owner).glob(name))
 
 
-def _leaves_head_astray(owner: str, now: _Records, then: _Records) -> bool:
+def _leaves_head_astray(owner: str, now: Records, then: Records) -> bool:
     """Whether `HEAD` would not fit the index, or either would change under a newer operation."""
     stays = then.head(owner) == now.head(owner)
     staged_at = then.written_at(owner + "index")
@@ -267,7 +170,7 @@ def _last_in(log: str) -> str:
     return "".join(log.rpartition("\n")[2].split(" ")[1:2])
 
 
-def _files_of(branch: str, owner: str, then: _Records) -> list[str]:
+def _files_of(branch: str, owner: str, then: Records) -> list[str]:
     """Those that may hold the branch's commit, or with no branch that of `HEAD`."""
     if not branch:
         return [owner + "HEAD", owner + "reftable/tables.list"]
@@ -281,7 +184,7 @@ def _first_left_after(time_ns: int, log: str) -> str:
     return next((old for old, seconds in entries if int(seconds) * 10**9 > time_ns), "")
 
 
-def _may_have_moved(owner: str, now: _Records, then: _Records) -> bool:
+def _may_have_moved(owner: str, now: Records, then: Records) -> bool:
     """For a `HEAD` with no log, by the times of the files that say where it is."""
     branch, commit = then.head(owner)
     paths = _files_of("", owner, then)
@@ -293,7 +196,7 @@ def _may_have_moved(owner: str, now: _Records, then: _Records) -> bool:
     return any(map(then.is_newer, paths))
 
 
-def _disturbed_worktrees(owners: set[str], now: _Records, then: _Records) -> Iterator[str]:
+def _disturbed_worktrees(owners: set[str], now: Records, then: Records) -> Iterator[str]:
     """Those whose branch would be checked out a second time, or moved or deleted under them."""
     linked = {f"{each.parent}/" for each in Path(now.common).glob("worktrees/*/HEAD")}
     worktrees = {now.common, *linked, *owners} - ({now.common} if now.is_bare() else set())

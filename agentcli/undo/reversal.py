@@ -23,7 +23,8 @@ _MAY_BE_THE_LAST = "it may be all that is left of something that cannot be put b
 
 
 def _why_git_stays(folder: str, steps: list[Step], landed_at: int) -> str:
-    from agentcli.undo.moved_on import Wanted, obstacle_in_git
+    from agentcli.undo.moved_on import obstacle_in_git
+    from agentcli.undo.overlaid_records import Wanted
 
     wanted = {}
     for step in (each for each in steps if each.change.is_of_a_file):

@@ -15,7 +15,8 @@ from agentcli.undo.git_gate import could_hold_hooks, hook_folders_made_by
 from agentcli.undo.history import UndoHistory
 from agentcli.undo.landing import Conflict
 from agentcli.undo.lasting.draft import Entry, LastingDraft
-from agentcli.undo.moved_on import Wanted, fetched_since, obstacle_in_git
+from agentcli.undo.moved_on import fetched_since, obstacle_in_git
+from agentcli.undo.overlaid_records import Wanted
 from agentcli.undo.proposal import LARGEST_COPIED, Proposal
 from agentcli.undo.state import ABSENT, State
 from agentcli.workspace import files
