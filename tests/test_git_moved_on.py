@@ -13,6 +13,7 @@ NO_LOGS = "git config core.logAllRefUpdates false; rm -r .git/logs"
 OURS = "git merge -q -s ours --no-commit side"
 COMMIT = "git commit -q --allow-empty -m next"
 REMOVABLE = f"{NO_LOGS}; git worktree add -q w -b tree; cd w; {COMMIT}"
+ORPHAN = "git worktree add -q w; cd w; sleep 0.02; git switch -q --orphan pages"
 
 AT_ODDS = [
     ("", "git tag v1", f"git tag -am mine v1; {PACK}"),
@@ -26,6 +27,8 @@ AT_ODDS = [
     (SIDE, "git switch -qc new", OURS),
     (f"{SIDE}; {NO_LOGS}", "git worktree add -q w side", "git branch -D side"),
     (f"{SIDE}; {NO_LOGS}", "git worktree add -q w side", "git branch -f side main"),
+    (SIDE, "git worktree add -q w side", "git branch -D side"),
+    ("git worktree add -q w", "git worktree remove w", "git worktree lock w"),
     (SIDE, "git switch -q side", "git branch -D side"),
     (SIDE, "git switch -q side", "git branch -f side main"),
     (f"{SIDE}; {NO_LOGS}", "git switch -q side", "git branch -D side"),
@@ -39,6 +42,8 @@ IN_HARMONY = [
     ("git branch fix; git gc -q", "git branch -m fix fix/one", "git tag mine"),
     (SIDE, "git switch -q side", f"git tag mine; {PACK}"),
     (SIDE, "git switch -q side; git checkout -q --orphan new", "git tag mine"),
+    ("", ORPHAN, "git tag mine"),
+    (NO_LOGS, ORPHAN, "git tag mine"),
     (SIDE, "git merge -q --no-ff --no-edit side; git tag -am notes v1", "git tag mine"),
 ]
 

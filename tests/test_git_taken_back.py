@@ -10,6 +10,8 @@ __all__ = ["repository"]
 SECOND = "git commit -q --allow-empty -m second"
 PULL = "git pull -q --ff-only origin main"
 UPSTREAM = "git -C up commit -q --allow-empty -m upstream"
+SUBMODULE = "git -c protocol.file.allow=always submodule -q"
+ADD_LIB = f"{SUBMODULE} add file://$(dirname $PWD) lib"
 
 
 @pytest.mark.parametrize(
@@ -17,6 +19,7 @@ UPSTREAM = "git -C up commit -q --allow-empty -m upstream"
     [
         ("d", ["git clone -q --depth 1 file://$PWD d"]),
         ("d", ["git init -q d", "cd d; touch a; git add a; git commit -qm second"]),
+        ("d", [f"git init -q d; cd d; {ADD_LIB}; git commit -qm second"]),
         ("node_modules/d", ["git clone -q file://$PWD node_modules/d"]),
     ],
 )
@@ -30,6 +33,41 @@ def test_a_new_repository_goes_into_the_history_whole(repository, top, commands)
         assert picture(repository.root) == before
         repository.run("redo")
         assert sh(repository, f"cd {top}; git fsck; git log -1 --format=%s") == "second\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "top", "users"),
+    [
+        ("mkdir -p d/.git", "d", f"git init -q; {SECOND}"),
+        ("git clone -q file://$PWD node_modules/d", "node_modules/d", "git tag mine"),
+        (f"git init -q d; cd d; {ADD_LIB}", "d/.git/modules/lib", SECOND),
+    ],
+)
+def test_no_repository_goes_that_the_user_has_worked_in(repository, command, top, users):
+    work(repository, command)
+    sh(repository, f"cd {top}; {users}")
+    objects = "find . -path '*/objects/*' | sort"
+    before = sh(repository, objects)
+    repository.run("undo", code=None)
+    assert sh(repository, objects) == before
+
+
+def test_a_new_worktree_takes_a_later_turns_submodule_along(repository):
+    work(repository, "git worktree add -q w")
+    work(repository, f"cd w; {ADD_LIB}")
+    for verb in ("undo", "undo", "redo", "redo"):
+        repository.run(verb)
+        sh(repository, "git worktree prune")
+    assert sh(repository, "cd w/lib; git fsck; git log --format=%s") == "first\n"
+
+
+def test_a_draft_removes_no_worktree_that_has_been_given_a_submodule(repository):
+    sh(repository, f"git worktree add -q w; cd w; {ADD_LIB}; git commit -qm lib")
+    sh(repository, "git worktree remove -f w; git worktree add -q w w")
+    repository.api.play(bash("git worktree remove w"), "Done.")
+    repository.ask("--draft")
+    sh(repository, f"cd w; {SUBMODULE} update --init")
+    repository.run("drafts", "apply", code=1)
 
 
 @pytest.mark.parametrize(

@@ -134,8 +134,8 @@ def _strands_records(owner: str, then: Records) -> bool:
     """Whether a repository or worktree would go, though the user has since put work in it."""
     if then.text(owner + "HEAD"):
         return False
-    names = ("index", "packed-refs", "refs/**/*", "worktrees/*/HEAD")
-    return any(then.text(str(each)) for name in names for each in Path(owner).glob(name))
+    names = ("index", "packed-refs", "refs/**/*", "worktrees/*/HEAD", "modules/**/*", "locked")
+    return any(then.has(str(each)) for name in names for each in Path(owner).glob(name))
 
 
 def _leaves_head_astray(owner: str, now: Records, then: Records) -> bool:
@@ -162,6 +162,8 @@ def _leaves_head_astray(owner: str, now: Records, then: Records) -> bool:
     # Only a new branch should have no commit, before its first.
     if is_undone:
         return not then.sets(branch)
+    if not now.text(owner + "HEAD") and not then.has_left_its_log(owner):
+        return bool(_last_in(log).strip("0"))  # `git worktree add` logs no branch's name
     name = re.escape(branch.removeprefix("refs/heads/"))
     return bool(re.search(rf"(?m)moving from ({name} to \S+|\S+ to {name})$", log))
 
@@ -190,7 +192,7 @@ def _may_have_moved(owner: str, now: Records, then: Records) -> bool:
     paths = _files_of("", owner, then)
     if branch and not then.sets(branch):
         is_unborn_now = now.text(owner + "HEAD") and not now.head(owner)[1]
-        if not commit and not is_unborn_now and then.text(owner + "index"):
+        if not commit and not is_unborn_now and then.tracks_files(owner):
             return True  # the branch may have been deleted
         paths += _files_of(branch, owner, then)
     return any(map(then.is_newer, paths))

@@ -1,4 +1,4 @@
-"""What undo takes away with a repository that the turn made, though no turn has recorded it.
+"""What undo takes away with a repository or worktree that the turn made, though it is unrecorded.
 
 Objects are never taken out of a repository that stays. So the history has these changes only
 while the repository is undone, and each undo looks for them afresh.
@@ -6,40 +6,76 @@ while the repository is undone, and each undo looks for them afresh.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from agentcli.undo.state import ABSENT, Change, State
-from agentcli.workspace.files import Cursor, is_folder
+from agentcli.workspace.files import Cursor, is_folder, parent_of
+from agentcli.workspace.products import Product
 
 _SWEPT = ("objects", "lfs", "modules", "FETCH_HEAD")
 
 
-def with_whole_repositories(changes: list[Change]) -> list[Change]:
+def with_whole_repositories(changes: list[Change], turn_times: Sequence[int]) -> list[Change]:
+    """`turn_times` has when this turn and each later one last landed."""
     by_path = {each.path: each for each in changes}
     with Cursor() as live:
-        for repository in _repositories_made_by(changes):
-            for path, state in _found_in(repository.path, live):
+        for folder, product in git_folders_made_by(changes).items():
+            found = dict(_found_in(folder, live))
+            for path in found.keys() - _later_work_in_submodules(folder, found, turn_times):
                 rows = by_path[path].rows if path in by_path else []
-                by_path[path] = Change(path, repository.product, [ABSENT, state], rows)
+                by_path[path] = Change(path, product, [ABSENT, found[path]], rows)
     return sorted(by_path.values(), key=lambda each: each.path)
 
 
 def swept_along(changes: Sequence[Change]) -> list[Change]:
-    tops = tuple(f"{e.path}/{name}/" for e in _repositories_made_by(changes) for name in _SWEPT)
+    tops = tuple(f"{folder}{name}/" for folder in git_folders_made_by(changes) for name in _SWEPT)
     return [each for each in changes if f"{each.path}/".startswith(tops)]
 
 
-def _repositories_made_by(changes: Sequence[Change]) -> Iterator[Change]:
-    for each in changes:
-        is_new = each.before == ABSENT and each.after.kind == "folder"
-        if is_new and each.path.endswith("/.git") and each.product.role != "cache":
-            yield each
+def git_folders_made_by(changes: Sequence[Change]) -> dict[str, Product]:
+    """Only with its `HEAD` does a repository come and go."""
+    new = {each.path: each.product for each in changes if each.before == ABSENT}
+    heads = {parent_of(path): product for path, product in new.items() if path.endswith("/HEAD")}
+    return {
+        folder: product
+        for folder, product in heads.items()
+        if (folder.endswith("/.git/") and folder[:-1] in new and product.role != "cache")
+        or (product.role == "git" and _is_a_worktrees(folder.removeprefix(product.path)))
+    }
+
+
+def _is_a_worktrees(folder: str) -> bool:
+    from agentcli.workspace.git.layout import locate
+
+    place = locate(folder + "HEAD")
+    return place.name == "HEAD" and place.owner != place.common
 
 
 def _found_in(git_folder: str, live: Cursor) -> Iterator[tuple[str, State]]:
-    for top in (f"{git_folder}/{name}" for name in _SWEPT):
+    for top in (git_folder + name for name in _SWEPT):
         if status := live.status(top):
             inside = live.walk(top + "/") if is_folder(status) else ()
             for path, its_status in ((top, status), *inside):
                 state = State.of(its_status)
                 yield path, state.to_be_moved() if state.has_content else state
+
+
+def _later_work_in_submodules(
+    git_folder: str, found: dict[str, State], turn_times: Sequence[int]
+) -> set[str]:
+    """The records that are newer than the turn that made their submodule. Nothing goes then."""
+    from agentcli.workspace.git.layout import locate
+
+    by_submodule: dict[str, dict[str, int]] = defaultdict(dict)
+    for path, state in found.items():
+        if state.kind == "file" and path.startswith(git_folder + "modules/"):
+            place = locate(path.removeprefix(git_folder))
+            if place.role in ("ref", "log", "config", "data") and place.name != "FETCH_HEAD":
+                by_submodule[place.common][path] = state.mtime
+    later = set()
+    for times in by_submodule.values():
+        made_at = min(times.values())
+        landed_at = min((each for each in turn_times if each >= made_at), default=0)
+        later |= {path for path, time in times.items() if time > landed_at}
+    return later

@@ -16,12 +16,7 @@ def in_new_submodules(proposals: Sequence[Proposal]) -> set[str]:
         if each.product.role == "git" and each.old is None and each.path.endswith("/objects")
         if each.new.kind == "folder" and _is_a_submodules_objects(each)
     )
-    return {
-        each.path
-        for each in (proposals if folders else ())
-        if any(each.path.startswith(own) or own.startswith(each.path + "/") for own in folders)
-        and each.path + "/" != each.product.path
-    }
+    return {each.path for each in proposals if f"{each.path}/".startswith(folders)}
 
 
 def _is_a_submodules_objects(proposal: Proposal) -> bool:

@@ -33,9 +33,14 @@ class Records:
         }
         self.changed_refs = [name for name in self.changed if name.startswith("refs/")]
 
+    def _source(self, path: str) -> str:
+        return self._wanted[path].source if path in self._wanted else path
+
     def _data(self, path: str) -> bytes:
-        source = self._wanted[path].source if path in self._wanted else path
-        return read(Path(source), LARGE) if source else b""
+        return read(Path(source), LARGE) if (source := self._source(path)) else b""
+
+    def has(self, path: str) -> bool:
+        return os.path.isfile(self._source(path))
 
     def text(self, path: str) -> str:
         return os.fsdecode(self._data(path)).strip()
@@ -81,6 +86,17 @@ class Records:
 
     def log_of_head(self, owner: str) -> str:
         return log_of_head(self._reader_of_tables(owner)) or self.text(owner + "logs/HEAD")
+
+    def has_left_its_log(self, owner: str) -> bool:
+        """Whether `HEAD` was written after its log, as by `git checkout --orphan`."""
+        with suppress(OSError):
+            head, log = (os.stat(self._source(owner + name)) for name in ("HEAD", "logs/HEAD"))
+            return head.st_mtime_ns > log.st_mtime_ns
+        return False
+
+    def tracks_files(self, owner: str) -> bool:
+        index = self._data(owner + "index")
+        return any(index[8:12]) or b"link" in index  # their number, or a second file with them
 
     def tip(self, branch: str) -> str:
         return self._in_reftable(self.common).get(branch) or self.value(branch)

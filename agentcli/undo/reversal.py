@@ -9,6 +9,7 @@ from dataclasses import replace
 from agentcli.undo import locks
 from agentcli.undo.contents import Contents
 from agentcli.undo.landing import Landing
+from agentcli.undo.new_repositories import git_folders_made_by
 from agentcli.undo.plan import Move
 from agentcli.undo.proposal import LARGEST_COPIED
 from agentcli.undo.state import ABSENT, Change, State
@@ -248,10 +249,14 @@ class Reversal:
                     _pass_over(step)
 
     def _keep_history_whole(self) -> None:
+        changes = [step.change for step in self._steps.values()]
+        going = {} if self._is_redo else git_folders_made_by(changes)
         by_folder = defaultdict(list)
-        for step in self._steps.values():
+        for path, step in self._steps.items():
             if step.change.product.role == "git":
                 by_folder[step.change.product.path].append(step)
+            elif (folder := "".join(path.partition("/.git/")[:2])) in going:  # a dependency's
+                by_folder[folder].append(step)
         for folder, steps in by_folder.items():
             if not any(step.obstacle for step in steps):
                 steps[0].obstacle = _why_git_stays(folder, steps, self._landed_at)
