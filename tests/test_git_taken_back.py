@@ -61,6 +61,14 @@ def test_a_new_worktree_takes_a_later_turns_submodule_along(repository):
     assert sh(repository, "cd w/lib; git fsck; git log --format=%s") == "first\n"
 
 
+def test_a_new_worktree_stays_for_the_users_own_submodule(repository):
+    work(repository, "git worktree add -q w")
+    sh(repository, f"cd w; {ADD_LIB}; git rm -qf lib .gitmodules")
+    work(repository, "touch later")
+    repository.run("undo")
+    repository.run("undo", code=1)
+
+
 def test_a_draft_removes_no_worktree_that_has_been_given_a_submodule(repository):
     sh(repository, f"git worktree add -q w; cd w; {ADD_LIB}; git commit -qm lib")
     sh(repository, "git worktree remove -f w; git worktree add -q w w")

@@ -6,23 +6,23 @@ while the repository is undone, and each undo looks for them afresh.
 
 from __future__ import annotations
 
-from collections import defaultdict
+import os
 from collections.abc import Iterator, Sequence
 
 from agentcli.undo.state import ABSENT, Change, State
+from agentcli.undo.store import Store, Turn
 from agentcli.workspace.files import Cursor, is_folder, parent_of
 from agentcli.workspace.products import Product
 
 _SWEPT = ("objects", "lfs", "modules", "FETCH_HEAD")
 
 
-def with_whole_repositories(changes: list[Change], turn_times: Sequence[int]) -> list[Change]:
-    """`turn_times` has when this turn and each later one last landed."""
+def with_whole_repositories(changes: list[Change], store: Store, turn: Turn) -> list[Change]:
     by_path = {each.path: each for each in changes}
     with Cursor() as live:
         for folder, product in git_folders_made_by(changes).items():
             found = dict(_found_in(folder, live))
-            for path in found.keys() - _later_work_in_submodules(folder, found, turn_times):
+            for path in found.keys() - _later_work_in_submodules(folder, found, store, turn):
                 rows = by_path[path].rows if path in by_path else []
                 by_path[path] = Change(path, product, [ABSENT, found[path]], rows)
     return sorted(by_path.values(), key=lambda each: each.path)
@@ -62,20 +62,24 @@ def _found_in(git_folder: str, live: Cursor) -> Iterator[tuple[str, State]]:
 
 
 def _later_work_in_submodules(
-    git_folder: str, found: dict[str, State], turn_times: Sequence[int]
-) -> set[str]:
+    git_folder: str, found: dict[str, State], store: Store, turn: Turn
+) -> Iterator[str]:
     """The records that are newer than the turn that made their submodule. Nothing goes then."""
     from agentcli.workspace.git.layout import locate
 
-    by_submodule: dict[str, dict[str, int]] = defaultdict(dict)
+    left_by_undo = dict(_submodules_of_undone_turns(store, since=turn.time))
     for path, state in found.items():
         if state.kind == "file" and path.startswith(git_folder + "modules/"):
             place = locate(path.removeprefix(git_folder))
-            if place.role in ("ref", "log", "config", "data") and place.name != "FETCH_HEAD":
-                by_submodule[place.common][path] = state.mtime
-    later = set()
-    for times in by_submodule.values():
-        made_at = min(times.values())
-        landed_at = min((each for each in turn_times if each >= made_at), default=0)
-        later |= {path for path, time in times.items() if time > landed_at}
-    return later
+            is_record = place.role in ("ref", "log", "config") and place.name != "FETCH_HEAD"
+            if is_record and state.mtime > left_by_undo.get(git_folder + place.common, turn.time):
+                yield path
+
+
+def _submodules_of_undone_turns(store: Store, since: int) -> Iterator[tuple[str, int]]:
+    """Where each `.git` file that such a turn made leads, with the turn's time. Newest first."""
+    for turn in (each for each in store.turns() if each.time > since):
+        for link in store.changes([turn], "undone > 0 AND CAST(path AS TEXT) LIKE '%/.git'"):
+            if link.after.kind == "file" and (data := store.contents.read(link.after, 1 << 16)):
+                target = os.fsdecode(data).removeprefix("gitdir:").strip()
+                yield os.path.normpath(os.path.join(parent_of(link.path), target)) + "/", turn.time

@@ -185,8 +185,7 @@ def _land_again(
     is_redo, now = undone_at is not None, time.time_ns()
     outcome = Restoration("Redid" if is_redo else "Undid")
     with Landing(store, history.warn).prepared() as landing:
-        turn_times = [each.time for each in store.turns() if each.time >= turn.time]
-        whole = changes if is_redo else with_whole_repositories(changes, turn_times)
+        whole = changes if is_redo else with_whole_repositories(changes, store, turn)
         reversal = Reversal(
             history.workspace, store.contents, landing, whole, is_redo=is_redo, landed_at=turn.time
         )
