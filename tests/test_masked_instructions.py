@@ -1,8 +1,12 @@
 """A credential of a secret file is masked in instructions and skills too."""
 
+import asyncio
+
 import pytest
 from support.api import call
 from support.project import write
+
+from agentcli import Project
 
 PASSWORD = "canary-Tr0ub"
 TEXT, MASKED = f"Log in with {PASSWORD}.", "Log in with [secret]."
@@ -33,3 +37,24 @@ def test_a_resumed_session_does_not_send_what_only_a_whole_walk_has_masked(proje
     project.ask()
     project.ask("-c")
     assert api.last.count(MASKED) == 1 and PASSWORD not in api.sent
+
+
+def test_a_rule_that_has_waited_is_masked_by_what_was_found_meanwhile(project, api):
+    project.write({f"web/{number}.c": "" for number in range(201)})
+    project.write({"web/.env": DOTENV, ".claude/rules/a.md": f"---\npaths: web/**\n---\n{TEXT}"})
+    project.calls(call("read_file", path="web/1.c"))
+    assert MASKED in api.last and PASSWORD not in api.sent
+
+
+@pytest.mark.parametrize("prompt", ["/go", "Go."])
+def test_so_is_a_skill_that_was_read_before_the_secret_came(in_process, api, prompt):
+    async def ask_twice():
+        async with Project(in_process.root) as project:
+            await project.ask("Hello.")
+            in_process.write({".env": DOTENV})
+            await project.ask(prompt)
+
+    in_process.write({".agents/skills/go/SKILL.md": f"---\ndescription: {TEXT}\n---\n{TEXT}"})
+    api.play("One.", "Two.")
+    asyncio.run(ask_twice())
+    assert MASKED in api.last and PASSWORD not in api.last

@@ -72,7 +72,7 @@ class Instructions:
                 is_new = subject not in history.facts and any(map(rule.covers, paths))
                 if is_new or subject in to_renew:
                     gathering = Gathering(self._sources)
-                    gathering.add(rule.source, rule.body)
+                    gathering.add(rule.source, workspace.mask(rule.body))  # it may know more now
                     facts[subject] = self._tagged(gathering)
         return facts
 

@@ -47,6 +47,7 @@ class Skill:
         return self.document.text("argument-hint")
 
     def attachment(self, arguments: str) -> Output:
+        self.sources.learn_the_secrets()  # it may have been read many turns ago
         body, mentioned = self.document.body, Gathering(self.sources)
         if self.file.is_claudes:
             values = self._placeholders(arguments)
@@ -92,6 +93,8 @@ class Skills:
 
     def for_the_model(self) -> list[Skill]:
         """Those that it may choose, and is able to read."""
+        if self._all:
+            self._sources.learn_the_secrets()  # they may have been read many turns ago
         return [
             each
             for each in self._all

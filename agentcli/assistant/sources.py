@@ -61,7 +61,8 @@ class Sources:
     def read(self, source: Source, *, importer: Source | None = None) -> str | None:
         """Its text with secrets masked. None, and a warning, if it cannot or may not be read."""
         try:
-            self._learn_the_secrets()
+            if not self.knows_the_secrets:
+                self.learn_the_secrets()
             if source.is_the_users:
                 return self.workspace.mask(plain_text(self._of_the_user(source, importer)))
             return self._of_the_project(source, is_imported=importer is not None)
@@ -70,12 +71,11 @@ class Sources:
             self.warn(f"{self.name(source.path)}{imported} is left out: {explain(error)}")
             return None
 
-    def _learn_the_secrets(self) -> None:
+    def learn_the_secrets(self) -> None:
         """No survey comes before the first request, since that of a large tree takes too long."""
-        if not self.knows_the_secrets:
-            folders = (os.path.join(each, "") for each in self.folders)
-            self.workspace.masks.learn_at_a_glance(glance(self.workspace.access, folders))
-            self.knows_the_secrets = True
+        folders = (os.path.join(each, "") for each in self.folders)
+        self.workspace.masks.learn_at_a_glance(glance(self.workspace.access, folders))
+        self.knows_the_secrets = True
 
     def imported(self, path: Path, importer: Source) -> Source:
         """A file in the repository is the project's, whoever imports it."""
