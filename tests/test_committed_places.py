@@ -269,3 +269,17 @@ def test_a_call_with_very_many_blanks_is_masked_without_a_hang(in_process):
     workspace.survey()
     command = f"git log{' ' * 400_000}-1; git show HEAD:.env"
     assert workspace.mask("DB_HOST=canary.corp", command) == "DB_HOST=[secret]"
+
+
+@pytest.mark.parametrize(
+    ("command", "hit", "shown"),
+    [
+        ("git grep = main --", "main:.env:A=b", "main:.env:A=[secret]"),
+        ("git grep = $branch -- .", "main:.env:A=b", "main:.env:A=[secret]"),
+        ("git grep env -- main", "main:.env:a", "main:.env:a"),
+        ("git -C /tmp/c grep app", "compose.yml:- ./.env:/app", "compose.yml:- ./.env:/app"),
+    ],
+)
+def test_a_revision_in_a_hit_is_told_from_a_file(in_process, command, hit, shown):
+    in_process.write({"main": ""})
+    assert Workspace(in_process.root).mask(hit, command) == shown

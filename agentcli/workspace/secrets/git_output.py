@@ -30,6 +30,8 @@ _PRINTS_FILES = word_set(
 _FILE_AT_A_REVISION = r"[^:]*:(?:[0-3]:)?(?P<path>[^!^(].*)"
 _HIT = r"(?P<first>[^:\0]{1,500})[:\0](?:(?P<second>[^:\0]{1,500})[:\0])?"
 """`PATH:` or `REVISION:PATH:`"""
+_OBJECT_ID = r"[0-9a-f]{7,64}"
+_COMPUTED = r"\$[\w{(@*]|`|\{\}"
 _NUMBER_AFTER_A_PATH = r"[:=\0-](?:\d+[:=\0-])?"
 _MARGIN = r"(?: *+\d++[:\t\0 -]){0,2}[ +-]?"
 """The numbers of a line and a column, and a diff's sign."""
@@ -49,6 +51,8 @@ class _Calls(NamedTuple):
     verbs: set[str]
     files: set[str]
     """Those that they print whole."""
+    searches: list[str]
+    """The words of each `git grep`, with a blank after each."""
 
 
 def mask_git_output(text: str, command: str, paths: Paths, is_open: Callable[[str], bool]) -> str:
@@ -64,11 +68,19 @@ def mask_git_output(text: str, command: str, paths: Paths, is_open: Callable[[st
             return found[0]
         return margin + masked_line(setting)
 
+    def is_a_revision(name: str) -> bool:
+        searches = calls.searches
+        if paths.is_a_file(name):  # git takes it for a revision only before a `--`
+            searches = [each.rpartition(" -- ")[0] for each in searches]
+        elif "xargs" in command or re.fullmatch(_OBJECT_ID, name):
+            return True
+        return any(name in each or re.search(_COMPUTED, each) for each in searches)
+
     calls = _calls_in(command)
     if any(map(is_secret, calls.files)):
         return "\n".join(map(masked_line, text.split("\n")))
     if "grep" in calls.verbs:
-        text = _masked_hits(text, is_secret, paths.is_a_file)
+        text = _masked_hits(text, is_secret, cache(is_a_revision))
     if any(map(is_settings_name, calls.files)):
         text = "\n".join(map(masked_if_a_login, text.split("\n")))
     if calls.verbs & _PRINTS_FILES:  # by its id, or with its name left out
@@ -80,7 +92,8 @@ def mask_git_output(text: str, command: str, paths: Paths, is_open: Callable[[st
 def _calls_in(command: str) -> _Calls:
     calls = list(git_calls_in(command))
     files = {file for call in calls for file in _files_printed_by(call)}
-    return _Calls({call.verb for call in calls}, files)
+    searches = [" ".join([*call.arguments, ""]) for call in calls if call.verb == "grep"]
+    return _Calls({call.verb for call in calls}, files, searches)
 
 
 def _files_printed_by(call: GitCall) -> list[str]:
@@ -96,7 +109,7 @@ def _files_printed_by(call: GitCall) -> list[str]:
 
 
 def _masked_hits(
-    text: str, is_secret: Callable[[str], bool], is_a_file: Callable[[str], bool]
+    text: str, is_secret: Callable[[str], bool], is_a_revision: Callable[[str], bool]
 ) -> str:
     """Without a revision too: for a file with a stand-in, git searches what was staged."""
     lines, starts = text.split("\n"), set()
@@ -104,7 +117,7 @@ def _masked_hits(
         first, second = hit["first"], hit["second"]
         if is_secret(first.strip('"')):
             starts.add(first)
-        elif second and is_secret(second.strip('"')) and not is_a_file(first):
+        elif second and is_secret(second.strip('"')) and is_a_revision(first):
             starts.add(f"{first}:{second}")
     if not starts:
         return text
