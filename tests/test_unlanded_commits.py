@@ -8,6 +8,7 @@ from support.git_history import commit
 
 from agentcli import Project
 from agentcli.events import ToolOutput
+from agentcli.workspace import committed
 
 FETCH = "git fetch -q b HEAD; git archive FETCH_HEAD~ .env private | tar -xO"
 MASKED = "DB_HOST=[secret]\n[secret]"
@@ -39,8 +40,9 @@ def cloned_to(place):
         f"git clone -q b /tmp/c 2>&-; {FETCH.replace(' b ', ' /tmp/c ')}; rm -rf /tmp/c",
         cloned_to("/tmp/a/c"),
         cloned_to("~/c"),
+        f"{cloned_to('/tmp/c')}; cd /tmp/c; touch $(seq 5000)",
     ],
-    ids=["packed", "loose", "tmp", "home"],
+    ids=["packed", "loose", "tmp", "home", "wide"],
 )
 def test_what_is_fetched_in_read_mode_is_masked(project, command):
     assert project.calls(bash(command))[0].startswith(MASKED)
@@ -54,21 +56,53 @@ def test_so_is_what_a_command_printed_before_its_time_was_up(project):
     assert project.calls(bash(f"{FETCH}; sleep 60", timeout=2))[0].startswith(MASKED)
 
 
-def test_or_before_it_was_interrupted(in_process, api):
-    async def interrupt_and_go_on():
-        async with Project(in_process.root) as project:
-            conversation = project.conversation()
-            turn = asyncio.create_task(
-                conversation.ask(
-                    "Go.", lambda event: isinstance(event, ToolOutput) and turn.cancel()
-                )
-            )
-            await asyncio.wait([turn])
-            await conversation.ask("Go on.")
+async def interrupt_and_go_on(root):
+    async with Project(root) as project:
+        conversation = project.conversation()
+        turn = asyncio.create_task(
+            conversation.ask("Go.", lambda event: isinstance(event, ToolOutput) and turn.cancel())
+        )
+        await asyncio.wait([turn])
+        await conversation.ask("Go on.")
 
+
+def test_or_before_it_was_interrupted(in_process, api):
     api.play(bash(f"{FETCH}; sleep 60"), "Done.")
-    asyncio.run(interrupt_and_go_on())
+    asyncio.run(interrupt_and_go_on(in_process.root))
     assert MASKED in api.results[0]
+
+
+def test_a_search_that_was_interrupted_goes_on_after_the_next_command(in_process, api, monkeypatch):
+    monkeypatch.setattr(committed, "_SECONDS_IN_A_HURRY", 0)
+    clone, show = cloned_to("/tmp/c").split("; ")
+    api.play(bash(f"{clone}; sleep 0.1; echo cloned; sleep 60"), bash(show), "Done.")
+    asyncio.run(interrupt_and_go_on(in_process.root))
+    assert api.results[-1] == MASKED
+
+
+def test_a_clone_is_searched_again_when_more_is_hidden(project, api):
+    def hide(_):
+        project.write({".agentignore": "/private"})
+        return bash(show)
+
+    project.write({".agentignore": ""})
+    clone, show = cloned_to("/tmp/c").split("; ")
+    api.play(bash(f"{clone}; sleep 0.1"), hide, "Done.")
+    project.ask()
+    assert api.results[-1] == MASKED
+
+
+@pytest.mark.parametrize("place", ["/tmp/t", "t"])
+def test_what_a_script_of_the_project_commits_stays_readable_in_it(project, api, place):
+    script = (
+        f"git init -q {place}; cd {place}; git config user.name a; git config user.email a@b\n"
+        "echo API_TOKEN=made-up-t0ken > .env; echo PIN=4711 >> .env\n"
+        "echo DB_PASSWORD=canary-$(echo Tr0ub) >> .env; git add .env; git commit -qm x; cat .env"
+    )
+    project.write({"test.sh": script})
+    api.play(bash("sh test.sh"), call("read_file", path="test.sh"), "Done.")
+    project.ask()
+    assert "DB_PASSWORD=[secret]" in api.results[0] and "[secret]" not in api.results[1]
 
 
 def test_so_is_what_a_lasting_draft_holds_also_in_a_later_run(project):
@@ -81,3 +115,9 @@ def test_a_stand_in_that_a_draft_commits_teaches_no_mask(project):
     project.write({".env": "DB_PASSWORD=canary-Tr0ub\n"})
     command = "git add -f .env; git -c user.name=a -c user.email=a@b commit -qm x; cat .env"
     assert project.calls(bash(command))[0].startswith("DB_PASSWORD=withheld-by-agent-sandbox\n")
+
+
+def test_a_copy_that_the_command_itself_has_made_keeps_nothing_readable(project):
+    project.write({"notes.md": ""})
+    command = f"{cloned_to('/tmp/c')} | tee notes.md"
+    assert project.calls(bash(command), mode="write") == [MASKED]

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from agentcli.workspace.files import Cursor, Stamp, is_settled, stamp_of
+from agentcli.workspace.files import Cursor, Stamp, is_folder, is_settled, stamp_of
 from agentcli.workspace.git.repository import Repository
 
 _MOST_FOLDERS, _MOST_ENTRIES_OF_A_FOLDER = 100, 500
@@ -16,8 +16,12 @@ _DEEPEST = 2
 
 
 class PrivateClones:
-    def __init__(self) -> None:
-        self._stamps: dict[str, list[Stamp]] = {}
+    """One look at them."""
+
+    def __init__(self, searched: Mapping[str, list[Stamp]]) -> None:
+        """`searched` has the `stamps` of those that need no search while they stay the same."""
+        self._searched = searched
+        self.stamps: dict[str, list[Stamp]] = {}
 
     def new_objects(self, scratch: str, root: Path) -> dict[str, str]:
         """Where the files of those that have changed lie, by their paths in the root's repository.
@@ -37,23 +41,32 @@ class PrivateClones:
     def _files_if_changed(self, objects: str, cursor: Cursor) -> list[str]:
         folders = [objects + name for name in _folders_in(objects, cursor)]
         statuses = list(filter(None, (cursor.status(each[:-1]) for each in folders)))
-        if (stamps := list(map(stamp_of, statuses))) == self._stamps.get(objects):
+        if (stamps := list(map(stamp_of, statuses))) == self._searched.get(objects):
             return []
-        if all(map(is_settled, statuses)):
-            self._stamps[objects] = stamps
-        return [folder + entry.name for folder in folders for entry in cursor.entries(folder)]
+        is_at_rest = all(map(is_settled, statuses))
+        files = [folder + entry.name for folder in folders for entry in cursor.entries(folder)]
+        if is_at_rest:
+            self.stamps[objects] = stamps
+        return files
 
 
 def _object_folders(scratch: str, cursor: Cursor) -> Iterator[str]:
     waiting = [(f"{scratch}/tmp/", 0), (f"{scratch}/home/", 0)]
     for folder, depth in islice(waiting, _MOST_FOLDERS):
-        names = _folders_in(folder, cursor)
-        if ".git/" in names:
+        if _is_a_folder(folder + ".git", cursor):
             yield folder + ".git/objects/"
-        if "objects/" in names and "refs/" in names:
+        if _is_a_folder(folder + "objects", cursor) and _is_a_folder(folder + "refs", cursor):
             yield folder + "objects/"
         elif depth < _DEEPEST:
+            names = _folders_in(folder, cursor)
             waiting += [(folder + name, depth + 1) for name in names if name[0] != "."]
+
+
+def _is_a_folder(path: str, cursor: Cursor) -> bool:
+    try:
+        return is_folder(cursor.status(path))
+    except OSError:
+        return False
 
 
 def _folders_in(folder: str, cursor: Cursor) -> list[str]:

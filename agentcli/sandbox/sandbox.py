@@ -61,7 +61,6 @@ class Sandbox:
         self._cores = asyncio.Semaphore(os.cpu_count() or 1)
         self._needs_its_copy = False
         self._installs = PrivateInstalls()
-        self._clones = PrivateClones()
         self._last_changes: Container[str] = ()
         if pass_env:
             workspace.masks.learn_variables(environment.without_credentials())
@@ -105,12 +104,12 @@ class Sandbox:
     @asynccontextmanager
     async def _learning_what_git_adds(self, stage: Stage | None, run: Run) -> AsyncIterator[None]:
         """Once the body has landed what it may. A cancelled command's output is sent too."""
-        is_cut_short = True
         try:
             yield
-            is_cut_short = False
-        finally:
-            await to_its_end(lambda: self._search_unlanded(stage, run, in_a_hurry=is_cut_short))
+            await to_its_end(lambda: self._search_unlanded(stage, run, in_a_hurry=False))
+        except BaseException:
+            await to_its_end(lambda: self._search_unlanded(stage, run, in_a_hurry=True))
+            raise
 
     def _search_unlanded(self, stage: Stage | None, run: Run, *, in_a_hurry: bool) -> None:
         workspace, changes = self.workspace, run.drafted.changes if run.drafted else {}
@@ -118,9 +117,12 @@ class Sandbox:
             with suppress(OSError):  # nothing of it lands, so there is nothing else to report
                 changes = stage.draft.changes(stage.setting.view)
         drafted = {path: new[0] for path, new in changes.items() if new}
-        cloned = self._clones.new_objects(self.surroundings.scratch, workspace.root)
+        clones = PrivateClones(searched := workspace.committed.searched_clones)
+        cloned = clones.new_objects(self.surroundings.scratch, workspace.root)
         for files in ({**drafted, **workspace.layer}, cloned):
-            workspace.committed.search_unlanded(files, in_a_hurry=in_a_hurry)
+            workspace.committed.search_unlanded(files, changes, in_a_hurry=in_a_hurry)
+        if not in_a_hurry:
+            searched.update(clones.stamps)
 
     async def unconfined(self, command: Command, stdin: int = subprocess.DEVNULL) -> int | None:
         await in_thread(self.workspace.survey)  # for the masks

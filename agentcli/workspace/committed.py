@@ -13,7 +13,7 @@ import stat
 import threading
 import time
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Container, Generator, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import cache
@@ -24,7 +24,7 @@ from agentcli.config.locations import make_project_folder, project_folder
 from agentcli.storage import digest, make_private, write_private
 from agentcli.threads import in_background, stop_if_abandoned
 from agentcli.workspace.access import MOST_ENTRIES_FOR_FILE_TOOLS, Access
-from agentcli.workspace.files import split, stamp_at
+from agentcli.workspace.files import Stamp, split, stamp_at
 from agentcli.workspace.git.files import read
 from agentcli.workspace.git.index_format import MODE, STAT_SIZE, BadIndex, Entry, Index, is_skipped
 from agentcli.workspace.git.repository import Repository
@@ -59,6 +59,8 @@ class CommittedSecrets:
         self._lesson = Lesson()
         self._histories: dict[Path, _History] = {}
         self._unlanded, self._rules = UnlandedCommits(access, masks), ""
+        self.searched_clones: dict[str, list[Stamp]] = {}
+        """Those in the sandbox, as they were when they were searched under the present rules."""
         self._survey: Survey | None = None
         self._starting, self._stopped = threading.Lock(), threading.Event()
         self._rest: Future[None] | None = None
@@ -69,11 +71,16 @@ class CommittedSecrets:
         """Before a command, and after a survey. It blocks."""
         self._search(to_its_end=_may_read_history(command))
 
-    def search_unlanded(self, files: Layer, *, in_a_hurry: bool = False) -> None:
-        """Git's objects among the files of a draft. It blocks, if there are new ones."""
+    def search_unlanded(
+        self, files: Layer, changed: Container[str] = (), *, in_a_hurry: bool = False
+    ) -> None:
+        """Git's objects among the files of a draft. It blocks, if there are new ones.
+
+        `changed` are the paths that the command has written.
+        """
         if additions := additions_in(files):
             seconds = _SECONDS_IN_A_HURRY if in_a_hurry else _LONGEST_WAIT_IN_SECONDS
-            self._unlanded.search(additions, self._known, seconds)
+            self._unlanded.search(additions, self._known, changed, seconds, may_go_on=in_a_hurry)
 
     def _known(self, objects: str) -> Known:
         """Of the repository with this object folder, which may be one that only a draft has."""
@@ -172,6 +179,7 @@ class CommittedSecrets:
         rules = _all_that_decides_secrecy(access, survey)
         if rules != self._rules:
             self._unlanded, self._rules = UnlandedCommits(access, self._masks), rules
+            self.searched_clones = {}
         git_folders = (Path(each).parent for each in survey.paths_named("objects/"))
         usual = {each.common_folder for each in survey.repositories}
         # Bare ones, and submodules that are not checked out.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -22,6 +22,7 @@ from agentcli.workspace.survey import Survey
 
 _ROOM = {DOTENV: 500_000, SECRET_NAME: 1_000_000, OTHER: 300_000}
 """In bytes, of which the lines that an earlier version had take none."""
+_TEST_EXTENSIONS = SOURCE_EXTENSIONS | {"sh", "bash", "bats"}
 _COST_OF_A_VERSION = 100
 _LARGEST_LEARNED_AGAIN = 20_000
 _ROOM_FOR_OPEN_FILES, _LARGEST_OPEN_FILE, _COST_OF_OPENING = 100_000_000, 1_000_000, 5000
@@ -30,8 +31,9 @@ _ROOM_FOR_OPEN_FILES, _LARGEST_OPEN_FILE, _COST_OF_OPENING = 100_000_000, 1_000_
 class Lesson:
     """Gathers files, and then teaches the masks all of them at once."""
 
-    def __init__(self) -> None:
-        self._room = dict(_ROOM)
+    def __init__(self, *, may_be_test_data: bool = False) -> None:
+        """A test may commit a `.env` that its source spells out, and that has to stay readable."""
+        self._room, self._may_be_test_data = dict(_ROOM), may_be_test_data
         self._seen: defaultdict[str, set[bytes]] = defaultdict(set)
         """The lines of all versions of each path."""
         self._digests: defaultdict[int, set[str]] = defaultdict(set)
@@ -63,19 +65,27 @@ class Lesson:
         self._lines |= telling_lines(path, data, only_logins=only_logins)
         self._extensions.add(os.path.splitext(path)[1])
 
-    def teach(self, masks: Masks, access: Access, survey: Survey) -> Iterator[None]:
-        """Works while it is iterated over."""
-        # An old password such as `my_shop` may also be the name of a module.
-        words = dict.fromkeys(self._credentials.take_out(_could_be_a_name), MASK)
-        if self._lines or words:
+    def teach(
+        self, masks: Masks, access: Access, survey: Survey, changed: Container[str] = ()
+    ) -> Iterator[None]:
+        """Works while it is iterated over. What a command has just `changed` may be a copy."""
+        if self._may_be_test_data:
+            words, doubted = {}, self._credentials.credentials()
+        else:  # an old password such as `my_shop` may also be the name of a module
+            words, doubted = dict.fromkeys(self._credentials.take_out(_could_be_a_name), MASK), []
+        if self._lines or words or doubted:
             lines, names = LineMask(self._lines), LineMask(words)
+            not_in_source = LineMask(dict.fromkeys(doubted, MASK))
             settings = _settings_of(words, self._lines)
-            for name, data in open_files(access, survey, first=[self._extensions]):
+            for name, data in open_files(access, survey, [self._extensions], but=changed):
                 lines.leave_those_in(data)
-                if names and name.rpartition(".")[2] in SOURCE_EXTENSIONS:
+                if (extension := name.rpartition(".")[2]) in _TEST_EXTENSIONS:
+                    not_in_source.leave_those_in(data)
+                if names and extension in SOURCE_EXTENSIONS:
                     # After its setting's name, as in a copy, it is the password itself.
                     names.leave_those_in(settings.sub(lambda found: found[1] or b"", data))
                 yield
+            self._credentials.forget({each for each in doubted if each not in not_in_source})
             self._credentials.lines += filter(None, (lines, names))
         masks.add(self._credentials)
         for size, digests in self._digests.items():
@@ -113,7 +123,11 @@ def _is_a_patch(data: bytes) -> bool:
 
 
 def open_files(
-    access: Access, survey: Survey, first: list[set[str]], room: int = _ROOM_FOR_OPEN_FILES
+    access: Access,
+    survey: Survey,
+    first: list[set[str]],
+    room: int = _ROOM_FOR_OPEN_FILES,
+    but: Container[str] = (),
 ) -> Iterator[tuple[str, bytes]]:
     """As many as there is room for, beginning with each set of extensions in turn."""
     turns = {extension: turn for turn, extensions in enumerate(first) for extension in extensions}
@@ -134,7 +148,7 @@ def open_files(
                 if not names or not products.of(folder.path).is_precious:
                     continue  # a secret's copy may land in a build folder
                 for name in names:
-                    if (path := folder.path + name) in survey.hidden:
+                    if (path := folder.path + name) in survey.hidden or path in but:
                         continue
                     if (room := room - _COST_OF_OPENING) < 0:
                         return

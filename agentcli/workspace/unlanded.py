@@ -62,22 +62,36 @@ class UnlandedCommits:
 
     def __init__(self, access: Access, masks: Masks) -> None:
         self._access, self._masks, self._searching = access, masks, threading.Lock()
-        self._lesson = Lesson()
+        self._lesson = Lesson(may_be_test_data=True)
         self._done: set[str] = set()
         """A file of git's is named for its content."""
         self._versions: dict[Path, tuple[SecretVersions, dict[Version, None]]] = {}
 
     def search(
-        self, additions: list[Addition], known: Callable[[str], Known], seconds: float
+        self,
+        additions: list[Addition],
+        known: Callable[[str], Known],
+        changed: Container[str],
+        seconds: float,
+        *,
+        may_go_on: bool,
     ) -> None:
-        """`known` takes an object folder. It blocks."""
+        """`known` takes an object folder. It blocks.
+
+        If time runs out, the rest is given up, or each command would wait. Not if it `may_go_on`.
+        """
         if new := [each for each in additions if not self._done.issuperset(each.sources)]:
             with self._searching:
                 deadline = time.monotonic() + seconds
                 for addition in new:
-                    self._search(addition, known(addition.folder), deadline)
+                    for _ in self._search(addition, known(addition.folder), changed, deadline):
+                        stop_if_abandoned()
+                    if not may_go_on or time.monotonic() < deadline:
+                        self._done.update(addition.sources)
 
-    def _search(self, addition: Addition, known: Known, deadline: float) -> None:
+    def _search(
+        self, addition: Addition, known: Known, changed: Container[str], deadline: float
+    ) -> Iterator[None]:
         sources = {
             path: source
             for path, source in addition.sources.items()
@@ -86,9 +100,8 @@ class UnlandedCommits:
         if new := [path for path in sources if path not in self._done]:
             folders = [addition.folder, *known.repository.borrowed_objects()]
             with ObjectReader(folders, addition.hash_size, sources) as reader:
-                for _ in self._learn(reader, new, known, deadline):
-                    stop_if_abandoned()
-        self._done.update(addition.sources)  # even if time ran out, or each command would wait
+                yield from self._learn(reader, new, known, deadline)
+            yield from self._lesson.teach(self._masks, self._access, self._access.latest, changed)
 
     def _learn(
         self, reader: ObjectReader, files: list[str], known: Known, deadline: float
@@ -102,7 +115,6 @@ class UnlandedCommits:
                 break
             yield
         yield from versions.learn([*found, *known.wanted], reader, self._lesson)
-        yield from self._lesson.teach(self._masks, self._access, self._access.latest)
 
 
 def _changed_by_commits_in(

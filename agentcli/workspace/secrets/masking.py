@@ -38,6 +38,9 @@ class LineMask:
     def __bool__(self) -> bool:
         return bool(self._shown)
 
+    def __contains__(self, line: str) -> bool:
+        return as_bytes(line) in self._shown
+
     def leave_those_in(self, data: bytes) -> None:
         """A line that the model can read or has written anyway is no secret."""
         for found in self._search.finditer(data) if self._shown else ():
@@ -72,6 +75,13 @@ class Mask:
 
     def has_credentials(self) -> bool:
         return bool(self._pieces or self._settings)
+
+    def credentials(self) -> list[str]:
+        return [*self._pieces, *self._settings]
+
+    def forget(self, credentials: set[str]) -> None:
+        self._pieces -= credentials
+        self._settings = {key: s for key, s in self._settings.items() if key not in credentials}
 
     def take_out(self, is_wanted: Callable[[str], bool]) -> set[str]:
         """Gives these credentials, and masks them no more."""
