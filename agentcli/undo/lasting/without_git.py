@@ -38,7 +38,11 @@ def leave_out_git(review: Review, drafted: Drafted) -> None:
     for (folder, inner), records in by_repository.items():
         names = {name for each in records for name in _names_changed_by(each, drafted)}
         if any(map(_puts_work_away, names)) or (
-            taken and _holds_a_last_copy(folder + inner, records, taken, drafted)
+            taken
+            and (
+                any(map(_clears_a_checkout, records))
+                or _holds_a_last_copy(folder + inner, records, taken, drafted)
+            )
         ):
             review.refused[folder.rstrip("/")] = _NO_STASH
             review.proposals = []
@@ -71,6 +75,13 @@ def _names_changed_by(record: Proposal, drafted: Drafted) -> set[str]:
 def _puts_work_away(name: str) -> bool:
     """A stash or a switch takes changes out of the files, and git then has the only copy."""
     return name in ("HEAD", "refs/stash") or name.lower().endswith("autostash")
+
+
+def _clears_a_checkout(record: Proposal) -> bool:
+    """Without this record, git would take the files that went for the user's deletions."""
+    if record.path.endswith("/.git"):
+        return record.new.kind == "absent"
+    return _place_of(record).name == "info/sparse-checkout" and os.path.exists(record.product.path)
 
 
 def _holds_a_last_copy(
