@@ -52,6 +52,34 @@ def test_no_repository_goes_that_the_user_has_worked_in(repository, command, top
     assert sh(repository, objects) == before
 
 
+@pytest.mark.parametrize(
+    "command",
+    ["git worktree add -q w", "git clone -q file://$PWD w", f"{SUBMODULE} add file://$PWD w"],
+)
+def test_a_checkout_that_stays_keeps_its_files(repository, command):
+    work(repository, f"{command}; touch other")
+    sh(repository, "cd w; echo mine > a.txt; git commit -qam mine")
+    status = "git status -s -- . ':!other'; git -C w status -s"
+    before = sh(repository, status)
+    assert "w: left alone" in repository.run("undo", code=1).stderr
+    assert sh(repository, status) == before and not (repository.root / "other").exists()
+
+
+def test_files_go_from_a_repository_that_was_made_with_no_sandbox(repository):
+    repository.calls(bash("git init -q d; touch d/new"), mode="full")
+    repository.run("undo")
+    assert sh(repository, "ls -A d") == ".git\n"
+
+
+@pytest.mark.parametrize("command", ["rm -r w", "git sparse-checkout set docs"])
+def test_an_item_clears_no_checkout_behind_gits_back(repository, command):
+    sh(repository, "git worktree add -q w")
+    before = picture(repository.root)
+    repository.api.play(bash(command), "Done.")
+    repository.run("batch", "--mode", "write", "Do {}", stdin="it\n")
+    assert picture(repository.root) == before and "did not land" in repository.api.results[0]
+
+
 def test_a_new_worktree_takes_a_later_turns_submodule_along(repository):
     work(repository, "git worktree add -q w")
     work(repository, f"cd w; {ADD_LIB}")

@@ -21,6 +21,7 @@ from agentcli.workspace.products import SOURCE, Products
 _MOVED_ON = "the repository has moved on since"
 _PRUNED = "git has since pruned commits or files that this would need"
 _MAY_BE_THE_LAST = "it may be all that is left of something that cannot be put back"
+_OF_A_CHECKOUT = "a checkout goes only together with its .git"
 
 
 def _why_git_stays(folder: str, steps: list[Step], landed_at: int) -> str:
@@ -58,6 +59,7 @@ class Reversal:
         self._workspace, self._contents, self._landing = workspace, contents, landing
         self._is_redo, self._landed_at = is_redo, 0 if is_redo else landed_at
         self._extra_moves: dict[str, Move] = {}
+        self._checkout_of: dict[str, str] = {}
         with Cursor() as self._live, Cursor() as self._staging:
             self._steps = {
                 change.path: step_for(change, self._live, contents, is_redo=is_redo)
@@ -73,6 +75,7 @@ class Reversal:
             self._keep_history_whole()
             self._keep_together()
             self._keep_what_may_be_the_last()
+            self._keep_checkouts_whole()
             # Some of what these two counted on may have to stay after all.
             self._find_moved_files()
             self._provide_folders()
@@ -113,7 +116,9 @@ class Reversal:
             change, name = step.change, self._workspace.name(step.change.path)
             if change.product.role == "cache" or step.obstacle == NOT_COVERED:
                 continue
-            if step.obstacle and change.product.role == "source":
+            if checkout := self._checkout_of.get(change.path):
+                lines[checkout] = f"{checkout}: left alone, {step.obstacle}"
+            elif step.obstacle and change.product.role == "source":
                 lines[name] = f"{name}: left alone, {step.obstacle}{self._where_kept(step)}"
             elif step.obstacle:
                 folder = self._workspace.name(change.product.path).removesuffix("/")
@@ -298,6 +303,29 @@ class Reversal:
             return False
         was_removed = (change.before if self._is_redo else change.after) == ABSENT
         return step.wanted.lacks_a_copy or (was_removed and change.product.role == "source")
+
+    def _keep_checkouts_whole(self) -> None:
+        """Git would take the files that go from a checkout that stays for the user's deletions."""
+        for path, link in self._steps.items():
+            top = parent_of(path)
+            stays = link.obstacle not in ("", NOT_COVERED) and link.now != ABSENT
+            if not (stays and path.endswith("/.git")) or top == self._workspace.top:
+                continue
+            inside = [step for each, step in self._steps.items() if each.startswith(top)]
+            if any(step.wanted != ABSENT for step in inside):
+                continue  # the folder is more than a checkout that comes and goes
+            for step in inside:
+                if not step.obstacle and not step.is_done:
+                    step.obstacle = _OF_A_CHECKOUT
+                    self._checkout_of[step.change.path] = self._workspace.name(top[:-1])
+            if link.now.kind == "file" and b"/modules/" in self._live.read(path, 1 << 16):
+                self._keep_lists_of_submodules_above(top)
+
+    def _keep_lists_of_submodules_above(self, top: str) -> None:
+        for step in self._pending():
+            path = step.change.path
+            if path.endswith("/.gitmodules") and top.startswith(parent_of(path)):
+                step.obstacle = "it names a submodule that stays"
 
     def _keep_folders_in_use(self) -> None:
         """From the inside out, since a folder that stays keeps those around it."""
