@@ -72,3 +72,17 @@ def test_a_shallow_history_keeps_each_end_whose_parents_are_missing(repository, 
         repository, f"cd new; git branch mine {end}; git fsck; git log --format=%s origin/main"
     )
     assert log.split() == subjects.split()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    ["git rev-parse HEAD:a.txt", f"echo {'1' * 40}"],
+    ids=["a file as an end", "an id that is too short"],
+)
+def test_a_damaged_list_of_ends_does_not_land(repository, damage):
+    set_up = """git init -q --object-format=sha256 up; cd up
+    for n in 1 2 3; do echo $n > a.txt; git add .; git commit -qm $n; done"""
+    sh(repository, f"{set_up}; git clone -q --depth 1 file://$PWD ../new")
+    deepen = "cd new; git fetch -q --deepen 1"
+    work(repository, deepen, f"cd new; {damage} >> .git/shallow", code=None)
+    assert sh(repository, "cd new; git fsck --no-dangling; git log --format=%s") == "3\n2\n"

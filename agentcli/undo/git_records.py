@@ -94,7 +94,8 @@ class GitRecords:
             return False
         place = locate(proposal.path[len(folder) :])
         is_old = self._live.status(f"{folder}{place.owner}HEAD") is not None
-        return (is_old or or_new) and place.role in ("index", "ref", "log", "table", "state")
+        roles = ("index", "ref", "log", "table", "state", "shallow")
+        return (is_old or or_new) and place.role in roles
 
     def _only_replaces_a_stand_in(self, proposal: Proposal) -> bool:
         """With what the index has, as any `git stash` does. Git never saw the real file."""

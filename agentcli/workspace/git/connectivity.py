@@ -62,7 +62,7 @@ class _Change:
             if not (commits_suffice and place.role == "index")
         ]
         ids = self._ids_in(records, self._as_changed) - self._ids_in(records, _as_now)
-        tips = _tips_in(records, self._as_changed) - _tips_in(records, _as_now)
+        tips = self._tips(self._as_changed) - self._tips(_as_now)
         if not ids and not tips:
             return True
         folders = object_folders(Path(self._common))
@@ -102,9 +102,9 @@ class _Change:
     def _ids_in(self, records: list[tuple[str, str]], read: Callable[[str], bytes]) -> set[bytes]:
         return {each for record in records for each in ids_named_by(*record, read, self._hash_size)}
 
-
-def _tips_in(records: list[tuple[str, str]], read: Callable[[str], bytes]) -> set[bytes]:
-    return {each for record in records for each in tips_named_by(*record, read)}
+    def _tips(self, read: Callable[[str], bytes]) -> set[bytes]:
+        files = ((path, place.name) for path, place in self._places.items())
+        return {each for file in files for each in tips_named_by(*file, read, self._hash_size)}
 
 
 def _as_now(path: str) -> bytes:

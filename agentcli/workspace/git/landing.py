@@ -146,7 +146,7 @@ def _may_list(listing: bytes, place: Place, old: Version, new: Version) -> bool:
     files = {name: _as_landed(folder + name, old, new) for name in set(names)}
     if len(files) < len(names) or not all(map(reftable.is_whole_table, files.values())):
         return False
-    hash_size = index_format.hash_size_of(_as_landed(f"{place.common}config", old, new))
+    hash_size = _hash_size(place, old, new)
     if any(reftable.hash_size_of(table) != hash_size for table in files.values()):
         return False
     before = reftable.refs_in_stack(lambda name: old.read_other(folder + name) or b"")
@@ -182,8 +182,12 @@ def _rule_file(
     match place.role:
         case "loose object" | "pack" | "lfs object":
             return _rule_object(place, old, new) if old.kind == "absent" else Skip()
-        case "ref" | "log" | "shallow":
+        case "ref" | "log":
             return _rule_ref(place, old, new, shown)
+        case "shallow" if leaves_a_gap(place.owner + place.name, old, new):
+            return Refuse("it cuts history off, which git would later delete")
+        case "shallow":
+            return ref_rules.rule_shallow(new.read(), _hash_size(place, old, new))
         case "table":
             return ref_rules.rule_table(new.read()) if old.kind == "absent" else Skip()
         case "index":
@@ -222,6 +226,10 @@ def _as_landed(name: str, old: Version, new: Version) -> bytes:
     return existing if existing is not None else new.read_other(name) or b""
 
 
+def _hash_size(place: Place, old: Version, new: Version) -> int:
+    return index_format.hash_size_of(_as_landed(f"{place.common}config", old, new))
+
+
 def _is_new_repository(place: Place, old: Version) -> bool:
     return old.read_other(f"{place.common}config") is None
 
@@ -238,8 +246,6 @@ def _rule_ref(place: Place, old: Version, new: Version, shown: bytes | None) -> 
         return Skip() if is_only_refreshed else Refuse("git could not read it")
     if place.name == "packed-refs":
         return ref_rules.rule_packed_refs(old.content(), data)
-    if leaves_a_gap(place.owner + place.name, old, new):
-        return Refuse("it cuts history off, which git would later delete")
     return Land()
 
 
@@ -266,7 +272,7 @@ def _rule_index(
     place: Place, old: Version, new: Version, assumed: Collection[bytes], shown: bytes | None
 ) -> Ruling:
     """It lands as we write it: in one file, and with nothing that we have not read."""
-    hash_size = index_format.hash_size_of(_as_landed(f"{place.common}config", old, new))
+    hash_size = _hash_size(place, old, new)
 
     def parse(data: bytes) -> index_format.Index | None:
         try:

@@ -17,8 +17,12 @@ LASTING_RECORDS = r"index|HEAD|MERGE_HEAD|packed-refs|(refs|logs)/.+|reftable/ta
 _ID = rb"[0-9a-f]{40}(?:[0-9a-f]{24})?"
 
 
-def tips_named_by(path: str, name: str, read_file: Callable[[str], bytes]) -> set[bytes]:
-    """The ids that have to be commits: those of `HEAD` and the branches."""
+def tips_named_by(
+    path: str, name: str, read_file: Callable[[str], bytes], hash_size: int
+) -> set[bytes]:
+    """The ids that have to be commits: those of `HEAD`, the branches and a history's ends."""
+    if name == "shallow":
+        return ids_named_by(path, name, read_file, hash_size)
     if name == "reftable/tables.list":
         refs = refs_in_stack(lambda table: read_file(parent_of(path) + table))
         lines = os.fsencode("\n".join(f"{value} {ref}" for ref, value in refs.items()))

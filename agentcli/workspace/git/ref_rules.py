@@ -30,7 +30,7 @@ _PACKED_REF = rb"%b %b\n(?:\^%b\n)?" % (_ID, _REF_NAME, _ID)
 _CONTENTS = {
     "HEAD": _POINTS_INTO % b"heads" + b"|" + re.escape(HEAD_BESIDE_A_REFTABLE),
     "refs/remotes/.+/HEAD": _POINTS_INTO % b"(?:heads|remotes)",
-    "MERGE_HEAD|shallow": rb"(?>(?:%b\n?)*)" % _ID,
+    "MERGE_HEAD": rb"(?>(?:%b\n?)*)" % _ID,
     "FETCH_HEAD": rb"(?>(?:%b\t.*+\n)*)" % _ID,
     "packed-refs": rb"(?:# pack-refs with: .*+\n)?(?>(?:%b)*)" % _PACKED_REF,
     "logs/.+": rb"(?>(?:%b %b .*+\n)*)" % (_ID_OR_NONE, _ID_OR_NONE),
@@ -52,6 +52,12 @@ def is_well_formed(name: str, data: bytes) -> bool:
 def _is_as_sorted_as_it_says(packed: bytes) -> bool:
     names = re.findall(rb"(?m)^[0-9a-f]+ (.+)", packed)
     return not re.match(rb"#.* sorted", packed) or all(a < b for a, b in pairwise(names))
+
+
+def rule_shallow(data: bytes, hash_size: int) -> Ruling:
+    """Undo may have to leave this file, and git stops at an id of another length."""
+    is_readable = re.fullmatch(rb"(?>(?:[0-9a-f]{%d}\n)*)" % (2 * hash_size), data)
+    return Land() if is_readable else Refuse("git could not read it")
 
 
 def is_replacement(name: str) -> bool:
