@@ -106,6 +106,18 @@ def test_an_earlier_commit_in_a_clone_does_not_bring_one_in(project):
     assert is_refused(project, f"export GIT_COMMITTER_DATE={LONG_AGO}; {FETCH_FROM_A_CLONE}")
 
 
+def test_an_edited_one_in_an_earlier_commit_is_not_brought_in(project):
+    edited = CLONE.format(f"cp -r $OLDPWD/web .; echo MORE=1 >> web/.env; {COMMIT.format('web')}")
+    script = f"export GIT_COMMITTER_DATE={LONG_AGO}; {edited}; git fetch -q /tmp/c HEAD:copy"
+    assert is_refused(project, script)
+
+
+def test_a_key_that_the_user_only_announced_excuses_none(project):
+    project.git("add", "--intent-to-add", "tls.key")
+    assert not is_refused(project, "echo 2 > a; git commit -qam good")
+    assert is_refused(project, f"git reset -q; {COMMIT.format('tls.key')}")
+
+
 def test_a_secret_is_not_announced_as_an_empty_file(project):
     assert is_refused(project, "git add -f --intent-to-add web/.env")
 

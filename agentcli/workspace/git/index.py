@@ -14,6 +14,7 @@ from agentcli.workspace.git.index_format import (
     STAT_SIZE,
     BadIndex,
     Index,
+    is_only_announced,
     is_skipped,
     parse,
     possible_blob_ids,
@@ -63,8 +64,8 @@ def _renamed(index: Index, original: Index, names: Collection[bytes]) -> set[byt
     """The new names of these entries of `original`. `git mv` takes their marks along."""
     if not names or not (new := set(names_in(index)).difference(names_in(original))):
         return set()
-    ids = _ids_of(original, names)
-    return {name for name, its_id in versions_staged(index, new) if its_id in ids}
+    ids, at = _ids_of(original, names), index.flags_at
+    return {name for name, fields in index.entries if name in new and fields[STAT_SIZE:at] in ids}
 
 
 def _skipped_in(index: Index) -> set[bytes]:
@@ -160,6 +161,10 @@ def objects_needed_by(index: Index) -> set[bytes]:
 
 
 def versions_staged(index: Index, names: Collection[bytes]) -> set[tuple[bytes, bytes]]:
-    """The name and id of each of these entries."""
+    """The name and id of each of these entries. One with no content yet is like no real version."""
     at = index.flags_at
-    return {(name, fields[STAT_SIZE:at]) for name, fields in index.entries if name in names}
+    return {
+        (name, b"announced" if is_only_announced(fields, at) else fields[STAT_SIZE:at])
+        for name, fields in index.entries
+        if name in names
+    }

@@ -15,7 +15,7 @@ STAT_SIZE = 40
 MODE = slice(24, 28)
 # In the first byte of an entry's flags:
 ASSUME_UNCHANGED, _EXTENDED, _STAGE = 0x80, 0x40, 0x30
-_SKIP_WORKTREE = 0x4000  # in the extended flags
+_SKIP_WORKTREE, _INTENT_TO_ADD = 0x4000, 0x2000  # in the extended flags
 _LONGEST_NAME = 0xFFF
 # The others are caches which hold positions in the file, or describe the work tree.
 _KEPT_EXTENSIONS = (b"TREE", b"REUC", b"sdir")
@@ -42,6 +42,11 @@ class Index:
 
 def is_skipped(fields: bytes, flags_at: int) -> bool:
     return bool(int.from_bytes(fields[flags_at + 2 :]) & _SKIP_WORKTREE)
+
+
+def is_only_announced(fields: bytes, flags_at: int) -> bool:
+    """By `git add -N`, which gives it the id of an empty file."""
+    return bool(int.from_bytes(fields[flags_at + 2 :]) & _INTENT_TO_ADD)
 
 
 def with_skipping(fields: bytes, flags_at: int, is_set: bool) -> bytes:

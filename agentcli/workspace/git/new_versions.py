@@ -21,6 +21,7 @@ from agentcli.workspace.git.ownership import object_folders
 from agentcli.workspace.git.records import ids_named_by, value_of_head
 from agentcli.workspace.git.reftable import BadTable, refs_in_table
 from agentcli.workspace.git.submodules import addresses_in
+from agentcli.workspace.secrets.values import PLACEHOLDER
 
 _MOST_ANCESTORS = 5000
 """A version that lies further behind every ref counts as the command's own."""
@@ -83,8 +84,9 @@ class NewVersions:
             for index in self._old_records("index"):
                 unknown -= self._staged(index, self.kept)
             doubted = defaultdict(list)
-            for version, tree in (each for each in commits.doubtful if each[0] in stand_ins):
-                doubted[tree].append(version)
+            for version, tree in commits.doubtful:
+                if version in stand_ins or _is_an_edited_stand_in(version, new):
+                    doubted[tree].append(version)
             for tree in self._history(commits.trusted, new) if unknown or doubted else ():
                 unknown -= _found_in(tree, unknown, new)
                 doubted.pop(tree, None)
@@ -211,6 +213,10 @@ def _content(sources: _Sources, path: str) -> bytes:
 def _without_ending(address: str) -> str:
     """Git leaves it out in `FETCH_HEAD`."""
     return address.rstrip("/").removesuffix(".git").rstrip("/")
+
+
+def _is_an_edited_stand_in(version: Version, objects: ObjectReader) -> bool:
+    return PLACEHOLDER.encode() in objects.read(version[1])[1]
 
 
 def _found_in(tree: bytes, versions: set[Version], objects: ObjectReader) -> set[Version]:
