@@ -133,6 +133,14 @@ def test_another_persons_version_of_a_secret_is_fetched_and_staged(project):
     assert "not land" not in result and project.git("show", ":tls.key") == b"newer"
 
 
+def test_an_older_version_in_a_folder_is_staged_again(project):
+    for number in range(3):
+        project.write({"web/api/.env": f"TOKEN=real{number}\n"})
+        project.commit()
+    project.calls(bash("git reset -q HEAD~2 web"), mode="write")
+    assert project.git("show", ":web/api/.env") == b"TOKEN=real0\n"
+
+
 def test_a_secret_that_the_user_staged_is_unstaged(project):
     project.write({".env": ""})
     project.commit()

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import chain, pairwise
 from pathlib import Path
 
 from agentcli.workspace.files import parent_of
@@ -67,6 +68,12 @@ class NewVersions:
     def _names(self) -> set[bytes]:
         return {name for each in self.stand_ins.values() for name in each}
 
+    @cached_property
+    def _folders(self) -> set[str]:
+        """All on the way to those names."""
+        names = map(os.fsdecode, self._names)
+        return {name[: slash.end()] for name in names for slash in re.finditer("/", name)}
+
     def made_in(self, records: Sequence[str]) -> set[Version]:
         """Those that these records gain, and that are or may be a stand-in."""
         folders = object_folders(Path(self.common))
@@ -87,8 +94,9 @@ class NewVersions:
             for version, tree in commits.doubtful:
                 if version in stand_ins or _is_an_edited_stand_in(version, new):
                     doubted[tree].append(version)
-            for tree in self._history(commits.trusted, new) if unknown or doubted else ():
-                unknown -= _found_in(tree, unknown, new)
+            trees = self._history(commits.trusted, new) if unknown or doubted else ()
+            for previous, tree in pairwise(chain([b""], trees)):
+                unknown -= self._versions_in(tree, new, unlike=previous)
                 doubted.pop(tree, None)
                 if not unknown and not doubted:
                     break
@@ -106,8 +114,12 @@ class NewVersions:
             return versions
         head = value_of_head(parent_of(index), self.common, partial(_content, self._after))
         for commit in filter(None, map(objects.commit, ids_in(head))):
-            versions -= _found_in(commit.tree, versions, objects)
+            versions -= self._versions_in(commit.tree, objects)
         return versions
+
+    def _versions_in(self, tree: bytes, objects: ObjectReader, unlike: bytes = b"") -> set[Version]:
+        files = objects.files_in(tree, self._folders, unlike)
+        return {(os.fsencode(path), object_id) for path, object_id in files}
 
     def _committed(self, records: set[str], old: ObjectReader, new: ObjectReader) -> _Commits:
         before = {each for path in records for each in self._named(path, self.kept)}
@@ -217,10 +229,6 @@ def _without_ending(address: str) -> str:
 
 def _is_an_edited_stand_in(version: Version, objects: ObjectReader) -> bool:
     return PLACEHOLDER.encode() in objects.read(version[1])[1]
-
-
-def _found_in(tree: bytes, versions: set[Version], objects: ObjectReader) -> set[Version]:
-    return {(name, objects.id_at(tree, os.fsdecode(name))) for name in dict(versions)}
 
 
 def _trees_from(starts: Iterable[bytes], objects: ObjectReader) -> Iterator[bytes]:

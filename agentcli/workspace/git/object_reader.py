@@ -11,7 +11,7 @@ import os
 import re
 import struct
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from glob import escape, glob
 from typing import NamedTuple, Self
@@ -166,13 +166,19 @@ class ObjectReader:
         """The old one's ids by name, where the new one differs."""
         return dict(map(self._taken_apart, self._entries(old_tree) - self._entries(new_tree)))
 
-    def id_at(self, tree_id: bytes, path: str) -> bytes:
-        """Of the file at that path. Empty if there is none."""
-        for name in re.findall(r"[^/]+/?", path):
-            end = b" %b\0" % os.fsencode(name.removesuffix("/"))
-            alike = (each for each in self._entries(tree_id) if end in each)
-            tree_id = dict(map(self._taken_apart, alike)).get(name, b"")
-        return tree_id
+    def files_in(
+        self, tree_id: bytes, folders: Container[str], unlike: bytes = b""
+    ) -> Iterator[tuple[str, bytes]]:
+        """The path and id of each at the top or in these folders, unless that tree has it too."""
+        waiting = [("", tree_id, unlike)]
+        while waiting:
+            folder, tree_id, other = waiting.pop()
+            others = self._replaced(other, tree_id)
+            for name, object_id in self._replaced(tree_id, other).items():
+                if name and not name.endswith("/"):
+                    yield folder + name, object_id
+                elif name and folder + name in folders:
+                    waiting.append((folder + name, object_id, others.get(name, b"")))
 
     def files_changed_by(self, commit: Commit) -> Iterator[list[tuple[str, bytes]]]:
         """Folder by folder, the path and id of each file that no parent has as it is."""
