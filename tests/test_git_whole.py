@@ -87,6 +87,17 @@ def test_stashing_works_beside_a_changed_secret_whose_line_endings_git_converts(
     assert sh(guarded, "tail -qn1 a.txt src/.env") == "a\r\nA=1\n"
 
 
+def test_a_local_clone_of_a_partial_one_is_packed_but_gets_no_gap(repository):
+    set_up = """git config uploadpack.allowFilter true
+    git clone -q --filter=blob:none file://$PWD a
+    git clone -q a new; git -C new remote set-url origin file://$PWD"""
+    sh(repository, f"{set_up}; echo 2 > a.txt; git commit -qam 2")
+    packed, fetched = work(repository, "git -C new gc -q", "git -C new fetch --filter=blob:none")
+    assert_quiet([packed])
+    assert "only part of the history" in fetched
+    sh(repository, "cd new; git fsck; git log -p --all")
+
+
 @pytest.mark.parametrize("part", ["--depth 1", "--filter=blob:none"])
 def test_a_fetch_of_part_of_the_history_leaves_no_gap_in_a_whole_one(repository, part):
     set_up = """git clone -q . up; git remote add origin file://$PWD/up; cd up

@@ -113,9 +113,20 @@ def leaves_a_gap(name: str, old: Version, new: Version) -> bool:
     place = locate(name)
     if place.role not in ("shallow", "pack") or _is_new_repository(place, old):
         return False
-    keys = (each.key for each in readable_part(old.read_other(f"{place.common}config") or b""))
-    is_partial = any(key.endswith((".promisor", ".partialclone")) for key in keys)
-    return place.role == "shallow" or not is_partial
+    if place.role == "shallow":
+        return True
+    if _fetches_on_demand(place, old):
+        return False
+    # A local clone of a partial one has such packs without the setting, and `git gc` renews them.
+    has_such = any(
+        each.endswith(".promisor") for each in old.names_in(f"{place.common}objects/pack")
+    )
+    return _fetches_on_demand(place, new) or not has_such
+
+
+def _fetches_on_demand(place: Place, version: Version) -> bool:
+    settings = readable_part(version.read_other(f"{place.common}config") or b"")
+    return any(each.key.endswith((".promisor", ".partialclone")) for each in settings)
 
 
 def _lies_in_another_git_folder(place: Place, old: Version, new: Version) -> bool:
