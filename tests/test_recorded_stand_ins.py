@@ -218,3 +218,18 @@ def test_an_empty_key_is_fetched_from_the_users_remote(project):
     )
     (result,) = project.calls(bash("git fetch -q"), mode="write")
     assert "not land" not in result and project.git("show", "origin/master:tls.key") == b""
+
+
+@pytest.mark.parametrize("checkout", ["worktree add -q w side", "submodule -q update --init w"])
+def test_a_checkout_that_lies_only_in_a_draft_records_none(project, checkout):
+    commit = "git add -f old.key; git commit -qm key"
+    sh(project, f"git switch -qc side; echo real > old.key; {commit}; git switch -q master")
+    if "submodule" in checkout:
+        add = "git -c protocol.file.allow=always submodule -q add -b side ./ w"
+        sh(project, f"{add}; git commit -qm sub; git submodule -q deinit w")
+    good = "cd w; echo 2 > a; git commit -qam good; git show --format= --name-only"
+    bad = f"cd w; git rm -q --cached --sparse old.key; {COMMIT.format('old.key')}"
+    project.api.play(*map(bash, (f"git {checkout}", good, bad)), "Done.")
+    project.ask("--draft")
+    assert project.api.results[1] == "a"
+    assert "recorded a stand-in for old.key" in project.api.results[2]

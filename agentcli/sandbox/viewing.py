@@ -8,14 +8,14 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from agentcli.sandbox.policy import Shown, View
 from agentcli.workspace import Workspace, ignore
 from agentcli.workspace.access import Judge
 from agentcli.workspace.files import Cursor, Status, is_folder, parent_of
 from agentcli.workspace.git.repository import Repository
-from agentcli.workspace.layer import Layer, cursor_for
+from agentcli.workspace.layer import cursor_for
+from agentcli.workspace.layer_repositories import repositories_in
 from agentcli.workspace.survey import Survey
 
 _LARGEST_PARSED = 1_000_000
@@ -34,7 +34,7 @@ def view_of(workspace: Workspace, survey: Survey, usable: Sequence[str]) -> View
     with cursor_for(layer) as cursor:
         shown = _Secrets(workspace, survey, usable, cursor).shown_in((*tops, *read_only), hidden)
         assumed: dict[str, set[bytes]] = {}
-        for repository in _repositories(survey, layer):
+        for repository in repositories_in(survey, layer):
             assumed |= _mark_tracked_secrets(repository, shown)
         folders = dict(_folders_above(shown, (*tops, *read_only), cursor))
     specials = [f.path + name for f in survey.folders.values() if f.specials for name in f.specials]
@@ -144,18 +144,6 @@ def _above(path: str) -> Iterator[str]:
 
 def _lies_in_one_of(path: str, shown: dict[str, Shown]) -> bool:
     return any(folder[:-1] in shown for folder in _above(path))
-
-
-def _repositories(survey: Survey, layer: Layer) -> Iterator[Repository]:
-    """With the index that a lasting draft has, and also those that only the draft has."""
-    real = {f"{each.git_folder}/index": each for each in survey.repositories}
-    for index in sorted({*real, *(path for path in layer if path.endswith("/.git/index"))}):
-        folder = Path(index).parent
-        repository = real.get(index) or Repository(folder.parent, folder, folder)
-        if index not in layer:
-            yield repository
-        elif source := layer[index]:
-            yield replace(repository, drafted_index=Path(source))
 
 
 def _mark_tracked_secrets(repository: Repository, shown: dict[str, Shown]) -> dict[str, set[bytes]]:

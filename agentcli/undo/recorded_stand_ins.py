@@ -20,6 +20,7 @@ from agentcli.workspace.git.files import LARGE
 from agentcli.workspace.git.layout import locate
 from agentcli.workspace.git.new_versions import NewVersions
 from agentcli.workspace.layer import Layer
+from agentcli.workspace.layer_repositories import repositories_in
 
 
 class RecordedStandIns:
@@ -62,7 +63,7 @@ class RecordedStandIns:
         """The index and the top of each."""
         return [
             (f"{each.git_folder}/index", os.path.join(each.top, ""))
-            for each in self._draft.survey.repositories
+            for each in repositories_in(self._draft.survey, self._layer)
             if f"{each.common_folder}/" == common
         ] or [(common + "index", parent_of(common))]
 

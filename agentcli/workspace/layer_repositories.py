@@ -1,0 +1,36 @@
+"""The repositories that a command finds, with those that lie only in a lasting draft."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from agentcli.workspace.git.files import read_line
+from agentcli.workspace.git.repository import Repository
+from agentcli.workspace.layer import Layer
+from agentcli.workspace.survey import Survey
+
+
+def repositories_in(survey: Survey, layer: Layer) -> Iterator[Repository]:
+    """Each with the index that the draft has."""
+    found = [*_only_in(layer), *survey.repositories]
+    for index, repository in sorted({f"{each.git_folder}/index": each for each in found}.items()):
+        if index not in layer:
+            yield repository
+        elif source := layer[index]:
+            yield replace(repository, drafted_index=Path(source))
+
+
+def _only_in(layer: Layer) -> Iterator[Repository]:
+    """The gate lets a `.git` file in only together with the git folder that it names."""
+    for path, source in layer.items():
+        if path.endswith("/.git/index"):
+            folder = Path(path).parent
+            yield Repository(folder.parent, folder, folder)
+        elif path.endswith("/.git") and source and os.path.isfile(source):
+            top, named = Path(path).parent, read_line(Path(source)).removeprefix("gitdir: ")
+            folder = Path(os.path.normpath(top / named))
+            is_a_worktree = layer.get(f"{folder}/commondir") is not None
+            yield Repository(top, folder, folder.parent.parent if is_a_worktree else folder)
