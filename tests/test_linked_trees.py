@@ -230,3 +230,13 @@ def test_a_diff_in_a_submodule_with_a_misleading_name_is_no_change(repository, t
     sh(repository, f"touch -d 2020-01-01 {top}/file")  # so that git writes its index anew
     assert_quiet(work(repository, f"git -C {top} diff; echo b > a; git commit -qam next"))
     assert sh(repository, "git log -1 --format=%s") == "next\n"
+
+
+def test_a_draft_goes_on_beside_a_worktree_and_a_clone_of_its_own(project):
+    project.write({"a": "1"})
+    project.commit()
+    made = "git worktree add -q w; git clone -q --no-hardlinks . c"
+    used = "git config user.name B && git -C c gc -q && git worktree remove w"
+    project.api.play(*map(bash, (made, used, "git config user.name; ls")), "Done.")
+    project.ask("--draft")
+    assert project.api.results[2] == "B\na\nc"

@@ -23,6 +23,7 @@ from agentcli.undo.state import ABSENT, State
 from agentcli.workspace import Workspace
 from agentcli.workspace.access import Judge
 from agentcli.workspace.files import Cursor, is_folder, parent_of
+from agentcli.workspace.layer import walking_cursor_for
 from agentcli.workspace.products import Product
 from agentcli.workspace.rules import VALID_HEAD, has_valid_head
 
@@ -64,7 +65,7 @@ class Review:
 
 
 def review(workspace: Workspace, draft: Drafted) -> Review:
-    with workspace.cursor() as live, Cursor() as drafted:
+    with walking_cursor_for(workspace.layer) as live, Cursor() as drafted:
         return _Gate(workspace, draft, live, drafted).review()
 
 

@@ -202,7 +202,8 @@ class GitGate:
 
         def names_in(name: str) -> list[str]:
             is_there = is_folder(self._live.status(folder + name))
-            return [e.name for e in self._live.entries(f"{folder}{name}/")] if is_there else []
+            inside = self._live.walk(f"{folder}{name}/", lambda *_: False) if is_there else ()
+            return [os.path.basename(path) for path, _ in inside]
 
         kind = cast(_GitKind, State.of(proposal.old).kind)
         return Version(kind, lambda: self._live.open(proposal.path), open_other, names_in)

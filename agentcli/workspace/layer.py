@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import errno
 import os
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 
-from agentcli.workspace.files import Cursor, parent_of
+from agentcli.workspace.files import Cursor, Status, is_folder, parent_of
 
 Layer = Mapping[str, str | None]
 """For each real path, with no slash at its end: where its new version lies, or None if it has gone.
@@ -59,6 +61,11 @@ def cursor_for(layer: Layer) -> Cursor:
     return _LayeredCursor(layer) if layer else Cursor()
 
 
+def walking_cursor_for(layer: Layer) -> Cursor:
+    """Its `walk` finds what the layer shows, too."""
+    return _WalkingCursor(layer) if layer else Cursor()
+
+
 class _LayeredCursor(Cursor):
     """For looking at single entries. It lists folders as they really are."""
 
@@ -70,3 +77,26 @@ class _LayeredCursor(Cursor):
         if (source := on_disk(self._layer, path)) is None:
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
         return super().at(source)
+
+
+class _WalkingCursor(_LayeredCursor):
+    def walk(
+        self, top: str, enters: Callable[[str, Status], bool] = lambda path, status: True
+    ) -> Iterator[tuple[str, Status]]:
+        waiting = [top]
+        while waiting:
+            folder = waiting.pop()
+            is_real = os.path.isdir(folder) and not _is_behind_a_link(folder)
+            real = [folder + each.name for each in self.entries(folder)] if is_real else []
+            for path in sorted({*real, *self._by_folder[folder]}):
+                if status := self.status(path):
+                    yield path, status
+                    if is_folder(status) and enters(path, status):
+                        waiting.append(path + "/")
+
+    @cached_property
+    def _by_folder(self) -> Mapping[str, list[str]]:
+        paths = defaultdict(list)
+        for path in self._layer:
+            paths[parent_of(path)].append(path)
+        return paths
