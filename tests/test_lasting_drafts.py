@@ -142,6 +142,16 @@ def test_commits_last_in_a_draft_and_land_with_it(project, api):
     assert project.git("status", "-s") == b"" and project.git("fsck") == b""
 
 
+def test_a_draft_that_changes_only_git_does_not_pass_for_an_empty_one(project, api):
+    project.write({"a": "1\n"})
+    project.commit()
+    api.play(bash("git branch kept"), "Done.", "Done.")
+    assert "The changes are in a draft" in project.ask("--draft").stderr
+    assert project.run("drafts", "show").stdout == "# .git/: refs/heads/kept\n"
+    assert "to git's records and 0 files" in project.run("drafts", "apply").stdout
+    assert "Nothing is in the draft" in project.ask("--draft").stderr
+
+
 def test_a_draft_opens_no_way_to_secrets_or_the_real_files(project, api):
     project.write({".env": "TOKEN=hunter2hunter2\n", "a": "1"})
     write(project.home, {"outside": "private"})

@@ -52,6 +52,10 @@ class Drafts:
         has_any = (project_folder(self._resources.workspace.root) / "drafts").is_dir()
         return self.shelf.of_session(session_id) if has_any else None
 
+    def has_changes(self, draft_id: str) -> bool:
+        draft = self.shelf.open(draft_id)
+        return draft is not None and draft.has_changes
+
     def overviews(self) -> list[DraftOverview]:
         return self.shelf.overviews()
 

@@ -40,9 +40,11 @@ def show(draft_id: str | None, options: Options) -> int:
 
 def apply(draft_id: str | None, options: Options) -> int:
     drafts = bare_project(options).drafts
-    applied, names = run_until_signalled(lambda stop: drafts.apply(draft_id))
+    draft = drafts.shelf.find(draft_id)
+    _, names = run_until_signalled(lambda stop: drafts.apply(draft.id))
+    git = "git's records and " * draft.changes_git
     ending = f": {listed(names)}" if names else "."
-    write_out(printable(f"Applied draft {applied} to {count(len(names), 'file')}{ending}\n"))
+    write_out(printable(f"Applied draft {draft.id} to {git}{count(len(names), 'file')}{ending}\n"))
     return 0
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from agentcli import events
@@ -26,9 +27,12 @@ class Report:
         self._live: Live | None = None
         self._transcript: Transcript | None = None
         self._answer_is_shown = False
+        self._has_changes: Callable[[str], bool] = bool
+        """Of a draft. A result's `changed` leaves out commits, installs and earlier turns."""
 
     def go_live(self, project: Project, *, raw_answer: bool) -> None:
         """The transcript goes to stdout if that is a terminal and free, or else to stderr."""
+        self._has_changes = project.drafts.has_changes
         on_stdout = self._format == "text" and sys.stdout.isatty() and not raw_answer
         stream = sys.stdout if on_stdout else sys.stderr
         is_shared = self._format == "stream-json" and sys.stdout.isatty()
@@ -72,7 +76,8 @@ class Report:
         elif result.status in ("ok", "denied") and result.answer and not self._answer_is_shown:
             write_out((printable(result.answer) if sys.stdout.isatty() else result.answer) + "\n")
         if result.draft and self._format == "text" and not self._quiet:
-            said = "The changes are in a draft" if result.changed else "Nothing new is in the draft"
+            is_empty = not (result.changed or self._has_changes(result.draft))
+            said = "Nothing is in the draft" if is_empty else "The changes are in a draft"
             complain(f"{said}: agent drafts show|apply|rm {result.draft}")
         if result.error:
             complain(result.error)

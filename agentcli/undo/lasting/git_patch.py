@@ -8,11 +8,11 @@ import os
 import re
 import string
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from agentcli.text import count, printable
+from agentcli.text import count, listed, printable
 from agentcli.undo.lasting.draft import Entry, LastingDraft
 from agentcli.undo.state import ABSENT, State
 from agentcli.workspace import Workspace, diff
@@ -30,22 +30,27 @@ def patch_of(
     """What is no part of the patch comes first, on lines that git passes over."""
     draft.require_whole()
     judge = Judge(workspace.access)
-    own, products = {}, Counter[str]()
+    own, products, in_git = {}, Counter[str](), defaultdict(list)
     # Git reads a patch's paths from the repository's top, wherever it is run.
     repository = Repository.around(workspace.root)
     top = os.path.join(repository.top, "") if repository else workspace.top
     for path, (base, new, product) in sorted(entries.items()):
-        name = printable(workspace.name(path)).replace("\n", "\\n")
+        name = _on_one_line(workspace.name(path))
         if not (base.has_content or new.has_content) or product.role == "cache":
             continue
-        if product.role != "source":
-            products[printable(workspace.name(product.path)).replace("\n", "\\n")] += 1
+        if product.role == "git":
+            if not (record := path.removeprefix(product.path)).startswith(("objects/", "logs/")):
+                in_git[workspace.name(product.path)].append(name if record == path else record)
+        elif product.role != "source":
+            products[_on_one_line(workspace.name(product.path))] += 1
         elif judge.is_secret(path):
             yield f"# Secret file {name} differs\n".encode()
         elif base.has_content and not base.key:
             yield f"# File {name} differs, and is too large to show\n".encode()
         else:
             own[os.fsencode(path.removeprefix(top))] = base, new
+    for name, records in in_git.items():
+        yield f"# {_on_one_line(f'{name}: {listed(records, 30)}')}\n".encode()
     for name, number in products.items():
         yield f"# {name}: {count(number, 'file')} changed\n".encode()
     for raw_name, (base, new) in own.items():
@@ -54,6 +59,10 @@ def patch_of(
         changes_kind = base.kind != new.kind and ABSENT not in (base, new)
         for old, now in [(base, ABSENT), (ABSENT, new)] if changes_kind else [(base, new)]:
             yield _file_patch(draft, raw_name, old, now)
+
+
+def _on_one_line(name: str) -> str:
+    return printable(name).replace("\n", "\\n")
 
 
 def _file_patch(draft: LastingDraft, name: bytes, base: State, new: State) -> bytes:
