@@ -2,7 +2,7 @@
 
 import pytest
 from support.api import bash
-from support.git_work import repository, sh, work
+from support.git_work import reftable, repository, sh, work
 from support.project import picture
 
 __all__ = ["repository"]
@@ -63,6 +63,33 @@ def test_a_checkout_that_stays_keeps_its_files(repository, command):
     before = sh(repository, status)
     assert "w: left alone" in repository.run("undo", code=1).stderr
     assert sh(repository, status) == before and not (repository.root / "other").exists()
+
+
+def test_a_worktree_inside_a_checkout_that_stays_keeps_its_records(repository):
+    work(repository, "git init -q d; git worktree add -q d/w; git worktree add -q v; touch other")
+    sh(repository, f"cd d; {SECOND}")
+    repository.run("undo", code=1)
+    assert sh(repository, "git -C d/w status -sb; git -C v status -sb") == "## w\n## v\n"
+
+
+def test_a_new_repository_takes_its_hooks_along(repository):
+    before = picture(repository.root)
+    work(repository, "git init -q d")
+    sh(repository, "install /dev/null d/.git/hooks/pre-push")  # as git-lfs does, unasked
+    repository.run("undo")
+    assert picture(repository.root) == before
+    repository.run("redo")
+    sh(repository, "test -x d/.git/hooks/pre-push")
+
+
+def test_no_ref_lands_in_a_format_that_git_has_left(repository):
+    repository.api.play(bash("git tag drafted"), "Done.")
+    repository.ask("--draft")
+    work(repository, "git tag made")
+    refs = {"HEAD": "refs/heads/main", "refs/tags/made": sh(repository, "git rev-parse @").strip()}
+    sh(repository, f"rm -r .git/refs/tags .git/logs; {reftable(1, refs)}")  # `git refs migrate`
+    repository.run("drafts", "apply", code=1)
+    repository.run("undo", code=1)
 
 
 def test_files_go_from_a_repository_that_was_made_with_no_sandbox(repository):

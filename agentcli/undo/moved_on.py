@@ -58,8 +58,9 @@ def _record_at_odds(git_folder: str, wanted: Mapping[str, Wanted]) -> str:
     for common, its_owners in owners.items():
         if os.path.exists(common + "HEAD"):
             now, then = Records(common, {}), Records(common, wanted)
-            for name in (*_overridden(now, then), *_shadowed(now, then), *_clashing(now, then)):
-                return common + name
+            for find in (_in_another_format, _overridden, _shadowed, _clashing):
+                for name in find(now, then):
+                    return common + name
             for owner in sorted(its_owners):
                 if _strands_records(owner, then):
                     return owner + "HEAD"
@@ -71,6 +72,16 @@ def _record_at_odds(git_folder: str, wanted: Mapping[str, Wanted]) -> str:
             for worktree in _disturbed_worktrees(its_owners, now, then):
                 return worktree + "HEAD"
     return ""
+
+
+def _in_another_format(now: Records, then: Records) -> Iterator[str]:
+    """The records that git no longer reads, after `git refs migrate`."""
+    has_tables = any(its.has(its.common + "reftable/tables.list") for its in (now, then))
+    unread = r"logs/.+|packed-refs|refs/(?!heads$).+" if has_tables else r"reftable/.+"
+    for name in then.changed:
+        place = locate(name)
+        if not place.common and re.fullmatch(unread, place.name):
+            yield name
 
 
 def _overridden(now: Records, then: Records) -> Iterator[str]:

@@ -14,7 +14,8 @@ from agentcli.undo.store import Store, Turn
 from agentcli.workspace.files import Cursor, is_folder, parent_of
 from agentcli.workspace.products import Product
 
-_SWEPT = ("objects", "lfs", "modules", "FETCH_HEAD")
+# Git-lfs installs its hooks whenever it runs, even for a `git status`.
+_SWEPT = ("objects", "lfs", "hooks", "modules", "FETCH_HEAD")
 
 
 def with_whole_repositories(changes: list[Change], store: Store, turn: Turn) -> list[Change]:

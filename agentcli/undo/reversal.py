@@ -320,6 +320,13 @@ class Reversal:
                     self._checkout_of[step.change.path] = self._workspace.name(top[:-1])
             if link.now.kind == "file" and b"/modules/" in self._live.read(path, 1 << 16):
                 self._keep_lists_of_submodules_above(top)
+        # A checkout inside one that stays may have its records elsewhere, and others with it.
+        kept = {self._steps[path].change.product for path in self._checkout_of}
+        pending = (step for step in self._pending() if step.change.product.role == "git")
+        if records := [step for step in pending if step.change.product in kept]:
+            for step in records:
+                step.obstacle = "it has the records of a checkout that stays"
+            self._keep_checkouts_whole()
 
     def _keep_lists_of_submodules_above(self, top: str) -> None:
         for step in self._pending():
