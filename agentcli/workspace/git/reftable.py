@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import struct
 import zlib
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,35 +35,86 @@ class _LogEntry(NamedTuple):
         return f"{self.old.hex()} {self.new.hex()} <> {self.time} {message}"
 
 
+class _Block(NamedTuple):
+    kind: bytes
+    start: int
+    records: list[tuple[bytes, str | int]]
+    """Each ref's name with its value. In an index, each block's last name with its start."""
+
+
 def refs_in_table(data: bytes) -> dict[str, str]:
     """Each with what its loose file would hold, which is nothing for a deleted one."""
+    blocks = takewhile(lambda block: block.kind == b"r", _blocks(data))
+    return {os.fsdecode(name): str(value) for block in blocks for name, value in block.records}
+
+
+def _blocks(data: bytes) -> Iterator[_Block]:
+    """Those of the refs and of their index, found as git finds them."""
     if not data.startswith((b"REFT\1", b"REFT\2")):
         raise BadTable("not a reftable")
-    hash_size = hash_size_of(data)
-    refs: dict[str, str] = {}
-    block, at = 0, 24 if data[4] == 1 else 28  # the first block includes the file's header
+    padded_size = int.from_bytes(data[5:8])
+    start, at = 0, 24 if data[4] == 1 else 28  # the first block includes the file's header
+    footer = len(data) - at - 44
     try:
-        while data[at] == ord("r"):
-            end = block + int.from_bytes(data[at + 1 : at + 4])
-            restarts = int.from_bytes(data[end - 2 : end])
-            if end <= at:
-                raise ValueError("a block is too short")
-            records_end = end - 2 - 3 * restarts
-            listed = (data[each : each + 3] for each in range(records_end, end - 2, 3))
-            entry_points = {block + int.from_bytes(each) - at - 4 for each in listed}
-            refs |= _refs_in_block(data[at + 4 : records_end], entry_points, hash_size)
-            while data[end] == 0:
-                end += 1
-            block = at = end
+        while at < footer and (kind := data[at : at + 1]) in (b"r", b"i"):
+            end = start + int.from_bytes(data[at + 1 : at + 4])
+            if not at < end <= (min(footer, start + padded_size) if padded_size else footer):
+                raise ValueError("a block has the wrong size")
+            records = _records(data[start:end], at - start, hash_size_of(data))
+            yield _Block(kind, start, records)
+            start = at = start + padded_size if padded_size and not data[end] else end
     except (IndexError, ValueError) as error:
         raise BadTable("the reftable is damaged") from error
-    return refs
+
+
+def _records(block: bytes, at: int, hash_size: int) -> list[tuple[bytes, str | int]]:
+    """Git searches from the entry points, so each has to be a record with a whole name."""
+    end = len(block) - 2 - 3 * int.from_bytes(block[-2:])
+    entry_points = [int.from_bytes(block[i : i + 3]) for i in range(len(block) - 5, end - 1, -3)]
+    is_an_index, at, name = block[at] == ord("i"), at + 4, b""
+    records: list[tuple[bytes, str | int]] = []
+    while at < end:
+        if block[at] == 0 and entry_points[-1:] == [at]:
+            entry_points.pop()
+        name, kind, at = _read_key(block, at, name)
+        number, at = read_number(block, at)
+        value, at = (number, at) if is_an_index else _read_value(block, at, kind, hash_size)
+        records.append((name, value))
+    if entry_points or at != end or not records:
+        raise ValueError("the records do not fit their block")
+    return records
+
+
+def _read_value(data: bytes, at: int, kind: int, hash_size: int) -> tuple[str, int]:
+    if kind == 3:
+        target, at = _read_text(data, at)
+        return "ref: " + os.fsdecode(target), at
+    size = (0, hash_size, 2 * hash_size)[kind]  # no id, one, or a tag's and its target's
+    return data[at : at + min(size, hash_size)].hex(), at + size
+
+
+def _has_one_reading(blocks: list[_Block], top_of_index: int) -> bool:
+    """Git searches, where we read from end to end. Both have to find the same refs."""
+    level = list(takewhile(lambda block: block.kind == b"r", blocks))
+    names = [name for block in level for name, _ in block.records]
+    if any(b"\0" in name for name in names) or any(a >= b for a, b in pairwise(names)):
+        return False
+    index = deque(blocks[len(level) :])
+    while index:  # each of its levels lists the blocks of the one before
+        below, level = [(block.records[-1][0], block.start) for block in level], []
+        listed: list[tuple[bytes, str | int]] = []
+        while index and len(listed) < len(below):
+            level.append(index.popleft())
+            listed += level[-1].records
+        if not level or listed != below:
+            return False
+    return top_of_index == (level[0].start if level else 0)
 
 
 def is_whole_table(data: bytes) -> bool:
     """Its footer repeats its header, says where its parts start, and ends in a checksum."""
     try:
-        refs_in_table(data)
+        blocks = list(_blocks(data))
     except BadTable:
         return False
     header = data[: 24 if data[4] == 1 else 28]
@@ -73,33 +126,13 @@ def is_whole_table(data: bytes) -> bool:
     starts = list(struct.unpack(">5Q", footer[-40:]))
     starts[1] >>= 5  # it shares its number with a length
     parts = zip(starts, (b"i", b"o", b"i", b"g", b"i"), strict=True)
-    is_known = header[24:] in (b"", b"sha1", b"s256")
-    return is_known and all(data.startswith(kind, start) for start, kind in parts if start)
+    if header[24:] not in (b"", b"sha1", b"s256") or not _has_one_reading(blocks, starts[0]):
+        return False
+    return all(data.startswith(kind, start) for start, kind in parts if start)
 
 
 def hash_size_of(table: bytes) -> int:
     return 32 if table[4] == 2 and table[24:28] == b"s256" else 20
-
-
-def _refs_in_block(data: bytes, entry_points: set[int], hash_size: int) -> dict[str, str]:
-    """Git searches from the entry points, so each has to be a record with a whole name."""
-    refs, at, name = {}, 0, b""
-    while at < len(data):
-        if data[at] == 0:
-            entry_points.discard(at)
-        name, kind, at = _read_key(data, at, name)
-        _, at = read_number(data, at)
-        if kind == 3:
-            size, at = read_number(data, at)
-            value = "ref: " + os.fsdecode(data[at : at + size])
-        else:
-            size = kind * hash_size  # no id, one, or a tag's and its target's
-            value = data[at : at + min(size, hash_size)].hex()
-        refs[os.fsdecode(name)] = value
-        at += size
-    if entry_points:
-        raise ValueError("an entry point leads to no record")
-    return refs
 
 
 def refs_in_folder(git_folder: Path) -> dict[str, str]:
