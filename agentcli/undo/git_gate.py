@@ -196,13 +196,17 @@ class GitGate:
         return True, ""
 
     def _old(self, proposal: Proposal, folder: str) -> Version:
+        """Links are followed, as git does. Only the user can have made one here."""
+
         def open_other(name: str) -> BinaryIO | None:
-            is_file = State.of(self._live.status(folder + name)).kind == "file"
-            return self._live.open(folder + name) if is_file else None
+            path = os.path.realpath(folder + name)
+            is_file = State.of(self._live.status(path)).kind == "file"
+            return self._live.open(path) if is_file else None
 
         def names_in(name: str) -> list[str]:
-            is_there = is_folder(self._live.status(folder + name))
-            inside = self._live.walk(f"{folder}{name}/", lambda *_: False) if is_there else ()
+            real = os.path.realpath(folder + name)
+            is_there = is_folder(self._live.status(real))
+            inside = self._live.walk(f"{real}/", lambda *_: False) if is_there else ()
             return [os.path.basename(path) for path, _ in inside]
 
         kind = cast(_GitKind, State.of(proposal.old).kind)
