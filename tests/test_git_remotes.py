@@ -104,9 +104,20 @@ def test_a_new_remote_cannot_take_a_name_that_git_would_choose(root):
     assert sh(root, "git remote") == "own"
 
 
-def test_no_remote_is_added_where_a_plain_pull_would_fetch_from_it(root):
-    sh(root, "git config --global fetch.all true")
-    assert drafted(root, ADD) and sh(root, "git remote") == "origin"
+@pytest.mark.parametrize(("line", "lands"), [("all", False), ("all=1", False), ("all=no", True)])
+def test_no_remote_is_added_where_a_plain_pull_would_fetch_from_it(root, line, lands):
+    sh(root, f"echo '[fetch] {line}' >> ~/.gitconfig")
+    drafted(root, ADD)
+    assert ("other" in sh(root, "git remote")) == lands
+
+
+def test_a_worktrees_config_counts_if_it_is_a_link(project):
+    project.write({"a": ""})
+    project.commit()
+    project.git("config", "-f", "../linked", "branch.main.pushRemote", "other")
+    (project.root / ".git/config.worktree").symlink_to("../../linked")
+    project.calls(bash(ADD), mode="write", code=None)
+    assert project.git("remote") == b""
 
 
 def test_countless_remotes_are_refused_unchecked(root):

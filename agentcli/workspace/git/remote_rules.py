@@ -11,13 +11,11 @@ import re
 from collections.abc import Iterable
 
 from agentcli.workspace.git import config
-from agentcli.workspace.git.config_format import Setting, Values
+from agentcli.workspace.git.config_format import Setting, Values, is_true
 
 _MARK = "addedinsandbox"
 _DEFAULT = "origin"
 """Where git pushes a branch that names no remote."""
-_BARS_NEW_REMOTES = ("include.", "includeif.", "fetch.all")
-"""An included file may define the same one. With `fetch.all`, a plain pull goes to every one."""
 _POINTER = re.compile(r"branch\..+\.(push)?remote|remote\.pushdefault")
 _ADDRESS_OF_A_SUBMODULE = re.compile(r"submodule\..+\.url")
 _OF_A_REMOTE = re.compile(r"remote\.(?P<name>.+)\.[^.]+")
@@ -95,9 +93,15 @@ def _may_change(name: str, known: Values, changes: Values) -> bool:
     if not urls:  # the next command could add it again, with another address
         return name != _DEFAULT and _is_marked(name, known)
     existing = _remotes_in(known)
-    if name in existing or any(key.startswith(_BARS_NEW_REMOTES) for key in known):
+    if name in existing or _bars_new_remotes(known):
         return False  # git pushes to each of a remote's addresses
     return name != _DEFAULT or all(_is_marked(each, known) for each in existing)
+
+
+def _bars_new_remotes(known: Values) -> bool:
+    """An included file may define the same one. With `fetch.all`, a pull goes to every one."""
+    fetches_all = any(each is None or is_true(each) for each in known.get("fetch.all", ()))
+    return fetches_all or any(key.startswith(("include.", "includeif.")) for key in known)
 
 
 def _lacks_an_address(name: str, values: Values) -> bool:
