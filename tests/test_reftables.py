@@ -5,10 +5,10 @@ import zlib
 import pytest
 from support.git_drafts import ABSENT, version_in, write
 
-from agentcli.workspace.git.landing import Land, rule
+from agentcli.workspace.git.landing import Land, rule, wrecks_repository
 from agentcli.workspace.git.reftable import refs_in_table
 
-NAME = "reftable/0x1-0x1-a.ref"
+NAME, LIST = "reftable/0x1-0x1-a.ref", "reftable/tables.list"
 SIZE = 64
 
 
@@ -31,16 +31,23 @@ def index(**blocks):
     return block(b"i", *((name.encode(), number * SIZE) for name, number in blocks.items()))
 
 
-def table(first, *others, top_of_index=0):
-    header = (b"REFT\1" + SIZE.to_bytes(3)).ljust(24, b"\0")
+def table(first, *others, top_of_index=0, size=SIZE):
+    header = (b"REFT\1" + size.to_bytes(3)).ljust(24, b"\0")
     footer = header + (top_of_index * SIZE).to_bytes(8) + bytes(32)
-    body = b"".join(each.ljust(SIZE, b"\0") for each in (header + first, *others))
+    body = b"".join(each.ljust(size, b"\0") for each in (header + first, *others))
     return body + footer + zlib.crc32(footer).to_bytes(4)
+
+
+def log(entries):
+    data = b"\0\10A" + b"\1\0" * entries + b"\0\0"
+    return b"g" + (28 + len(data)).to_bytes(3) + zlib.compress(data)
 
 
 A, B = refs(b"A", header=24), refs(b"B")
 TWO_ENTRY_POINTS = refs(b"B", b"C")
 TABLES = {
+    "a log": (table(log(1), size=0), True),
+    "a log that unpacks to too much": (table(log(100_000), size=0), False),
     "an index": (table(A, B, index(A=0, B=1), top_of_index=2), True),
     "two levels": (table(A, B, index(A=0), index(B=1), index(A=2, B=3), top_of_index=4), True),
     "a name twice": (table(A, refs(b"A")), False),
@@ -56,8 +63,9 @@ TABLES = {
 
 @pytest.mark.parametrize(("data", "lands"), TABLES.values(), ids=TABLES)
 def test_a_table_lands_only_if_it_has_one_reading(tmp_path, data, lands):
-    write(tmp_path, {NAME: data})
+    write(tmp_path, {NAME: data, LIST: "0x1-0x1-a.ref\n"})
     assert (rule(NAME, ABSENT, version_in(tmp_path, NAME)) == Land()) == lands
+    assert wrecks_repository(LIST, ABSENT, version_in(tmp_path, LIST)) != lands
 
 
 def test_litter_between_blocks_hides_no_ref():

@@ -157,6 +157,9 @@ def _may_list(listing: bytes, place: Place, old: Version, new: Version) -> bool:
     files = {name: _as_landed(folder + name, old, new) for name in set(names)}
     if len(files) < len(names) or not all(map(reftable.is_whole_table, files.values())):
         return False
+    added = (files[name] for name in files.keys() - set(old.names_in(folder)))
+    if not all(map(reftable.has_readable_logs, added)):
+        return False
     hash_size = _hash_size(place, old, new)
     if any(reftable.hash_size_of(table) != hash_size for table in files.values()):
         return False

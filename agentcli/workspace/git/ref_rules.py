@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from itertools import pairwise
 
-from agentcli.workspace.git.reftable import is_whole_table
+from agentcli.workspace.git.reftable import has_readable_logs, is_whole_table
 from agentcli.workspace.git.rulings import Land, Refuse, Rewrite, Ruling
 
 TOP_REFS = (
@@ -77,7 +77,8 @@ def rule_packed_refs(old: bytes, new: bytes) -> Ruling:
 
 def rule_table(data: bytes) -> Ruling:
     """Its refs count only once a list names it."""
-    return Land() if is_whole_table(data) else Refuse("git could not read it")
+    is_readable = is_whole_table(data) and has_readable_logs(data)
+    return Land() if is_readable else Refuse("git could not read it")
 
 
 def may_change_in_tables(before: Mapping[str, str], after: Mapping[str, str]) -> bool:

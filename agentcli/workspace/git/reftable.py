@@ -16,6 +16,7 @@ from agentcli.workspace.git.files import LARGE, read
 from agentcli.workspace.git.index_format import read_number
 
 _LONGEST_NAME = 8192
+_MOST_GROWTH = 256
 
 
 class BadTable(ValueError):
@@ -33,6 +34,19 @@ class _LogEntry(NamedTuple):
     def __str__(self) -> str:
         message = os.fsdecode(self.message).strip()
         return f"{self.old.hex()} {self.new.hex()} <> {self.time} {message}"
+
+
+class _Allowance:
+    """Names are shortened and logs compressed, so a small table could take hours to read."""
+
+    def __init__(self, table: bytes) -> None:
+        self._left = _MOST_GROWTH * len(table)
+
+    def spend(self, size: int) -> None:
+        """However small a record is, it takes up one byte of the table."""
+        self._left -= max(size, _MOST_GROWTH)
+        if self._left < 0:
+            raise ValueError("it unpacks to too much")
 
 
 class _Block(NamedTuple):
@@ -54,20 +68,22 @@ def _blocks(data: bytes) -> Iterator[_Block]:
         raise BadTable("not a reftable")
     padded_size = int.from_bytes(data[5:8])
     start, at = 0, 24 if data[4] == 1 else 28  # the first block includes the file's header
-    footer = len(data) - at - 44
+    footer, allowance = len(data) - at - 44, _Allowance(data)
     try:
         while at < footer and (kind := data[at : at + 1]) in (b"r", b"i"):
             end = start + int.from_bytes(data[at + 1 : at + 4])
             if not at < end <= (min(footer, start + padded_size) if padded_size else footer):
                 raise ValueError("a block has the wrong size")
-            records = _records(data[start:end], at - start, hash_size_of(data))
+            records = _records(data[start:end], at - start, hash_size_of(data), allowance)
             yield _Block(kind, start, records)
             start = at = start + padded_size if padded_size and not data[end] else end
     except (IndexError, ValueError) as error:
         raise BadTable("the reftable is damaged") from error
 
 
-def _records(block: bytes, at: int, hash_size: int) -> list[tuple[bytes, str | int]]:
+def _records(
+    block: bytes, at: int, hash_size: int, allowance: _Allowance
+) -> list[tuple[bytes, str | int]]:
     """Git searches from the entry points, so each has to be a record with a whole name."""
     end = len(block) - 2 - 3 * int.from_bytes(block[-2:])
     entry_points = [int.from_bytes(block[i : i + 3]) for i in range(len(block) - 5, end - 1, -3)]
@@ -76,7 +92,7 @@ def _records(block: bytes, at: int, hash_size: int) -> list[tuple[bytes, str | i
     while at < end:
         if block[at] == 0 and entry_points[-1:] == [at]:
             entry_points.pop()
-        name, kind, at = _read_key(block, at, name)
+        name, kind, at = _read_key(block, at, name, allowance)
         number, at = read_number(block, at)
         value, at = (number, at) if is_an_index else _read_value(block, at, kind, hash_size)
         records.append((name, value))
@@ -131,6 +147,14 @@ def is_whole_table(data: bytes) -> bool:
     return all(data.startswith(kind, start) for start, kind in parts if start)
 
 
+def has_readable_logs(table: bytes) -> bool:
+    try:
+        deque(_log_entries(table), maxlen=0)
+    except (IndexError, ValueError, zlib.error):
+        return False
+    return True
+
+
 def hash_size_of(table: bytes) -> int:
     return 32 if table[4] == 2 and table[24:28] == b"s256" else 20
 
@@ -180,14 +204,19 @@ def _logs_in_stack(read_file: Callable[[str], bytes]) -> dict[bytes, _LogEntry]:
 def _log_entries(table: bytes) -> Iterator[tuple[bytes, _LogEntry]]:
     """Each with its key: the ref's name, and a number that counts down."""
     hash_size, block = hash_size_of(table), int.from_bytes(table[-20:-12])
-    rest = table[block or (24 if table[4] == 1 else 28) :]
-    while rest.startswith(b"g"):
+    start, allowance = block or (24 if table[4] == 1 else 28), _Allowance(table)
+    while table.startswith(b"g", start):
+        allowance.spend(size := int.from_bytes(table[start + 1 : start + 4]))
+        packed = table[start + 4 : start + 2 * size + 64]  # it ends somewhere in this
         stream = zlib.decompressobj()
-        data = stream.decompress(rest[4:], 1 << 24)
-        rest, end = stream.unused_data, len(data) - 2 - 3 * int.from_bytes(data[-2:])
+        data = stream.decompress(packed, size + 1)
+        if not stream.eof:
+            raise ValueError("a block has the wrong size")
+        start += 4 + len(packed) - len(stream.unused_data)
+        end = len(data) - 2 - 3 * int.from_bytes(data[-2:])
         at, key = 0, b""
         while at < end:
-            key, kind, at = _read_key(data, at, key)
+            key, kind, at = _read_key(data, at, key, allowance)
             entry, at = _read_log_entry(data, at, hash_size) if kind else (_LogEntry(), at)
             yield key, entry
 
@@ -206,7 +235,9 @@ def _read_text(data: bytes, at: int) -> tuple[bytes, int]:
     return data[at : at + size], at + size
 
 
-def _read_key(data: bytes, at: int, previous: bytes) -> tuple[bytes, int, int]:
+def _read_key(
+    data: bytes, at: int, previous: bytes, allowance: _Allowance
+) -> tuple[bytes, int, int]:
     """With the kind of its value, and where that starts."""
     kept, at = read_number(data, at)
     length_and_kind, at = read_number(data, at)
@@ -214,4 +245,5 @@ def _read_key(data: bytes, at: int, previous: bytes) -> tuple[bytes, int, int]:
     key = previous[:kept] + data[at : at + length]
     if len(key) > _LONGEST_NAME:
         raise ValueError("a name is too long")
+    allowance.spend(len(key))
     return key, kind, at + length
