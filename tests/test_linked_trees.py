@@ -240,3 +240,20 @@ def test_a_draft_goes_on_beside_a_worktree_and_a_clone_of_its_own(project):
     project.api.play(*map(bash, (made, used, "git config user.name; ls")), "Done.")
     project.ask("--draft")
     assert project.api.results[2] == "B\na\nc"
+
+
+def test_a_draft_can_remove_its_own_repositories_only(repository):
+    sh(repository, "git init -q mine; git -C mine commit -q --allow-empty -m kept")
+    made = "git clone -q --no-hardlinks . c; git -C mine commit -q --allow-empty -m more"
+    commands = made, "rm -rf c", "rm -rf mine/.git", "ls -d [cm]*; git -C mine log --format=%s"
+    repository.api.play(*map(bash, commands), "Done.")
+    repository.ask("--draft")
+    assert repository.api.results[3] == "mine\nmore\nkept"
+
+
+def test_a_drafts_repository_is_not_lost_on_a_move_that_is_refused(repository):
+    sh(repository, "git config --global core.hooksPath h; mkdir -p d/h; touch d/h/x")
+    made = "git init -q c; git -C c commit -q --allow-empty -m kept"
+    repository.api.play(*map(bash, (made, "mv c/.git d", "git -C c log --format=%s")), "Done.")
+    repository.ask("--draft")
+    assert repository.api.results[2] == "kept"

@@ -92,6 +92,8 @@ class GitGate:
                     wrecks_repository,
                 )
 
+                if self._is_discarded(folder):
+                    continue
                 by_folder[folder].append(proposal)
                 name = proposal.path[len(folder) :]
                 old, new = self._old(proposal, folder), self._new(proposal, folder)
@@ -111,6 +113,13 @@ class GitGate:
             if self._may_hold_work(folder, proposals):
                 self._wrecked[folder] += ". No file was changed either"
                 self.stops_everything = True
+
+    def _is_discarded(self, folder: str) -> bool:
+        """A `.git` that only a lasting draft has may go whole: the user has no history in it."""
+        path = folder[:-1]
+        if not path.endswith("/.git") or path not in self._layer or os.path.lexists(path):
+            return False
+        return path in self._draft.changes and not self._draft.changes[path]
 
     def _look_for_new_hook_folders(self) -> None:
         for head in (*self._draft.changes, *self._layer):
@@ -142,6 +151,8 @@ class GitGate:
             if change and path.startswith(folder) and not is_folder(change[1])
         ]
         taken = [each.path for each in proposals if each.takes_from_a_source()]
+        # A draft's own repository may have been moved here.
+        taken += [each.path for each in proposals if self._is_discarded(each.path + "/")]
         if self._wrecked[folder] == _MADE_ANEW:  # as a build does with a dependency's clone
             return any(path.startswith(parent_of(folder)) for path in taken)
         if written and taken:
@@ -167,6 +178,8 @@ class GitGate:
             return False, self._wrecked[folder]
         if State.of(proposal.old).kind == "special":
             return False, ""
+        if self._is_discarded(folder):
+            return True, ""
         if proposal.new.kind == "file":  # so that git could not run it, whatever it took it for
             proposal.new = proposal.new._replace(mode=proposal.new.mode & ~0o111)
         if path in self.trees.ties:
