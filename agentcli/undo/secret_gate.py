@@ -128,7 +128,8 @@ class SecretGate:
             return False
         if not self._judge.is_listed(original) or self._judge.is_secret(path):
             return False
-        return is_checked_out or self._tree.is_tracked(original)
+        # The real index cannot tell what a lasting draft has checked out.
+        return is_checked_out or original in self._layer or self._tree.is_tracked(original)
 
     def _is_hidden_once_landed(self, proposal: Proposal, data: bytes) -> bool:
         folder, name = split(proposal.path)
