@@ -257,3 +257,21 @@ def test_a_drafts_repository_is_not_lost_on_a_move_that_is_refused(repository):
     repository.api.play(*map(bash, (made, "mv c/.git d", "git -C c log --format=%s")), "Done.")
     repository.ask("--draft")
     assert repository.api.results[2] == "kept"
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["git clone -q --no-hardlinks w c"],
+        ["", "git clone -qn --no-hardlinks w c", "git -C c reset -q --hard"],
+        ["", "git -C w worktree add -q --no-checkout ../c", "git -C c reset -q --hard"],
+    ],
+)
+def test_a_hidden_file_of_a_new_repository_is_not_bared_in_a_copy(project, steps):
+    project.write({"notes": "private\n"})
+    project.commit()
+    project.write({".agentignore": "/w/notes\n"})
+    first = f"git clone -q --no-hardlinks . w; {steps[0]}"
+    project.api.play(*map(bash, (first, *steps[1:], "ls [cw]/notes")), "Done.")
+    project.ask("--draft")
+    assert project.api.results[-1] == "w/notes"

@@ -19,14 +19,14 @@ class BeforeAndAfter:
     live: Cursor
     drafted: Cursor
 
-    def before(self, path: str) -> str:
-        return _text_of(self.live, path)
+    def before(self, path: str, limit: int = _LARGEST_POINTER) -> str:
+        return _text_of(self.live, path, limit)
 
-    def after(self, path: str) -> str:
+    def after(self, path: str, limit: int = _LARGEST_POINTER) -> str:
         if path not in self.draft.changes:
-            return self.before(path)
+            return self.before(path, limit)
         change = self.draft.changes[path]
-        return _text_of(self.drafted, change[0]) if change else ""
+        return _text_of(self.drafted, change[0], limit) if change else ""
 
     def status_after(self, path: str) -> os.stat_result | None:
         if path not in self.draft.changes:
@@ -44,9 +44,9 @@ def folder_named(start: str, line: str) -> str:
     return os.path.join(os.path.normpath(os.path.join(start, path)), "") if path else ""
 
 
-def _text_of(cursor: Cursor, path: str) -> str:
+def _text_of(cursor: Cursor, path: str, limit: int) -> str:
     """Empty for what git could not take for a pointer either."""
     if State.of(cursor.status(path)).kind == "file":
         with suppress(OSError):
-            return os.fsdecode(cursor.read(path, _LARGEST_POINTER))
+            return os.fsdecode(cursor.read(path, limit))
     return ""

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from agentcli.undo.before_and_after import BeforeAndAfter, folder_named
 from agentcli.undo.proposal import Proposal
 from agentcli.workspace.access import Judge
-from agentcli.workspace.git.index_format import BadIndex
+from agentcli.workspace.git.files import LARGE
+from agentcli.workspace.git.index_format import BadIndex, hash_size_of, parse
 from agentcli.workspace.git.repository import Repository, enclosing_tops
 
 _ALTERNATES = "objects/info/alternates"
@@ -54,10 +56,29 @@ def would_bare_a_file(clone: str, root: str, files: BeforeAndAfter, judge: Judge
     config = os.fsencode(files.after(clone + ".git/config"))
     for address in filter(None, submodules.addresses_in(config, is_new=False)):
         source = folder_named(clone, address.removeprefix("file://")).removesuffix(".git/")
-        repository = Repository.at(Path(source)) if source.startswith(root) else None
-        with suppress(BadIndex):  # git cannot use it either
-            for name, _ in repository.index().entries if repository else ():
-                original, copy = source + os.fsdecode(name), clone + os.fsdecode(name)
-                if is_hidden_with_content(original) and not judge.is_secret(copy):
-                    return True
+        if source.startswith(root):
+            names = _staged_in(source, files) | _staged_in(clone, files)
+            hidden = (name for name in names if is_hidden_with_content(source + name))
+            if any(not judge.is_secret(clone + name) for name in hidden):
+                return True
     return False
+
+
+def _staged_in(top: str, files: BeforeAndAfter) -> set[str]:
+    """Before the command or after it. The repository may be new, or lie only in a lasting draft."""
+    if real := Repository.at(Path(top)):
+        own = f"{real.git_folder}/"
+    else:
+        own = folder_named(top, files.after(top + ".git").removeprefix("gitdir: ") or ".git")
+    return _names_in_index(own, files.before) | _names_in_index(own, files.after)
+
+
+def _names_in_index(own: str, read_text: Callable[[str, int], str]) -> set[str]:
+    def read(name: str) -> bytes:
+        return os.fsencode(read_text(os.path.normpath(own + name), LARGE))
+
+    with suppress(BadIndex, OSError, ValueError):  # git cannot use it either
+        config = read("../../config" if read("commondir") else "config")
+        index = parse(read("index"), hash_size_of(config), read)
+        return {os.fsdecode(name) for name, _ in index.entries}
+    return set()
