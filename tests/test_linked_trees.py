@@ -275,3 +275,14 @@ def test_a_hidden_file_of_a_new_repository_is_not_bared_in_a_copy(project, steps
     project.api.play(*map(bash, (first, *steps[1:], "ls [cw]/notes")), "Done.")
     project.ask("--draft")
     assert project.api.results[-1] == "w/notes"
+
+
+def test_a_commit_in_a_drafts_clone_with_long_ids_passes_over_a_secret(project):
+    project.write({"a": "1", ".env": "TOKEN=real\n"})
+    project.git("init", "-q", "--object-format=sha256")
+    project.commit()
+    commit = "git -c user.name=A -c user.email=a@example.com commit -qam next"
+    used = f"cd c; echo 2 > a; {commit}; git show --format= --name-only"
+    project.api.play(bash("git clone -q --no-hardlinks . c"), bash(used), "Done.")
+    project.ask("--draft")
+    assert project.api.results[1] == "a"

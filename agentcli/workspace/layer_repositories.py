@@ -20,7 +20,9 @@ def repositories_in(survey: Survey, layer: Layer) -> Iterator[Repository]:
         if index not in layer:
             yield repository
         elif source := layer[index]:
-            yield replace(repository, drafted_index=Path(source))
+            config = f"{repository.common_folder}/config"
+            drafted_config = Path(layer.get(config) or config)
+            yield replace(repository, drafted_index=Path(source), drafted_config=drafted_config)
 
 
 def _only_in(layer: Layer) -> Iterator[Repository]:

@@ -24,6 +24,8 @@ class Repository:
     """Holds the objects and refs, which worktrees share."""
     drafted_index: Path | None = None
     """Where a lasting draft keeps its own, which is never split."""
+    drafted_config: Path | None = None
+    """Likewise. It tells how long the ids in that index are."""
     _stamp: tuple[int, ...] = field(default=(), init=False, repr=False)
     _tracked: list[str] = field(default_factory=list, init=False, repr=False)
     _sparse_folders: dict[str, bytes] = field(default_factory=dict, init=False, repr=False)
@@ -141,7 +143,7 @@ class Repository:
     def index(self) -> Index:
         """Raises BadIndex."""
         if self.drafted_index:
-            hash_size = hash_size_of(read(self.common_folder / "config"))
+            hash_size = hash_size_of(read(self.drafted_config or self.common_folder / "config"))
             return parse(read(self.drafted_index, LARGE), hash_size)
         return ownership.read_index(self.git_folder, self.common_folder)
 
