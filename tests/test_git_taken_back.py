@@ -72,6 +72,45 @@ def test_a_worktree_inside_a_checkout_that_stays_keeps_its_records(repository):
     assert sh(repository, "git -C d/w status -sb; git -C v status -sb") == "## w\n## v\n"
 
 
+def test_named_paths_do_not_part_a_worktree_from_its_records(repository):
+    work(repository, "git worktree add -q w")
+    for verb in ("undo", "redo"):
+        for path in ("w", ".git"):
+            assert "no path: .git, w." in repository.run(verb, path, code=1).stderr
+        repository.run(verb, "w", ".git")
+    assert sh(repository, "git -C w status -sb") == "## w\n"
+
+
+def test_a_commit_is_undone_and_redone_after_a_switch_and_back(repository):
+    sh(repository, "git branch side")
+    work(repository, "echo 2 > a.txt; git commit -qam two")
+    for verb, subject in (("undo", "first"), ("redo", "two"), ("undo", "first")):
+        sh(repository, f"git switch -q side; {SECOND}; git switch -q main")
+        log = repository.read(".git/logs/HEAD")
+        repository.run(verb)
+        assert sh(repository, "git status -s; git log -1 --format=%s") == f"{subject}\n"
+        assert repository.read(".git/logs/HEAD") == log
+
+
+def test_a_commit_stays_if_its_worktree_has_gone_to_another_branch(repository):
+    sh(repository, "git worktree add -q w")
+    work(repository, f"cd w; {SECOND}")
+    sh(repository, "git -C w switch -qc other")
+    repository.run("undo", code=1)
+
+
+def test_a_commit_that_failed_holds_nothing_up(repository):
+    repository.api.play(bash(SECOND), "Done.")
+    repository.ask("--draft")
+    for verb, subject in ((["drafts", "apply"], "second"), (["undo"], "first")):
+        sh(repository, "git commit -qm nothing || true")
+        repository.run(*verb)
+        assert sh(repository, "git log -1 --format=%s") == f"{subject}\n"
+    work(repository, SECOND)
+    sh(repository, "git commit -qm nothing || true")
+    repository.run("undo")
+
+
 def test_a_new_repository_takes_its_hooks_along(repository):
     before = picture(repository.root)
     work(repository, "git init -q d")

@@ -36,18 +36,37 @@ def obstacle_in_git(git_folder: str, wanted: Mapping[str, Wanted]) -> str:
     return _record_at_odds(git_folder, wanted)
 
 
-def fetched_since(changed: Mapping[str, str]) -> set[str]:
-    """Those that only a fetch or a push writes, each ref together with its log.
+def superseded(changed: Mapping[str, str]) -> set[str]:
+    """Those whose newer version holds nothing up.
 
-    `changed` has the paths that someone else has changed, each with its git folder.
+    That is what only a fetch or a push writes, each ref together with its log, and the message
+    that git writes even for a commit that fails. `changed` has the paths that someone else has
+    changed, each with its git folder.
     """
-    fetched = set()
+    paths = set()
     for path, git_folder in changed.items():
         place = locate(path.removeprefix(git_folder))
         ref = place.name.removeprefix("logs/")
-        if ref == "FETCH_HEAD" or ref.startswith("refs/remotes/"):
-            fetched |= {git_folder + place.owner + name for name in (ref, f"logs/{ref}")}
-    return fetched
+        if re.fullmatch(r"FETCH_HEAD|refs/remotes/.+|[A-Z]+_EDITMSG", ref):
+            paths |= {git_folder + place.owner + name for name in (ref, f"logs/{ref}")}
+    return paths
+
+
+def moves_head_as_logged(
+    git_folder: str, wanted: Mapping[str, Wanted], path: str, expected: bytes
+) -> bool:
+    """Whether `HEAD` would go between the same two commits as when its log, at `path`, was written.
+
+    Then it is no matter where it has been since. `expected` is the log that the changes start from.
+    """
+    place = locate(path.removeprefix(git_folder))
+    common, owner = git_folder + place.common, git_folder + place.owner
+    now, then = Records(common, {}), Records(common, wanted)
+    sides = [(os.fsdecode(expected).strip(), now.head(owner)), (then.text(path), then.head(owner))]
+    (older, (_, start)), (newer, (_, end)) = sorted(sides)
+    if place.name != "logs/HEAD" or not (start and end and newer.startswith(older)):
+        return False
+    return newer.removeprefix(older).lstrip().startswith(start) and _last_in(newer) == end
 
 
 def _record_at_odds(git_folder: str, wanted: Mapping[str, Wanted]) -> str:

@@ -15,7 +15,7 @@ from agentcli.workspace.files import Cursor, is_folder, parent_of
 from agentcli.workspace.products import Product
 
 # Git-lfs installs its hooks whenever it runs, even for a `git status`.
-_SWEPT = ("objects", "lfs", "hooks", "modules", "FETCH_HEAD")
+_SWEPT = ("objects", "lfs", "hooks", "modules", "FETCH_HEAD", "COMMIT_EDITMSG")
 
 
 def with_whole_repositories(changes: list[Change], store: Store, turn: Turn) -> list[Change]:

@@ -55,6 +55,8 @@ class _Undone:
 def undo(history: UndoHistory, selection: Selection) -> Restoration:
     with history.opened() as store:
         for turn, changes in _standing(store, selection):
+            if selection.paths:
+                _check_worktrees(history, selection, store.changes([turn], "undone <= 0"))
             return _undo_turn(history, store, turn, changes)[0]
     raise NothingToRestore(f"Nothing to undo{_where(history, selection)}.")
 
@@ -81,7 +83,9 @@ def redo(history: UndoHistory, selection: Selection) -> Restoration:
         for undone_at, turn_id in store.undos():
             if not (turn := turns.get(turn_id)):
                 continue
-            if matters(changes := selection.among(store.changes([turn], f"undone = {undone_at}"))):
+            undone = store.changes([turn], f"undone = {undone_at}")
+            if matters(changes := selection.among(undone)):
+                _check_worktrees(history, selection, undone)
                 branch = turn.branch_before if _switches_branch(changes) else turn.branch_after
                 _check_branch(history.branch(), branch, "redo")
                 as_the_newest = turn._replace(time=time.time_ns())
@@ -147,6 +151,21 @@ def _check_branches(history: UndoHistory, store: Store, selection: Selection) ->
     for turn, changes in _standing(store, selection):
         _check_branch(now, turn.branch_after, "undo")
         now = turn.branch_before if _switches_branch(changes) else now
+
+
+def _check_worktrees(history: UndoHistory, selection: Selection, changes: list[Change]) -> None:
+    """Raises if the named paths would part a worktree that comes or goes from git's records."""
+    in_git = [each for each in changes if each.product.role == "git"]
+    for product in {each.product for each in in_git if each.path.endswith("/gitdir")}:
+        tied = [each for each in in_git if each.product == product]
+        if 0 < len(selection.among(tied)) < len(tied):
+            links = (each.path for each in tied if each.path.endswith("/.git"))
+            paths = {product.path[:-1], *(path.removesuffix("/.git") for path in links)}
+            names = listed(sorted(map(history.workspace.name, paths)))
+            raise AgentError(
+                "A worktree comes and goes only together with git's records. "
+                f"Name all of these, or no path: {names}."
+            )
 
 
 def _switches_branch(changes: list[Change]) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from agentcli.undo import locks
 from agentcli.undo.contents import Contents
+from agentcli.undo.git_steps import PRUNED, judge_records
 from agentcli.undo.landing import Landing
 from agentcli.undo.new_repositories import git_folders_made_by
 from agentcli.undo.plan import Move
@@ -19,30 +20,8 @@ from agentcli.workspace.files import Cursor, is_folder, parent_of
 from agentcli.workspace.products import SOURCE, Products
 
 _MOVED_ON = "the repository has moved on since"
-_PRUNED = "git has since pruned commits or files that this would need"
 _MAY_BE_THE_LAST = "it may be all that is left of something that cannot be put back"
 _OF_A_CHECKOUT = "a checkout goes only together with its .git"
-
-
-def _why_git_stays(folder: str, steps: list[Step], landed_at: int) -> str:
-    from agentcli.undo.moved_on import obstacle_in_git
-    from agentcli.undo.overlaid_records import Wanted
-
-    wanted = {}
-    for step in (each for each in steps if each.change.is_of_a_file):
-        path, states = step.change.path, step.change.states
-        source = path if step.is_done else step.source
-        written_at = max(state.mtime for state in states)
-        if path.endswith("/HEAD") and step.change.after == ABSENT:  # a removal leaves no time
-            written_at = max(written_at, landed_at)
-        wanted[path] = Wanted(source if step.wanted.kind == "file" else "", written_at)
-    if not (path := obstacle_in_git(folder, wanted)):
-        return ""
-    return _PRUNED if path == folder + "objects" else CHANGED_SINCE
-
-
-def _pass_over(step: Step) -> None:
-    step.wanted, step.obstacle, step.is_done = step.now, "", True
 
 
 class Reversal:
@@ -65,7 +44,7 @@ class Reversal:
                 change.path: step_for(change, self._live, contents, is_redo=is_redo)
                 for change in changes
             }
-            self._keep_what_was_fetched()
+            self._keep_what_is_superseded()
             self._keep_databases_whole()
             self._stage_copies()
             self._find_moved_files()
@@ -135,14 +114,14 @@ class Reversal:
     def _pending(self) -> list[Step]:
         return [step for step in self._steps.values() if not step.obstacle and not step.is_done]
 
-    def _keep_what_was_fetched(self) -> None:
-        """An editor may fetch at any time. That is newer, and holds nothing up."""
+    def _keep_what_is_superseded(self) -> None:
+        """An editor may fetch at any time, or a commit fail. That holds nothing up."""
         in_git = {path: s for path, s in self._steps.items() if s.change.product.role == "git"}
         if hindered := {p: s.change.product.path for p, s in in_git.items() if s.obstacle}:
-            from agentcli.undo.moved_on import fetched_since
+            from agentcli.undo.moved_on import superseded
 
-            for path in fetched_since(hindered) & in_git.keys():
-                _pass_over(in_git[path])
+            for path in superseded(hindered) & in_git.keys():
+                in_git[path].pass_over()
 
     def _keep_databases_whole(self) -> None:
         """A database's log holds rows too. Under a log of another age, the database is corrupt."""
@@ -251,7 +230,7 @@ class Reversal:
                 from agentcli.undo.shallow import would_leave_a_gap
 
                 if would_leave_a_gap(step, self._live, self._staging):
-                    _pass_over(step)
+                    step.pass_over()
 
     def _keep_history_whole(self) -> None:
         changes = [step.change for step in self._steps.values()]
@@ -263,8 +242,7 @@ class Reversal:
             elif (folder := "".join(path.partition("/.git/")[:2])) in going:  # a dependency's
                 by_folder[folder].append(step)
         for folder, steps in by_folder.items():
-            if not any(step.obstacle for step in steps):
-                steps[0].obstacle = _why_git_stays(folder, steps, self._landed_at)
+            judge_records(folder, steps, self._contents, self._landed_at)
 
     def _keep_together(self) -> None:
         """Half a database, half an installation or half a commit is worse than none."""
@@ -277,7 +255,7 @@ class Reversal:
                 is_whole = step.change.path + "/" == product.path
                 why = step.obstacle if is_whole else f"because of {name}: {step.obstacle}"
                 if product.role == "git":
-                    why = _PRUNED if step.obstacle == _PRUNED else _MOVED_ON
+                    why = PRUNED if step.obstacle == PRUNED else _MOVED_ON
                 blocked.setdefault(product.path, why)
         for step in steps:
             product = step.change.product

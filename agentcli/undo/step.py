@@ -36,6 +36,10 @@ class Step:
             return self.now
         return self.match if self.match and not self.is_done else self.wanted
 
+    def pass_over(self) -> None:
+        """Leaves the path as it is, and holds nothing up."""
+        self.wanted, self.obstacle, self.is_done = self.now, "", True
+
 
 def step_for(change: Change, live: Cursor, contents: Contents, *, is_redo: bool) -> Step:
     *expected, wanted = change.states if is_redo else change.states[::-1]

@@ -15,7 +15,7 @@ from agentcli.undo.git_gate import could_hold_hooks, hook_folders_made_by
 from agentcli.undo.history import UndoHistory
 from agentcli.undo.landing import Conflict
 from agentcli.undo.lasting.draft import Entry, LastingDraft
-from agentcli.undo.moved_on import fetched_since, obstacle_in_git
+from agentcli.undo.moved_on import obstacle_in_git, superseded
 from agentcli.undo.overlaid_records import Wanted
 from agentcli.undo.proposal import LARGEST_COPIED, Proposal
 from agentcli.undo.state import ABSENT, State
@@ -117,15 +117,15 @@ class _Merge:
             is_wanted = entry.product.role != "cache" or entry.new == ABSENT
             if is_wanted and (proposal := self._propose(path, entry)):
                 review.proposals.append(proposal)
-        self._look_for_records_at_odds(left_out=self._leave_out_what_was_fetched())
+        self._look_for_records_at_odds(left_out=self._leave_out_what_is_superseded())
         left_out = review.leave_out_collided(self._can_do_without)
         self.has_left_out_an_index = any(product.role == "git" for product in left_out)
         review.proposals = self._without_folders_in_use(review.proposals)
         return review
 
-    def _leave_out_what_was_fetched(self) -> set[str]:
+    def _leave_out_what_is_superseded(self) -> set[str]:
         review = self._review
-        paths = fetched_since({p: e.path for p, e in review.conflicts.items() if e.role == "git"})
+        paths = superseded({p: e.path for p, e in review.conflicts.items() if e.role == "git"})
         review.conflicts = {p: its for p, its in review.conflicts.items() if p not in paths}
         review.proposals = [each for each in review.proposals if each.path not in paths]
         return paths

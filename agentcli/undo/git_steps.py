@@ -1,0 +1,53 @@
+"""Whether an undo or a redo may change one git folder's records, taken together."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from agentcli.text import LARGEST_EDITABLE
+from agentcli.undo.contents import Contents
+from agentcli.undo.state import ABSENT
+from agentcli.undo.step import CHANGED_SINCE, Step
+
+if TYPE_CHECKING:
+    from agentcli.undo.overlaid_records import Wanted
+
+PRUNED = "git has since pruned commits or files that this would need"
+
+
+def judge_records(folder: str, steps: list[Step], contents: Contents, landed_at: int) -> None:
+    """Leaves an obstacle on some step, unless all may go ahead.
+
+    A log of `HEAD` that has grown, as by a switch to another branch and back, stays as it is.
+    """
+    from agentcli.undo.moved_on import moves_head_as_logged, obstacle_in_git
+
+    logs = [step for step in steps if step.obstacle]
+    if not all(each.change.path.endswith("/logs/HEAD") for each in logs):
+        return
+    files = (step for step in steps if step.change.is_of_a_file)
+    wanted = {step.change.path: _wanted_by(step, contents, landed_at) for step in files}
+    for log in logs:
+        change = log.change
+        state = change.after if log.wanted == change.before else change.before
+        expected = b"" if state == ABSENT else contents.read(state, LARGEST_EDITABLE)
+        if change.earlier or expected is None:
+            return
+        if not moves_head_as_logged(folder, wanted, change.path, expected):
+            return
+        log.pass_over()
+    if path := obstacle_in_git(folder, wanted):
+        steps[0].obstacle = PRUNED if path == folder + "objects" else CHANGED_SINCE
+
+
+def _wanted_by(step: Step, contents: Contents, landed_at: int) -> Wanted:
+    from agentcli.undo.overlaid_records import Wanted
+
+    change = step.change
+    written_at = max(state.mtime for state in change.states)
+    if change.path.endswith("/HEAD") and change.after == ABSENT:  # a removal leaves no time
+        written_at = max(written_at, landed_at)
+    if step.wanted.kind != "file":
+        return Wanted("", written_at)
+    source = change.path if step.is_done else step.source or contents.path_of(step.wanted)
+    return Wanted(source, written_at)
