@@ -93,6 +93,11 @@ def test_nothing_executable_lands_in_a_git_folder(repository):
     assert sh(repository, "find .git -type f -perm /111 -not -name '*.sample'") == ""
 
 
+def test_no_folder_is_closed_to_its_owner(repository):
+    work(repository, "git commit -q --allow-empty -m b; chmod 500 .git/objects/*; chmod 0 src .git")
+    assert sh(repository, "find .git -type d -not -perm -700; stat -c %a src") == "500\n"
+
+
 def test_a_rewritten_index_keeps_its_time(repository):
     """With a later time, git would trust it about a file that changed in the same instant."""
     sh(repository, "git config core.splitIndex true")

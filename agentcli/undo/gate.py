@@ -126,6 +126,10 @@ class _Gate:
             self._closed.add(path + "/")
             self._refused.append(proposal)
             return False
+        if proposal.new.kind == "folder":
+            # What a closed folder holds would go unseen, such as the config that names git's hooks.
+            needed = 0o700 if self._git.folder_of(proposal) else 0o500
+            proposal.new = proposal.new._replace(mode=proposal.new.mode | needed)
         if self._rules.always_protect(path + "/" * _could_hold_entries(proposal)):
             is_allowed, reason = False, PROTECTED
         elif git_folder := self._git.folder_of(proposal):
