@@ -47,6 +47,7 @@ A, B = refs(b"A", header=24), refs(b"B")
 TWO_ENTRY_POINTS = refs(b"B", b"C")
 TABLES = {
     "a log": (table(log(1), size=0), True),
+    "a log with more entries than bytes": (table(log(200), size=0), True),
     "a log that unpacks to too much": (table(log(100_000), size=0), False),
     "an index": (table(A, B, index(A=0, B=1), top_of_index=2), True),
     "two levels": (table(A, B, index(A=0), index(B=1), index(A=2, B=3), top_of_index=4), True),

@@ -17,6 +17,7 @@ from agentcli.workspace.git.index_format import read_number
 
 _LONGEST_NAME = 8192
 _MOST_GROWTH = 256
+_LEAST_COST = 64
 
 
 class BadTable(ValueError):
@@ -43,8 +44,8 @@ class _Allowance:
         self._left = _MOST_GROWTH * len(table)
 
     def spend(self, size: int) -> None:
-        """However small a record is, it takes up one byte of the table."""
-        self._left -= max(size, _MOST_GROWTH)
+        """Each record counts. Git packs those that delete a log into just under a byte each."""
+        self._left -= max(size, _LEAST_COST)
         if self._left < 0:
             raise ValueError("it unpacks to too much")
 
