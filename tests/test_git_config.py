@@ -212,3 +212,14 @@ def test_a_worktrees_hooks_are_not_switched_off_to_be_rewritten(project, off):
         project.calls(bash(script), mode="write", code=None)
     project.git("commit", "--allow-empty", "-m", "mine")
     assert not (project.root / "ran").exists()
+
+
+def test_a_config_is_not_grown_until_its_hook_folder_goes_unread(project):
+    project.write({"a": ""})
+    project.commit()
+    project.git("config", "core.hooksPath", "h")
+    grow = """printf '[branch "x"]\\ndescription = %01100000d\\n' 0 >> .git/config"""
+    grown, planted = project.calls(
+        bash(grow), bash("mkdir h; echo > h/pre-commit"), mode="write", code=None
+    )
+    assert "too large" in grown and "protected" in planted

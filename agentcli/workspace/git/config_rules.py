@@ -17,6 +17,7 @@ from agentcli.workspace.git.config_format import (
     render,
     setting_line,
 )
+from agentcli.workspace.git.files import SMALL
 from agentcli.workspace.git.rulings import Land, Refuse, Rewrite, Ruling, Skip
 
 _FLAG = r"(?ai:true|false|yes|no|on|off|1|0)"
@@ -83,6 +84,8 @@ _ALLOWED_WHEN_NEW = {
 _FOR_ONE_WORKTREE = ("core.", "index.", "user.")
 _MOST_CHANGES = 2000
 """Each remote is checked against all other settings."""
+_LARGEST = SMALL // 2
+"""Beyond SMALL it is not read, so its hook folder goes unprotected. The user needs room too."""
 
 Kind = Literal["new repository", "repository", "worktree"]
 """Whose config it is."""
@@ -94,7 +97,7 @@ def rule_config(
     new: bytes,
     kind: Kind,
     work_tree: str = "",
-    of_worktrees: Sequence[Setting] = (),
+    elsewhere: Sequence[Setting] = (),
 ) -> Ruling:
     """Applies to `real` the allowed differences between `shown`, its stand-in, and `new`."""
     try:
@@ -113,7 +116,7 @@ def rule_config(
         refused.remove("core.worktree")
     is_new = kind == "new repository"
     refused += remote_rules.misdirecting(
-        actual, wanted, refused, of_worktrees, is_new_repository=is_new
+        actual, wanted, refused, elsewhere, is_new_repository=is_new
     )
     changes = {key: values for key, values in wanted.items() if key not in refused}
     if not is_new:  # where nobody has pushed yet, no push can go elsewhere
@@ -122,6 +125,8 @@ def rule_config(
     if not changes:
         return Refuse(reason) if refused else Skip()
     data = _edited(real, changes)
+    if len(data) > max(len(real), _LARGEST):
+        return Refuse("it would be too large to check")
     if not _reads_as(data, {key: values for key, values in (actual | changes).items() if values}):
         return Refuse("its layout does not let the change be made safely")
     return Land() if data == new and not refused else Rewrite(data, reason)

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from agentcli.storage import read_regular, resolved
 
+SMALL = 1 << 20
 LARGE = 1 << 29
 
 
-def read(path: Path, limit: int = 1 << 20) -> bytes:
+def read(path: Path, limit: int = SMALL) -> bytes:
     """Most of git's files are optional, so one that cannot be read counts as empty."""
     try:
         return read_regular(path, limit, follow=True)

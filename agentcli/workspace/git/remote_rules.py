@@ -25,12 +25,12 @@ def misdirecting(
     actual: Values,
     wanted: Values,
     refused: list[str],
-    of_worktrees: Iterable[Setting],
+    elsewhere: Iterable[Setting],
     *,
     is_new_repository: bool,
 ) -> list[str]:
     """The keys that may not land, beyond `refused`. What belongs together is left out together."""
-    known = actual if is_new_repository else _with_the_users_settings(actual, of_worktrees)
+    known = actual if is_new_repository else _with_the_users_settings(actual, elsewhere)
     allowed = {key: values for key, values in wanted.items() if key not in refused}
     frozen = {
         name
@@ -67,10 +67,10 @@ def is_mark(key: str) -> bool:
     return key == f"remote.{_remote_of(key)}.{_MARK}"
 
 
-def _with_the_users_settings(actual: Values, of_worktrees: Iterable[Setting]) -> Values:
+def _with_the_users_settings(actual: Values, elsewhere: Iterable[Setting]) -> Values:
     outer = config.Config([*config.system_files(), *config.personal_files()], None)
     known = {key: list(values) for key, values in actual.items()}
-    for setting in (*outer.settings, *outer.dormant, *of_worktrees):
+    for setting in (*outer.settings, *outer.dormant, *elsewhere):
         known.setdefault(setting.key, []).append(setting.value)
     return known
 
