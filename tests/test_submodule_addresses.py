@@ -133,3 +133,27 @@ def test_a_value_that_looks_like_a_conflict_hides_no_entry(repository):
     value = r"""printf '%s\n' 'note = "a\' '======="' >> .gitmodules"""
     (result,) = work(repository, f"{value}; {OTHER_ENTRY}", code=7)
     assert "another address" in result
+
+
+@pytest.mark.parametrize("file", [".git/more", ".git/config.worktree", "~/.gitconfig"])
+def test_an_address_counts_in_any_of_the_users_files(repository, file):
+    url, key = f"http://{repository.host}", "submodule.vendor/lib.url"
+    sh(repository, "git config include.path more; git config extensions.worktreeConfig true")
+    sh(repository, f"git config -f {file} {key} {url}/library/.git")
+    commands = f"git config {key} {url}/deep/.git", f"git clone -q {url}/deep/.git vendor/lib"
+    changed, cloned = work(repository, *commands, code=7)
+    assert f"may not change {key}" in changed and "may have no remote but" in cloned
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        r"printf '[x]\na = \0\n' >> .gitmodules",
+        "printf '#%01100000d' 0 >> .gitmodules",
+        "mv .gitmodules m; ln -s m .gitmodules",
+    ],
+)
+def test_no_entry_can_hide_where_only_git_would_read_it(repository, command):
+    sh(repository, "git submodule init")
+    (result,) = work(repository, command, code=7)
+    assert "another address" in result and sh(repository, "git status -s") == ""

@@ -211,7 +211,8 @@ class LinkedTrees:
             os.fsencode(self._files.before(gitmodules)),
             os.fsencode(self._files.after(gitmodules)),
         )
-        return submodules.objection_to(Path(gitmodules), old, new)
+        is_unread = not new and (left := self._files.status_after(gitmodules)) and left.st_size
+        return submodules.objection_to(Path(gitmodules), old, None if is_unread else new)
 
     def _look_at_submodule_folder(self, own: str) -> None:
         """The user's next `git submodule update` would use it, even if it has no files now."""

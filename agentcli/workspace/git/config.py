@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from agentcli.workspace import ignore
@@ -88,18 +88,23 @@ def _matches(pattern: str, text: str) -> bool:
 class Config:
     """The settings of some files, in git's order. Without `conditions`, no condition holds."""
 
-    def __init__(self, files: Iterable[Path], conditions: Conditions | None) -> None:
+    def __init__(
+        self,
+        files: Iterable[Path],
+        conditions: Conditions | None,
+        read_file: Callable[[Path], bytes] = read,
+    ) -> None:
         self.settings: list[Setting] = []
         self.dormant: list[Setting] = []
         """Those behind a condition that does not hold now, but may on another branch."""
         self.included: list[Path] = []
         """Present or not, and dormant or not."""
-        self._conditions = conditions
+        self._conditions, self._read = conditions, read_file
         for file in files:
             self._add(file, depth=0, applies=True)
 
     def _add(self, file: Path, depth: int, applies: bool) -> None:
-        for setting in readable_part(read(file)):
+        for setting in readable_part(self._read(file)):
             kind, _, condition = setting.section.partition(".")
             if kind not in ("include", "includeif"):
                 (self.settings if applies else self.dormant).append(setting)

@@ -5,10 +5,13 @@ from __future__ import annotations
 import io
 import re
 from collections.abc import Collection
+from pathlib import Path
 
 from agentcli.workspace.git import index_format, objects, packs, ref_rules, reftable
+from agentcli.workspace.git.config import Config
 from agentcli.workspace.git.config_format import Setting, readable_part
 from agentcli.workspace.git.config_rules import Kind, rule_config
+from agentcli.workspace.git.files import read
 from agentcli.workspace.git.index import (
     names_in,
     same_entries,
@@ -272,14 +275,19 @@ def _rule_config(
         return rule_config(real, shown, new, "worktree")
     is_new = old.kind == "absent" and _is_new_repository(place, old)
     kind: Kind = "new repository" if is_new else "repository"
-    return rule_config(real, shown, new, kind, work_tree, _settings_of_worktrees(place, old))
+    return rule_config(real, shown, new, kind, work_tree, _settings_elsewhere(place, old))
 
 
-def _settings_of_worktrees(place: Place, old: Version) -> list[Setting]:
-    """Also if they are switched off, since a command can switch them on."""
+def _settings_elsewhere(place: Place, old: Version) -> list[Setting]:
+    """Those of worktrees and included files, also where they are off, since that can change."""
+
+    def read_file(file: Path) -> bytes:
+        return read(file) if file.is_absolute() else old.read_other(str(file)) or b""
+
     linked = (f"worktrees/{each}/" for each in old.names_in(f"{place.common}worktrees"))
-    files = (old.read_other(f"{place.common}{each}config.worktree") for each in ("", *linked))
-    return [setting for data in files for setting in readable_part(data or b"")]
+    files = [Path(f"{place.common}{each}config.worktree") for each in ("", *linked)]
+    included = Config([Path(f"{place.common}config"), *files], None, read_file).included
+    return [setting for file in files + included for setting in readable_part(read_file(file))]
 
 
 def _rule_index(

@@ -98,6 +98,11 @@ class Repository:
         found.included += unused.included
         return found
 
+    def setting(self, key: str) -> str | None:
+        """Its value now, or else under another condition."""
+        found = self._config()
+        return last_value(found.dormant + found.settings, key)
+
     def excludes(self) -> ignore.Chain:
         """The rules that rank below every `.gitignore`."""
         personal = config.personal_file(self._config().settings, "core.excludesfile", "ignore")

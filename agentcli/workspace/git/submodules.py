@@ -6,14 +6,15 @@ import os
 import re
 from pathlib import Path
 
-from agentcli.workspace.git.config_format import last_value, readable_part
+from agentcli.workspace.git.config_format import readable_part
 from agentcli.workspace.git.config_rules import rule_config
-from agentcli.workspace.git.files import read
+from agentcli.workspace.git.files import SMALL, read
 from agentcli.workspace.git.repository import Repository
 from agentcli.workspace.git.rulings import Land, Rewrite
 
 # After a backslash, such a line is the rest of a value.
 _CONFLICT_MARKER = re.compile(rb"(?m)(?<!\\\n)(?<!\\\r\n)^[<|=>]{7}.*")
+_OTHER_ADDRESS = "could give a submodule another address, so it needs full access"
 
 
 def addresses_for_folder(top: Path) -> set[str]:
@@ -26,22 +27,25 @@ def addresses_for_folder(top: Path) -> set[str]:
         path = str(top.relative_to(around.top))
         names = [name for name, its in _entries(read(around.top / ".gitmodules")) if its == path]
         # The path is its usual name, whatever became of `.gitmodules`.
-        found |= _addresses(around.common_folder, [*names, path])
+        found |= _addresses(around, [*names, path])
     return found
 
 
-def objection_to(gitmodules: Path, old: bytes, new: bytes) -> str:
+def objection_to(gitmodules: Path, old: bytes, new: bytes | None) -> str:
     """Why neither a command nor an edit may make this change. "" if they may.
 
     Git finds the address of a submodule that is not checked out by its name in this file.
     One that is only ever named by its path may come and go, as it does between branches.
+    `new` is None for what is there but could not be read, such as a link.
     """
+    if new is None or b"\0" in new or len(new) > SMALL:  # git would read more of it than we do
+        return _OTHER_ADDRESS
     before, after = _entries(old), _entries(new)
     changed = {path for _, path in before ^ after}
     renamed = changed & {path for name, path in before | after if name != path}
     folders = (gitmodules.parent / path for path in renamed)
     if any(addresses_for_folder(each) for each in folders if not os.path.lexists(each / ".git")):
-        return "could give a submodule another address, so it needs full access"
+        return _OTHER_ADDRESS
     return ""
 
 
@@ -58,13 +62,14 @@ def addresses_for_git_folder(own: str) -> set[str]:
     """`git submodule update` takes the one in `modules/NAME/` as it finds it."""
     found = set()
     for place in re.finditer(r"(/worktrees/[^/]+)?/modules(?=/)", own):
-        found |= _addresses(Path(own[: place.start()]), [own[place.end() :].strip("/")])
+        common = Path(own[: place.start()])
+        around = Repository(common.parent, Path(f"{common}{place[1] or ''}"), common)
+        found |= _addresses(around, [own[place.end() :].strip("/")])
     return found
 
 
-def _addresses(common_folder: Path, names: list[str]) -> set[str]:
-    settings = readable_part(read(common_folder / "config"))
-    return {url for name in names if (url := last_value(settings, f"submodule.{name}.url"))}
+def _addresses(around: Repository, names: list[str]) -> set[str]:
+    return {url for name in names if (url := around.setting(f"submodule.{name}.url"))}
 
 
 def addresses_in(config: bytes, *, is_new: bool) -> set[str | None]:
