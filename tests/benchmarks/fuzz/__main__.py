@@ -10,10 +10,19 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["agentcli"]):
-    from benchmarks.fuzz import git, git_history, project_files, proxy, replies, secrets, tools
+    from benchmarks.fuzz import (
+        git,
+        git_history,
+        git_refs,
+        project_files,
+        proxy,
+        replies,
+        secrets,
+        tools,
+    )
 
 TARGETS = git.TARGETS | project_files.TARGETS | proxy.TARGETS | replies.TARGETS | secrets.TARGETS
-TARGETS |= git_history.TARGETS | tools.TARGETS
+TARGETS |= git_history.TARGETS | git_refs.TARGETS | tools.TARGETS
 LIMITS = ["-timeout=10", "-rss_limit_mb=1000", "-max_len=2000"]
 STRETCHED_SIZE = 60_000
 

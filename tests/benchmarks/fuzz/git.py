@@ -5,7 +5,7 @@ import io
 import zlib
 from contextlib import suppress
 
-from agentcli.workspace.git import config_format, index, index_format, packs, reftable
+from agentcli.workspace.git import config_format, index, index_format, packs
 from agentcli.workspace.git.config_rules import rule_config
 from agentcli.workspace.secrets import git_config
 
@@ -51,18 +51,8 @@ def pack(data):
     packs.index_matches(io.BytesIO(), io.BytesIO(whole), 20)
 
 
-REFS = b"\0\x23HEAD\0\x0frefs/heads/main" + b"\0\x79refs/heads/main\0" + b"\1" * 20 + b"\0\0"
-TABLE = b"REFT\1" + bytes(19) + b"r" + (28 + len(REFS)).to_bytes(3) + REFS + b"REFT"
-
-
-def table(data):
-    with suppress(reftable.BadTable):
-        reftable.refs_in_table(data)
-
-
 TARGETS = {
     "git-config": (config, [CONFIG]),
     "git-index": (index_file, [_index(2, b"TREE\0\0\0\0"), _index(4, b""), _index(2, SPLIT)]),
     "git-pack": (pack, [b"PACK\0\0\0\2\0\0\0\2" + BLOB + DELTA]),
-    "git-reftable": (table, [TABLE]),
 }

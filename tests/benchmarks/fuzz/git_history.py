@@ -7,6 +7,7 @@ import tempfile
 import zlib
 from pathlib import Path
 
+from agentcli.workspace.git.object_reader import ObjectReader
 from agentcli.workspace.git.repository import Repository
 from agentcli.workspace.git.versions import Progress, VersionSearch
 
@@ -52,13 +53,17 @@ def _files_of(data):
     return files | {"pack/a.idx": index, "pack/a.pack": pack + hashlib.sha1(pack).digest()}
 
 
+def _write(files, folder):
+    for path, data in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(data)
+
+
 def _search(files):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "packed-refs").write_bytes(b"\n".join(map(_hex, (1, 2))))
-        for path, data in files.items():
-            (folder / "objects" / path).parent.mkdir(parents=True, exist_ok=True)
-            (folder / "objects" / path).write_bytes(data)
+        _write(files, folder / "objects")
         repository = Repository(folder, folder, folder)
         search = VersionSearch(repository, lambda path: path.endswith(".env"), Progress())
         for _ in range(3):
@@ -80,6 +85,20 @@ def packed_history(data):
     _search({"pack/a.idx": index, "pack/a.pack": pack})
 
 
+def _commits_in(files):
+    with tempfile.TemporaryDirectory() as folder:
+        _write(files, Path(folder))
+        with ObjectReader([folder], 20) as reader:
+            listed = {each for path in files for each in reader.commits_in(f"{folder}/{path}")}
+            return {each for each in listed if each and reader.commit(each)}
+
+
+def listed_commits(data):
+    index, _, pack = data.partition(BETWEEN)
+    _commits_in({"pack/a.idx": index, "pack/a.pack": pack})
+    _commits_in(_files_of(data))
+
+
 OBJECTS = [
     (TAG, b"object " + _hex(2) + b"\ntype commit\n"),
     (COMMIT, b"tree " + _hex(4) + b"\nparent " + _hex(3) + b"\n\n"),
@@ -93,8 +112,11 @@ OBJECTS = [
 SAMPLE = BETWEEN.join(bytes([kind]) + content for kind, content in OBJECTS)
 FILES = _files_of(SAMPLE)
 assert _search(FILES) == {(b"blob", b"A=12"), (b"blob", b"A=123")}
+assert _commits_in(FILES) == {_id(2), _id(3)}
+PACKED = FILES["pack/a.idx"] + BETWEEN + FILES["pack/a.pack"]
 
 TARGETS = {
     "git-history": (history, [SAMPLE]),
-    "git-packed-history": (packed_history, [FILES["pack/a.idx"] + BETWEEN + FILES["pack/a.pack"]]),
+    "git-packed-history": (packed_history, [PACKED]),
+    "git-commits": (listed_commits, [SAMPLE, PACKED]),
 }

@@ -1,8 +1,11 @@
 """Secret files: their stand-ins, the values learned from them, and the masking of any text."""
 
+from types import SimpleNamespace
+
 import re2
 
 from agentcli.workspace.secrets.contents import holds_secret
+from agentcli.workspace.secrets.git_output import mask_git_output
 from agentcli.workspace.secrets.masking import Mask
 from agentcli.workspace.secrets.stand_ins import stand_in
 
@@ -14,6 +17,11 @@ NPMRC = (
 )
 MCP = b'{"mcpServers": {"a": {"command": "x", "args": ["--token", "abc"], "env": {"K": "v"}}}}'
 DIFF = b"diff --git a/.env b/.env\n--- a/.env\n+++ b/.env\n@@ -1 +1,2 @@\n-A=1\n+A=2\n+B=3\n"
+CALLS = [
+    b"""git -C a show "HEAD:.env" 2>&1 | sh -c 'git blame $(ls)' # c\n=>A=1\n""",
+    b"""git commit -m "$(cat <<'E'\ngit\nE\n)"; git grep \\\n"`git log`" v1 -- a=>v1:.env:A=1""",
+    b"git cat-file -p 1234abc=>  export TOKEN=abc123xyz789\n",
+]
 OTHERS = {
     "/.netrc": b"machine example.com login me password hunter22\n",
     "/.pgpass": b"localhost:5432:db:me:hunter22\n",
@@ -55,9 +63,18 @@ def private_keys(data):
     _mask(Mask(), data)
 
 
+def git_calls(data):
+    """A command, which is only read, and its output."""
+    command, _, output = data.decode(errors="replace").partition("=>")
+    paths = SimpleNamespace(is_listed=lambda name: False, is_a_file=lambda name: name == "a")
+    masked = mask_git_output(output, command, paths, lambda setting: False)
+    assert masked.count("\n") == output.count("\n")
+
+
 TARGETS = {
     "dotenv": (dotenv, [DOTENV]),
     "npmrc": (npmrc, [NPMRC]),
     "secrets": (other_secrets, [*OTHERS.values(), MCP]),
     "keys": (private_keys, [PEM, PEM.replace(b"\n", b"\\n"), DIFF]),
+    "git-calls": (git_calls, CALLS),
 }
