@@ -15,6 +15,8 @@ BETWEEN = b"\n--\n"
 LOOSE, COMMIT, TREE, BLOB, TAG, DELTA_BY_OFFSET, DELTA_BY_NAME = 0, 1, 2, 3, 4, 6, 7
 MOST_STEPS = 2000
 """Trees that name each other take many steps, which is no fault: the search can be left at each."""
+MOST_ROUNDS = 4
+"""One for the refs and one for the nameless commits. Both again, if a tree was missing."""
 
 
 def _id(number):
@@ -66,7 +68,7 @@ def _search(files):
         _write(files, folder / "objects")
         repository = Repository(folder, folder, folder)
         search = VersionSearch(repository, lambda path: path.endswith(".env"), Progress())
-        for _ in range(3):
+        for _ in range(MOST_ROUNDS):
             with search.reader() as reader:
                 steps = list(itertools.islice(search.steps(reader, 100_000), MOST_STEPS))
                 found = {reader.read(object_id) for _, object_id in search.progress.found}
