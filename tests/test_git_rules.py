@@ -376,12 +376,20 @@ def test_a_wrecked_repository_stays_whole(root, script):
         "rm .git/reftable/*.ref",
         "echo 0x2-0x2-a.ref >> .git/reftable/tables.list",
         ": > .git/reftable/tables.list",
+        "sed -i p .git/reftable/tables.list",
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_wrecked_reftable_stays_whole(root, script):
     sh(root, reftable(1, {"HEAD": "refs/heads/main"}))
     assert set(drafted(root, script).values()) == {"wrecked"}
+
+
+@pytest.mark.parametrize(("kind", "lands"), [("sha1", True), ("sha256", False)])
+def test_a_reftable_lands_only_with_the_repositorys_kind_of_id(tmp_path, kind, lands):
+    root = new_repository(tmp_path / "root", f"--object-format={kind}")
+    sh(root, "mkdir .git/reftable; touch .git/reftable/tables.list")
+    assert (drafted(root, reftable(1, {"HEAD": "refs/heads/main"})) == {}) == lands
 
 
 def test_names_are_told_apart():

@@ -152,6 +152,21 @@ def test_a_draft_that_changes_only_git_does_not_pass_for_an_empty_one(project, a
     assert "Nothing is in the draft" in project.ask("--draft").stderr
 
 
+def test_a_folders_name_adds_no_line_to_a_drafts_patch(project):
+    drafted(project, bash(r"git init -q $'a\n--- b'"))
+    (line,) = project.run("drafts", "show").stdout.splitlines()
+    assert line.startswith(r"# a\n--- b/.git")
+
+
+def test_a_worktree_in_a_links_place_takes_in_no_file_from_behind_it(project):
+    project.write({"real/a": "1"})
+    project.commit()
+    (project.root / "link").symlink_to("real")
+    drafted(project, bash("rm link; mkdir link"), bash("git worktree add -q link"))
+    project.run("drafts", "apply")
+    assert project.git("-C", "link", "status", "-sb") == b"## link\n"
+
+
 def test_a_draft_opens_no_way_to_secrets_or_the_real_files(project, api):
     project.write({".env": "TOKEN=hunter2hunter2\n", "a": "1"})
     write(project.home, {"outside": "private"})

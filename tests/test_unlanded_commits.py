@@ -5,9 +5,11 @@ import asyncio
 import pytest
 from support.api import bash, call
 from support.git_history import commit
+from support.git_work import sh
 
 from agentcli import Project
 from agentcli.events import ToolOutput
+from agentcli.sandbox import private_clones, sandbox
 from agentcli.workspace import committed
 
 FETCH = "git fetch -q b HEAD; git archive FETCH_HEAD~ .env private | tar -xO"
@@ -41,8 +43,9 @@ def cloned_to(place):
         cloned_to("/tmp/a/c"),
         cloned_to("~/c"),
         f"{cloned_to('/tmp/c')}; cd /tmp/c; touch $(seq 5000)",
+        f"{cloned_to('/tmp/c')}; ln -s /tmp /tmp/c/.git/objects/link",
     ],
-    ids=["packed", "loose", "tmp", "home", "wide"],
+    ids=["packed", "loose", "tmp", "home", "wide", "link"],
 )
 def test_what_is_fetched_in_read_mode_is_masked(project, command):
     assert project.calls(bash(command))[0].startswith(MASKED)
@@ -54,6 +57,45 @@ def test_so_is_a_clone_in_the_root_that_is_dropped(project, kind_of_draft):
 
 def test_so_is_what_a_command_printed_before_its_time_was_up(project):
     assert project.calls(bash(f"{FETCH}; sleep 60", timeout=2))[0].startswith(MASKED)
+
+
+async def ask(root):
+    async with Project(root) as project:
+        await project.conversation().ask("Go.")
+
+
+@pytest.mark.parametrize("kind_of_draft", ["copy"], indirect=True)
+def test_so_is_a_clone_beside_a_tree_too_large_to_copy(in_process, kind_of_draft, api, monkeypatch):
+    monkeypatch.setattr(sandbox, "MOST_ENTRIES_COPIED_FOR_A_LOOK", 0)
+    api.play(bash(cloned_to("/tmp/c")), "Done.")
+    asyncio.run(ask(in_process.root))
+    assert api.results == [MASKED]
+
+
+def test_so_is_a_clone_that_grows_within_one_tick_of_the_clock(in_process, api, monkeypatch):
+    monkeypatch.setattr(private_clones, "stamp_of", lambda status: ())
+    monkeypatch.setattr(private_clones, "is_settled", lambda status: False)
+    api.play(bash("git init -q /tmp/c"), bash(f"export GIT_DIR=/tmp/c/.git; {FETCH}"), "Done.")
+    asyncio.run(ask(in_process.root))
+    assert api.results[-1] == MASKED
+
+
+def test_so_is_a_content_that_comes_after_its_commit(project):
+    commit(project, {".env": "DB_HOST=later.corp\n"})
+    blob = "$(git rev-parse HEAD~:.env)"
+    set_apart = f"""git rm -q .env; git -c user.name=a -c user.email=a@b commit -qm gone
+    echo {blob} | git pack-objects -q --stdout > p
+    rm .git/objects/$(echo {blob} | sed 's|..|&/|')"""
+    sh(project, set_apart)  # as in a partial clone
+    command = "git unpack-objects -q < p; git archive HEAD~ .env | tar -xO"
+    assert project.calls(bash(command))[0].startswith("DB_HOST=[secret]")
+
+
+def test_no_mask_tells_what_a_linked_pack_outside_the_sandbox_holds(project):
+    sh(project, f"git clone -q b {project.home}/other")
+    packs = " ".join(map(str, project.home.glob("other/.git/objects/pack/*")))
+    link = f"git init -q /tmp/c; ln -s {packs} /tmp/c/.git/objects/pack"
+    assert project.calls(bash(f"{link}; echo DB_HOST=canary.corp")) == ["DB_HOST=canary.corp"]
 
 
 async def interrupt_and_go_on(root):
