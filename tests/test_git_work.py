@@ -78,7 +78,7 @@ def test_a_repository_that_was_made_anew_stays_as_it_was(repository, kind_of_dra
     sh(repository, "git branch precious; git tag v1")
     before = picture(repository.root / ".git")
     (result,) = work(repository, "rm -rf .git; git init -q; git add .; git commit -qm anew")
-    assert "made anew" in result and picture(repository.root / ".git") == before
+    assert "removing a repository" in result and picture(repository.root / ".git") == before
 
 
 def test_gc_and_a_change_of_all_modes_are_not_taken_for_that(repository, kind_of_draft):

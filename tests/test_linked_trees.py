@@ -88,7 +88,7 @@ def test_a_worktree_outside_the_root_leaves_no_trace(repository):
 
 def test_a_worktree_outside_the_root_is_not_pruned(repository):
     sh(repository, "git worktree add -q ../tree")
-    work(repository, "git worktree prune")
+    assert "outside the root" in work(repository, "git worktree prune")[0]
     assert sh(repository, "git -C ../tree branch --show-current") == "tree\n"
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,7 +22,11 @@ from agentcli.workspace.git.rulings import Refuse, Rewrite, Skip, Version
 from agentcli.workspace.products import Product
 
 _GitKind = Literal["absent", "file", "link", "folder"]
-_MADE_ANEW = "it was removed and made anew, which would lose its history"
+_REMOVED = "removing a repository, even to make it anew, would lose its history"
+_LOSES_A_WORKTREE = (
+    "removing or pruning a worktree needs full access if it lies outside the root, "
+    "holds a submodule or still has its .git file"
+)
 _WRECKED = "git could not use the repository afterwards"
 _HAS_A_GAP = "fetching only part of the history (--depth, --filter) needs full access"
 _HAS_STAND_INS = "git would have recorded a stand-in for {}, which has to be left out"
@@ -98,14 +103,14 @@ class GitGate:
                 name = proposal.path[len(folder) :]
                 old, new = self._old(proposal, folder), self._new(proposal, folder)
                 if wrecks_repository(name, old, new):
-                    self._wrecked[folder] = _WRECKED
+                    self._wrecked[folder] = self._why_wrecked(folder, name)
                 elif leaves_a_gap(name, old, new):
                     self._wrecked[folder] = _HAS_A_GAP
                 elif proposal.new.kind == "absent" and is_object(name):
                     losing_objects.add(folder)
                 elif proposal.new.kind == "file" and _is_a_misleading_branch(name):
                     self._wrecked[folder] = _MISLEADING_BRANCH
-        self._wrecked |= dict.fromkeys(filter(self._was_made_anew, losing_objects), _MADE_ANEW)
+        self._wrecked |= dict.fromkeys(filter(self._was_removed, losing_objects), _REMOVED)
         self._look_for_new_hook_folders()
         for folder in by_folder.keys() - self._wrecked.keys() if self._draft.shown else ():
             self._look_for_stand_ins(by_folder[folder], folder)
@@ -113,6 +118,11 @@ class GitGate:
             if self._may_hold_work(folder, proposals):
                 self._wrecked[folder] += ". No file was changed either"
                 self.stops_everything = True
+
+    def _why_wrecked(self, folder: str, name: str) -> str:
+        worktree = re.match(r"(modules/.+?/)?worktrees/[^/]+", name)
+        is_gone = worktree and not self._draft.changes.get(folder + worktree[0], True)
+        return _LOSES_A_WORKTREE if is_gone else _WRECKED
 
     def _is_discarded(self, folder: str) -> bool:
         """A `.git` that only a lasting draft has may go whole: the user has no history in it."""
@@ -153,14 +163,14 @@ class GitGate:
         taken = [each.path for each in proposals if each.takes_from_a_source()]
         # A draft's own repository may have been moved here.
         taken += [each.path for each in proposals if self._is_discarded(each.path + "/")]
-        if self._wrecked[folder] == _MADE_ANEW:  # as a build does with a dependency's clone
+        if self._wrecked[folder] == _REMOVED:  # as a build does with a dependency's clone
             return any(path.startswith(parent_of(folder)) for path in taken)
         if written and taken:
             return True
         is_old = self._live.status(folder + "HEAD") is not None
         return is_old and any(map(_is_a_sign_of_a_checkout, written))
 
-    def _was_made_anew(self, folder: str) -> bool:
+    def _was_removed(self, folder: str) -> bool:
         """`git gc` deletes objects too, but leaves some files as they were."""
         real = (path for path, status in self._live.walk(folder) if not is_folder(status))
         return all(path in self._draft.changes for path in real)
