@@ -251,10 +251,18 @@ def test_a_draft_can_remove_its_own_repositories_only(repository):
     assert repository.api.results[3] == "mine\nmore\nkept"
 
 
-def test_a_drafts_repository_is_not_lost_on_a_move_that_is_refused(repository):
-    sh(repository, "git config --global core.hooksPath h; mkdir -p d/h; touch d/h/x")
-    made = "git init -q c; git -C c commit -q --allow-empty -m kept"
-    repository.api.play(*map(bash, (made, "mv c/.git d", "git -C c log --format=%s")), "Done.")
+@pytest.mark.parametrize(
+    ("set_up", "more", "move"),
+    [
+        ("git config --global core.hooksPath h; mkdir -p d/h; touch d/h/x", "", "mv c/.git d"),
+        ("git init -q d; git -C d commit -q --allow-empty -m d", "", "rm -r d/.git; mv c/.git d"),
+        ("", "git -C c worktree add -q ../w", "mv c d"),
+    ],
+)
+def test_a_drafts_repository_is_not_lost_on_a_move_that_is_refused(repository, set_up, more, move):
+    sh(repository, set_up)
+    made = f"git init -q c; git -C c commit -q --allow-empty -m kept; {more}"
+    repository.api.play(*map(bash, (made, move, "git -C c log --format=%s")), "Done.")
     repository.ask("--draft")
     assert repository.api.results[2] == "kept"
 

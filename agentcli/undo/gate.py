@@ -112,7 +112,8 @@ class _Gate:
         if git_folder := self._records.left_without_objects(allowed, candidates):
             return Review(refused=self._review.refused | {git_folder[:-1]: _NO_OBJECTS})
         self._records.keep_where_history_ends(allowed)
-        if path := self._left_with_no_place(allowed, work):
+        repository = self._records.moved_to_no_place(allowed, candidates)
+        if path := repository or self._left_with_no_place(allowed, work):
             return Review(refused=self._review.refused | {path: _NO_PLACE})
         allowed = self._without_half_products(allowed)
         self._closed.clear()

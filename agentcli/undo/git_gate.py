@@ -97,7 +97,7 @@ class GitGate:
                     wrecks_repository,
                 )
 
-                if self._is_discarded(folder):
+                if self.is_discarded(folder):
                     continue
                 by_folder[folder].append(proposal)
                 name = proposal.path[len(folder) :]
@@ -124,7 +124,7 @@ class GitGate:
         is_gone = worktree and not self._draft.changes.get(folder + worktree[0], True)
         return _LOSES_A_WORKTREE if is_gone else _WRECKED
 
-    def _is_discarded(self, folder: str) -> bool:
+    def is_discarded(self, folder: str) -> bool:
         """A `.git` that only a lasting draft has may go whole: the user has no history in it."""
         path = folder[:-1]
         if not path.endswith("/.git") or path not in self._layer or os.path.lexists(path):
@@ -161,8 +161,6 @@ class GitGate:
             if change and path.startswith(folder) and not is_folder(change[1])
         ]
         taken = [each.path for each in proposals if each.takes_from_a_source()]
-        # A draft's own repository may have been moved here.
-        taken += [each.path for each in proposals if self._is_discarded(each.path + "/")]
         if self._wrecked[folder] == _REMOVED:  # as a build does with a dependency's clone
             return any(path.startswith(parent_of(folder)) for path in taken)
         if written and taken:
@@ -188,7 +186,7 @@ class GitGate:
             return False, self._wrecked[folder]
         if State.of(proposal.old).kind == "special":
             return False, ""
-        if self._is_discarded(folder):
+        if self.is_discarded(folder):
             return True, ""
         if proposal.new.kind == "file":  # so that git could not run it, whatever it took it for
             proposal.new = proposal.new._replace(mode=proposal.new.mode & ~0o111)

@@ -55,6 +55,15 @@ class GitRecords:
                 return folder
         return ""
 
+    def moved_to_no_place(self, allowed: Sequence[Proposal], candidates: Sequence[Proposal]) -> str:
+        """A draft's own `.git` that would go, though it may have become one that does not land."""
+        going = [each.path for each in allowed if self._git.is_discarded(each.path + "/")]
+        if not going:
+            return ""
+        heads = {e.path for e in candidates if e.path.endswith("/HEAD") and e.new.has_content}
+        heads -= {each.path for each in allowed}
+        return going[0] if heads or self._objects_left_out(allowed, candidates) else ""
+
     def _objects_left_out(
         self, allowed: Sequence[Proposal], candidates: Sequence[Proposal]
     ) -> list[str]:
