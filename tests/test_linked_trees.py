@@ -251,6 +251,15 @@ def test_a_draft_can_remove_its_own_repositories_only(repository):
     assert repository.api.results[3] == "mine\nmore\nkept"
 
 
+def test_a_drafts_repository_goes_with_its_submodule(repository):
+    clone = f"git clone -q --recursive http://{repository.host}/library/.git"
+    sh(repository, f"{clone} mine")
+    look = "ls -d [cm]*/deep/.git"
+    commands = f"{clone} c", look, "rm -rf c", "rm -rf mine", look
+    results = work(repository, *commands, options=["--draft"])
+    assert (results[1], results[4]) == ("c/deep/.git\nmine/deep/.git", "mine/deep/.git")
+
+
 @pytest.mark.parametrize(
     ("set_up", "more", "move"),
     [

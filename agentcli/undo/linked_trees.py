@@ -291,9 +291,9 @@ class LinkedTrees:
             or not all(map(self._files.is_removed, self._files_in(top)))
         ):
             return
-        if tree.is_worktree:
-            self.ties[top + ".git"] = tree.git_folder
-        elif self._files.status_after(tree.git_folder + "HEAD"):  # else the whole repository goes
+        if tree.is_worktree or self._files.is_removed(tree.git_folder[:-1]):
+            self.ties[top + ".git"] = tree.git_folder  # it goes only if that repository allows
+        elif self._files.status_after(tree.git_folder + "HEAD"):
             tree.objection = _MOVED
             self.changed.append(tree)
 
