@@ -251,6 +251,14 @@ def test_a_draft_can_remove_its_own_repositories_only(repository):
     assert repository.api.results[3] == "mine\nmore\nkept"
 
 
+@pytest.mark.parametrize("since", ["git config core.hooksPath h", "mv .git ../gone"])
+def test_a_drafts_worktree_does_not_land_once_it_would_run_hooks_or_lead_nowhere(repository, since):
+    work(repository, "git worktree add -q w; mkdir w/h; touch w/h/pre-commit", options=["--draft"])
+    sh(repository, since)
+    repository.run("drafts", "apply", code=1)
+    assert not (repository.root / "w").exists()
+
+
 def test_a_drafts_repository_goes_with_its_submodule(repository):
     clone = f"git clone -q --recursive http://{repository.host}/library/.git"
     sh(repository, f"{clone} mine")

@@ -40,8 +40,13 @@ def hook_folders_made_by(head: str, root: str) -> list[str]:
         return []
     folder = parent_of(head)
     repository = Repository(Path(parent_of(folder)), Path(folder), Path(folder))
+    return hook_folders_among_files(repository, root)
+
+
+def hook_folders_among_files(repository: Repository, root: str) -> list[str]:
     named = repository.hook_folders() if repository.has_relative_hook_folder() else []
-    return [each for each in named if each.startswith(root) and not each.startswith(folder)]
+    own = f"{repository.git_folder}/"
+    return [each for each in named if each.startswith(root) and not each.startswith(own)]
 
 
 def could_hold_hooks(live: Cursor, hooks: str) -> bool:

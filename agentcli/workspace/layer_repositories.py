@@ -15,7 +15,7 @@ from agentcli.workspace.survey import Survey
 
 def repositories_in(survey: Survey, layer: Layer) -> Iterator[Repository]:
     """Each with the index that the draft has."""
-    found = [*_only_in(layer), *survey.repositories]
+    found = [*new_repositories_in(layer), *survey.repositories]
     for index, repository in sorted({f"{each.git_folder}/index": each for each in found}.items()):
         if index not in layer:
             yield repository
@@ -25,10 +25,10 @@ def repositories_in(survey: Survey, layer: Layer) -> Iterator[Repository]:
             yield replace(repository, drafted_index=Path(source), drafted_config=drafted_config)
 
 
-def _only_in(layer: Layer) -> Iterator[Repository]:
+def new_repositories_in(layer: Layer) -> Iterator[Repository]:
     """The gate lets a `.git` file in only together with the git folder that it names."""
     for path, source in layer.items():
-        if path.endswith("/.git/index"):
+        if path.endswith("/.git/HEAD") and source and not os.path.lexists(path):
             folder = Path(path).parent
             yield Repository(folder.parent, folder, folder)
         elif path.endswith("/.git") and source and os.path.isfile(source):

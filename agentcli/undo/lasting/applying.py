@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from agentcli.errors import MergeConflict
 from agentcli.text import encoding_of, is_binary, listed
 from agentcli.undo.gate import Review
-from agentcli.undo.git_gate import could_hold_hooks, hook_folders_made_by
+from agentcli.undo.git_gate import could_hold_hooks, hook_folders_among_files
 from agentcli.undo.history import UndoHistory
 from agentcli.undo.landing import Conflict
 from agentcli.undo.lasting.draft import Entry, LastingDraft
@@ -24,6 +24,7 @@ from agentcli.workspace.access import Judge
 from agentcli.workspace.files import Cursor, parent_of
 from agentcli.workspace.git.layout import is_object, locate
 from agentcli.workspace.layer import resolve
+from agentcli.workspace.layer_repositories import new_repositories_in
 from agentcli.workspace.products import Product
 
 # The index, and the traces of a reset or of a stash that was popped again.
@@ -67,9 +68,13 @@ def apply(history: UndoHistory, draft: LastingDraft, turn: str) -> list[str]:
 
 
 def _waiting_hooks(draft: LastingDraft, live: Cursor, root: str) -> str | None:
-    """The gate found none, but another draft or run may have landed some since."""
-    folders = (each for path in draft.entries for each in hook_folders_made_by(path, root))
-    return next((each for each in folders if could_hold_hooks(live, each)), None)
+    """The gate found none, but files may have landed since, or the user may have set the path."""
+    for repository in new_repositories_in(draft.layer):
+        for hooks in hook_folders_among_files(repository, root):
+            is_drafted = any(f"{path}/".startswith(hooks + "/") for path in draft.layer)
+            if is_drafted or could_hold_hooks(live, hooks):
+                return hooks
+    return None
 
 
 def _misleading_link(draft: LastingDraft, judge: Judge) -> str | None:
@@ -138,6 +143,9 @@ class _Merge:
                 source = draft.path_of(new) if new.kind == "file" else ""
                 by_product[product][path] = Wanted(source, new.mtime)
         for product, wanted in by_product.items():
+            folder = product.path[:-1]
+            if folder not in draft.entries and not self._live.status(folder):
+                conflicts[folder] = product  # the user has removed the repository
             if product in conflicts.values() or not self._live.status(product.path + "HEAD"):
                 continue
             if path := obstacle_in_git(product.path, wanted):
