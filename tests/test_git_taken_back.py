@@ -92,6 +92,41 @@ def test_a_commit_is_undone_and_redone_after_a_switch_and_back(repository):
         assert repository.read(".git/logs/HEAD") == log
 
 
+def test_a_merge_comes_and_goes_after_a_stash_that_was_popped(repository):
+    sh(repository, f"git switch -qc side; {SECOND}; git switch -q main")
+    repository.api.play(bash("git merge -q --no-ff -m merged side"), "Done.")
+    repository.ask("--draft")
+    for verb, subject in (("drafts apply", "merged"), ("undo", "first"), ("redo", "merged")):
+        sh(repository, "echo mine >> a.txt; git stash -q; git stash pop -q")
+        repository.run(*verb.split())
+        assert sh(repository, "git status -s; git log -1 --format=%s") == f" M a.txt\n{subject}\n"
+
+
+def test_a_drafts_commit_lands_once_the_user_is_back_on_its_branch(repository):
+    repository.api.play(bash(SECOND), "Done.")
+    repository.ask("--draft")
+    sh(repository, "git switch -qc side")
+    repository.run("drafts", "apply", code=1)
+    sh(repository, "git commit -q --allow-empty -m mine; git switch -q main")
+    repository.run("drafts", "apply")
+    assert sh(repository, "git log -g -3 --format=%s") == "second\nfirst\nmine\n"
+
+
+def test_a_stopped_git_am_does_not_come_back_to_another_starting_point(repository):
+    sh(repository, "echo 2 > a.txt; git commit -qam two")
+    work(repository, "git format-patch -1 --stdout | git am || true")
+    repository.run("undo")
+    sh(repository, "git update-ref ORIG_HEAD HEAD~")
+    repository.run("redo", code=1)
+
+
+def test_a_clone_goes_whole_after_a_pull_that_brought_nothing(repository):
+    work(repository, "git clone -q file://$PWD d")
+    sh(repository, "git -C d pull -q --ff-only .. main")
+    repository.run("undo")
+    assert not (repository.root / "d").exists()
+
+
 def test_a_commit_stays_if_its_worktree_has_gone_to_another_branch(repository):
     sh(repository, "git worktree add -q w")
     work(repository, f"cd w; {SECOND}")

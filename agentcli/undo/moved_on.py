@@ -10,10 +10,11 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from agentcli.undo.new_repositories import LAST_COMMANDS_NOTES
 from agentcli.undo.overlaid_records import Records, Wanted
 from agentcli.workspace.git.connectivity import lacks_objects
 from agentcli.workspace.git.layout import locate
@@ -36,19 +37,21 @@ def obstacle_in_git(git_folder: str, wanted: Mapping[str, Wanted]) -> str:
     return _record_at_odds(git_folder, wanted)
 
 
-def superseded(changed: Mapping[str, str]) -> set[str]:
+def superseded(changed: Mapping[str, str], among: Container[str]) -> set[str]:
     """Those whose newer version holds nothing up.
 
-    That is what only a fetch or a push writes, each ref together with its log, and the message
-    that git writes even for a commit that fails. `changed` has the paths that someone else has
-    changed, each with its git folder.
+    That is what only a fetch or a push writes, each ref together with its log, and git's notes
+    of its last command. `changed` has the paths `among` the changes that someone else has changed
+    too, each with its git folder.
     """
     paths = set()
     for path, git_folder in changed.items():
         place = locate(path.removeprefix(git_folder))
-        ref = place.name.removeprefix("logs/")
-        if re.fullmatch(r"FETCH_HEAD|refs/remotes/.+|[A-Z]+_EDITMSG", ref):
-            paths |= {git_folder + place.owner + name for name in (ref, f"logs/{ref}")}
+        owner, ref = git_folder + place.owner, place.name.removeprefix("logs/")
+        if ref == "ORIG_HEAD" and owner + "rebase-apply/applying" in among:
+            continue  # `git am --abort` goes back to it
+        if ref in LAST_COMMANDS_NOTES or ref.startswith("refs/remotes/"):
+            paths |= {owner + name for name in (ref, f"logs/{ref}")}
     return paths
 
 

@@ -14,8 +14,10 @@ from agentcli.undo.store import Store, Turn
 from agentcli.workspace.files import Cursor, is_folder, parent_of
 from agentcli.workspace.products import Product
 
+# Git writes these even for a command that fails, changes nothing, or is taken back.
+LAST_COMMANDS_NOTES = ("FETCH_HEAD", "ORIG_HEAD", "AUTO_MERGE", "COMMIT_EDITMSG", "TAG_EDITMSG")
 # Git-lfs installs its hooks whenever it runs, even for a `git status`.
-_SWEPT = ("objects", "lfs", "hooks", "modules", "FETCH_HEAD", "COMMIT_EDITMSG")
+_SWEPT = ("objects", "lfs", "hooks", "modules", *LAST_COMMANDS_NOTES)
 
 
 def with_whole_repositories(changes: list[Change], store: Store, turn: Turn) -> list[Change]:

@@ -120,7 +120,7 @@ class Reversal:
         if hindered := {p: s.change.product.path for p, s in in_git.items() if s.obstacle}:
             from agentcli.undo.moved_on import superseded
 
-            for path in superseded(hindered) & in_git.keys():
+            for path in superseded(hindered, in_git) & in_git.keys():
                 in_git[path].pass_over()
 
     def _keep_databases_whole(self) -> None:

@@ -15,7 +15,7 @@ from agentcli.undo.git_gate import could_hold_hooks, hook_folders_among_files
 from agentcli.undo.history import UndoHistory
 from agentcli.undo.landing import Conflict
 from agentcli.undo.lasting.draft import Entry, LastingDraft
-from agentcli.undo.moved_on import obstacle_in_git, superseded
+from agentcli.undo.moved_on import moves_head_as_logged, obstacle_in_git, superseded
 from agentcli.undo.overlaid_records import Wanted
 from agentcli.undo.proposal import LARGEST_COPIED, Proposal
 from agentcli.undo.state import ABSENT, State
@@ -130,7 +130,8 @@ class _Merge:
 
     def _leave_out_what_is_superseded(self) -> set[str]:
         review = self._review
-        paths = superseded({p: e.path for p, e in review.conflicts.items() if e.role == "git"})
+        changed = {path: its.path for path, its in review.conflicts.items() if its.role == "git"}
+        paths = superseded(changed, self._draft.entries)
         review.conflicts = {p: its for p, its in review.conflicts.items() if p not in paths}
         review.proposals = [each for each in review.proposals if each.path not in paths]
         return paths
@@ -146,10 +147,25 @@ class _Merge:
             folder = product.path[:-1]
             if folder not in draft.entries and not self._live.status(folder):
                 conflicts[folder] = product  # the user has removed the repository
+            for path in [each for each in wanted if each in conflicts]:
+                if path.endswith("/logs/HEAD"):
+                    self._add_to_log(path, wanted)
             if product in conflicts.values() or not self._live.status(product.path + "HEAD"):
                 continue
             if path := obstacle_in_git(product.path, wanted):
                 conflicts[path] = product
+
+    def _add_to_log(self, path: str, wanted: dict[str, Wanted]) -> None:
+        """If `HEAD` is back where the draft found it, the draft's moves follow the user's."""
+        (base, new, product), status = self._draft.entries[path], self._live.status(path)
+        if not (base.key and base.kind == new.kind == State.of(status).kind == "file"):
+            return
+        old, drafted = (files.read_file(self._draft.path_of(s), 1 << 30) for s in (base, new))
+        if drafted.startswith(old) and moves_head_as_logged(product.path, wanted, path, old):
+            proposal = Proposal(path, status, new._replace(key=""), product=product)
+            proposal.data = self._live.read(path, 1 << 30) + drafted.removeprefix(old)
+            self._review.proposals.append(proposal)
+            del self._review.conflicts[path]
 
     def _can_do_without(self, product: Product) -> bool:
         """A build can be made again. So can git's index, unless commits or a merge go with it."""
