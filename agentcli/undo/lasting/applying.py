@@ -139,8 +139,11 @@ class _Merge:
     def _look_for_records_at_odds(self, left_out: set[str]) -> None:
         draft, conflicts = self._draft, self._review.conflicts
         by_product: dict[Product, dict[str, Wanted]] = defaultdict(dict)
-        for path, (base, new, product) in draft.entries.items():
-            if product.role == "git" and "file" in (base.kind, new.kind) and path not in left_out:
+        for path, entry in draft.entries.items():
+            base, new, product = entry
+            is_record = product.role == "git" and "file" in (base.kind, new.kind)
+            # One that was changed back does not land, so the user's is what counts.
+            if is_record and path not in left_out and not self._was_changed_back(entry):
                 source = draft.path_of(new) if new.kind == "file" else ""
                 by_product[product][path] = Wanted(source, new.mtime)
         for product, wanted in by_product.items():
