@@ -112,6 +112,34 @@ def test_a_drafts_commit_lands_once_the_user_is_back_on_its_branch(repository):
     assert sh(repository, "git log -g -3 --format=%s") == "second\nfirst\nmine\n"
 
 
+def test_a_draft_that_switched_away_and_back_stages_nothing_on_another_branch(repository):
+    away = "git switch -qc work; echo 2 > a.txt; git commit -qam two"
+    repository.api.play(bash(away), bash("git switch -q main; git merge -q work"), "Done.")
+    repository.ask("--draft")
+    sh(repository, "git switch -qc mine")
+    repository.run("drafts", "apply", code=1)
+    sh(repository, "git switch -q main")
+    repository.run("drafts", "apply")
+    assert sh(repository, "git status -s; git log -1 --format=%s") == "two\n"
+
+
+def test_a_file_staged_since_is_named_with_the_way_out(repository):
+    work(repository, "echo 2 > a.txt; git commit -qam two")
+    for verb, subject in (("undo", "first"), ("redo", "two")):
+        sh(repository, "touch mine; git add mine")
+        way_out = f"index has changed since; unstage what you have staged, then run `agent {verb}"
+        assert f"{way_out} .git`" in repository.run(verb, code=1).stderr
+        sh(repository, "git restore --staged mine")
+        repository.run(verb, ".git")
+        assert sh(repository, "git log -1 --format=%s") == f"{subject}\n"
+
+
+def test_unstaging_is_not_advised_once_the_user_has_committed(repository):
+    work(repository, "echo 2 > a.txt; git add a.txt")
+    sh(repository, "touch mine; git add mine; git commit -qm mine")
+    assert "has moved on since" in repository.run("undo", code=1).stderr
+
+
 def test_a_stopped_git_am_does_not_come_back_to_another_starting_point(repository):
     sh(repository, "echo 2 > a.txt; git commit -qam two")
     work(repository, "git format-patch -1 --stdout | git am || true")

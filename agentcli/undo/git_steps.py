@@ -13,16 +13,19 @@ if TYPE_CHECKING:
     from agentcli.undo.overlaid_records import Wanted
 
 PRUNED = "git has since pruned commits or files that this would need"
+STAGED_SINCE = "git's index has changed since"
 
 
 def judge_records(folder: str, steps: list[Step], contents: Contents, landed_at: int) -> None:
     """Leaves an obstacle on some step, unless all may go ahead.
 
     A log of `HEAD` that has grown, as by a switch to another branch and back, stays as it is.
+    An index gets `STAGED_SINCE` only if nothing else is in the way.
     """
     from agentcli.undo.moved_on import moves_head_as_logged, obstacle_in_git
 
-    logs = [step for step in steps if step.obstacle]
+    indexes = [step for step in steps if _is_staged_in_since(step)]
+    logs = [step for step in steps if step.obstacle and step not in indexes]
     if not all(each.change.path.endswith("/logs/HEAD") for each in logs):
         return
     files = (step for step in steps if step.change.is_of_a_file)
@@ -38,6 +41,16 @@ def judge_records(folder: str, steps: list[Step], contents: Contents, landed_at:
         log.pass_over()
     if path := obstacle_in_git(folder, wanted):
         steps[0].obstacle = PRUNED if path == folder + "objects" else CHANGED_SINCE
+        return
+    for index in indexes:
+        index.obstacle = STAGED_SINCE
+
+
+def _is_staged_in_since(step: Step) -> bool:
+    change = step.change
+    if step.obstacle != CHANGED_SINCE or change.earlier or not change.path.endswith("/index"):
+        return False
+    return change.before.kind == change.after.kind == step.now.kind == "file"
 
 
 def _wanted_by(step: Step, contents: Contents, landed_at: int) -> Wanted:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections import defaultdict
 from dataclasses import replace
 
 from agentcli.undo import locks
 from agentcli.undo.contents import Contents
-from agentcli.undo.git_steps import PRUNED, judge_records
+from agentcli.undo.git_steps import PRUNED, STAGED_SINCE, judge_records
 from agentcli.undo.landing import Landing
 from agentcli.undo.new_repositories import git_folders_made_by
 from agentcli.undo.plan import Move
@@ -255,7 +256,7 @@ class Reversal:
                 is_whole = step.change.path + "/" == product.path
                 why = step.obstacle if is_whole else f"because of {name}: {step.obstacle}"
                 if product.role == "git":
-                    why = PRUNED if step.obstacle == PRUNED else _MOVED_ON
+                    why = self._why_records_stay(step)
                 blocked.setdefault(product.path, why)
         for step in steps:
             product = step.change.product
@@ -263,6 +264,13 @@ class Reversal:
                 step.obstacle = blocked[product.path]
             elif locked and not step.obstacle:
                 step.obstacle = f"{self._workspace.name(locked[0])} has to be closed first"
+
+    def _why_records_stay(self, step: Step) -> str:
+        if step.obstacle != STAGED_SINCE:
+            return PRUNED if step.obstacle == PRUNED else _MOVED_ON
+        folder = self._workspace.name(step.change.product.path[:-1])
+        again = f"agent {'redo' if self._is_redo else 'undo'} {shlex.quote(folder)}"
+        return f"{STAGED_SINCE}; unstage what you have staged, then run `{again}`"
 
     def _keep_what_may_be_the_last(self) -> None:
         """What the turn made may be what it moved or packed, as after `mv` or `gzip`."""
