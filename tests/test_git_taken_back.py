@@ -140,8 +140,9 @@ def test_unstaging_is_not_advised_once_the_user_has_committed(repository):
     assert "has moved on since" in repository.run("undo", code=1).stderr
 
 
-def test_a_stopped_git_am_does_not_come_back_to_another_starting_point(repository):
-    sh(repository, "echo 2 > a.txt; git commit -qam two")
+@pytest.mark.parametrize("before", ["true", "git reset -q"])  # which leaves `am` nothing to note
+def test_a_stopped_git_am_does_not_come_back_to_another_starting_point(repository, before):
+    sh(repository, f"echo 2 > a.txt; git commit -qam two; {before}")
     work(repository, "git format-patch -1 --stdout | git am || true")
     repository.run("undo")
     sh(repository, "git update-ref ORIG_HEAD HEAD~")

@@ -20,6 +20,7 @@ from agentcli.workspace.git.connectivity import lacks_objects
 from agentcli.workspace.git.layout import locate
 
 _NO_COMMIT = "0" * 40
+_STOPPED_AM = "rebase-apply/applying"
 # Git writes one of these when it starts an operation that it may stop in.
 _OPERATIONS = (
     "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "BISECT_START",
@@ -48,7 +49,7 @@ def superseded(changed: Mapping[str, str], among: Container[str]) -> set[str]:
     for path, git_folder in changed.items():
         place = locate(path.removeprefix(git_folder))
         owner, ref = git_folder + place.owner, place.name.removeprefix("logs/")
-        if ref == "ORIG_HEAD" and owner + "rebase-apply/applying" in among:
+        if ref == "ORIG_HEAD" and owner + _STOPPED_AM in among:
             continue  # `git am --abort` goes back to it
         if ref in LAST_COMMANDS_NOTES or ref.startswith("refs/remotes/"):
             paths |= {owner + name for name in (ref, f"logs/{ref}")}
@@ -86,6 +87,8 @@ def _record_at_odds(git_folder: str, wanted: Mapping[str, Wanted]) -> str:
             for owner in sorted(its_owners):
                 if _strands_records(owner, then):
                     return owner + "HEAD"
+                if _misleads_an_abort(owner, now, then):
+                    return owner + "ORIG_HEAD"
             if now.is_bare():  # its `HEAD` only names the default branch
                 its_owners.discard(common)
             for owner in sorted(its_owners):
@@ -169,6 +172,12 @@ def _strands_records(owner: str, then: Records) -> bool:
         return False
     names = ("index", "packed-refs", "refs/**/*", "worktrees/*/HEAD", "modules/**/*", "locked")
     return any(then.has(str(each)) for name in names for each in Path(owner).glob(name))
+
+
+def _misleads_an_abort(owner: str, now: Records, then: Records) -> bool:
+    """Whether a stopped `git am` would come back, to be aborted to the user's newer `ORIG_HEAD`."""
+    comes = then.has(owner + _STOPPED_AM) and not now.has(owner + _STOPPED_AM)
+    return comes and then.is_newer(owner + "ORIG_HEAD")
 
 
 def _leaves_head_astray(owner: str, now: Records, then: Records) -> bool:
