@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import stat
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -93,6 +94,8 @@ class GitGate:
 
     def look_for_wreckage(self, proposals: Sequence[Proposal]) -> None:
         losing_objects, by_folder = set(), defaultdict(list)
+        for proposal in proposals:
+            self._keep_readable(proposal)
         self.trees.look_at(proposals)
         for proposal in proposals:
             if proposal.path not in self.trees.ties and (folder := self.folder_of(proposal)):
@@ -123,6 +126,13 @@ class GitGate:
             if self._may_hold_work(folder, proposals):
                 self._wrecked[folder] += ". No file was changed either"
                 self.stops_everything = True
+
+    def _keep_readable(self, proposal: Proposal) -> None:
+        """A file of git's that is closed to its owner could be neither judged nor used."""
+        new = proposal.new
+        if new.kind == "file" and not new.mode & stat.S_IRUSR and self.folder_of(proposal):
+            proposal.new = new._replace(mode=new.mode | 0o600)
+            self._drafted.set_mode(proposal.source, proposal.new.mode)
 
     def _why_wrecked(self, folder: str, name: str) -> str:
         worktree = re.match(r"(modules/.+?/)?worktrees/[^/]+", name)
