@@ -103,7 +103,7 @@ class Access:
     def survey(self, *, whole: bool = False) -> Survey:
         """Looks again at what has changed, and gives the same object if nothing has.
 
-        Only a command needs the `whole`: with dependency folders, and however large.
+        Only a command or an edit needs the `whole`: with dependency folders, and however large.
         """
         with self._surveying:
             survey = self._look(whole=whole)

@@ -175,7 +175,11 @@ def _report(
 
 def _check_protection(workspace: Workspace, call: Call, place: Place) -> None:
     """The call's effect was judged before the newest survey, which may have found a link."""
-    if call.effect == "full" or call.mode == "full" or not workspace.is_protected(str(place.path)):
+    if call.effect == "full" or call.mode == "full":
+        return
+    if workspace.access.latest.leaves_out_folders:  # a hook's link or config may lie in those
+        workspace.access.survey(whole=True)
+    if not workspace.is_protected(str(place.path)):
         return
     if not call.approve:
         raise refusal_of("full", call.mode)
