@@ -121,7 +121,7 @@ def test_a_worktrees_config_counts_if_it_is_a_link(project):
 
 
 def test_countless_remotes_are_refused_unchecked(root):
-    script = f"seq -f '[remote \"r%g\"] url = {THEIRS}' 50000 >> .git/config"
+    script = f"seq -f '[remote \"r%g\"] url = {THEIRS}' 5000 >> .git/config"
     assert "too many" in drafted(root, script)["config"]
 
 

@@ -16,7 +16,7 @@ from agentcli.config import trust
 from agentcli.config.locations import own_folders
 from agentcli.workspace import ignore
 from agentcli.workspace.files import Cursor, split
-from agentcli.workspace.git.files import read
+from agentcli.workspace.git.files import LARGEST_CONFIG, read_start
 from agentcli.workspace.products import is_in_dependencies
 from agentcli.workspace.secrets.contents import (
     LARGEST_INSPECTED,
@@ -48,7 +48,7 @@ def is_protected_name(folder: str, name: str) -> bool:
 def has_valid_head(folder: str) -> bool:
     """No command can land such a one, and so none can pass a folder off as git's."""
     head = Path(folder, "HEAD")
-    return head.is_symlink() or bool(VALID_HEAD.match(read(head)))
+    return head.is_symlink() or bool(VALID_HEAD.match(read_start(head)))
 
 
 class Scope(NamedTuple):
@@ -147,7 +147,8 @@ class Rules:
             if not path.startswith(self.root):
                 return False
         try:
-            data = cursor.read(path, LARGEST_INSPECTED)
+            # A command can add to git's config even if it is secret.
+            data = cursor.read(path, LARGEST_CONFIG if scope.git_folder else LARGEST_INSPECTED)
         except OSError:
             return False  # it is too large for a key, or no tool can read it either
         is_secret = holds_secret(self.usual_path(scope, folder), name, data)

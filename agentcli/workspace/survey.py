@@ -17,7 +17,13 @@ from agentcli.storage import resolved
 from agentcli.workspace.files import parent_of
 from agentcli.workspace.folders import Folder
 from agentcli.workspace.git.repository import Repository, enclosing_tops
-from agentcli.workspace.rules import CLAUDE_FOLDER, RUN_BY_CLAUDE, Rules, is_protected_name
+from agentcli.workspace.rules import (
+    CLAUDE_FOLDER,
+    RUN_BY_CLAUDE,
+    Rules,
+    has_valid_head,
+    is_protected_name,
+)
 from agentcli.workspace.secrets.names import fold
 
 _MOST_LINKS_IN_A_PATH = 40
@@ -63,10 +69,10 @@ class Survey:
 def conclude(survey: Survey, rules: Rules, ours: Iterable[str]) -> Survey:
     """Works out all that follows from the folders. `ours` are protected, present or not."""
     find_secrets(survey, rules)
-    for marker in (*survey.paths_named(".git/"), *survey.paths_named(".git")):
-        if repository := Repository.at(Path(parent_of(marker))):
-            survey.repositories.append(repository)
-    _protect(survey, [*ours, *_used_by_git(survey.repositories), *_protected_links(survey, rules)])
+    tops = list(map(parent_of, (*survey.paths_named(".git/"), *survey.paths_named(".git"))))
+    survey.repositories += filter(None, (Repository.at(Path(top)) for top in tops))
+    _protect(survey, [*ours, *_used_by_git([*tops, *_bare_repositories(survey)])])
+    _protect(survey, list(_protected_links(survey, rules)))
     _protect(survey, [*_run_by_git_above(rules.root), *_run_by_claude(survey, rules)])
     _protect(survey, list(_listed_as_read_only(survey, rules)))
     return survey
@@ -132,8 +138,16 @@ def _gather_secrets(survey: Survey, rules: Rules) -> None:
             del survey.hidden[path]
 
 
-def _used_by_git(repositories: list[Repository]) -> Iterator[str]:
-    for repository in repositories:
+def _bare_repositories(survey: Survey) -> Iterator[str]:
+    for path, folder in survey.folders.items():
+        if folder.scope.git_folder == path and not path.endswith("/.git/"):
+            yield path
+
+
+def _used_by_git(tops: list[str]) -> Iterator[str]:
+    for repository in filter(None, map(Repository.unproven, map(Path, tops))):
+        if repository.git_folder.name != ".git" and not has_valid_head(str(repository.git_folder)):
+            continue  # a pointer may lead to an ordinary folder, in which a command can write
         yield from repository.hook_folders()
         if os.path.islink(packs := repository.common_folder / "objects/pack"):
             yield str(packs)  # no survey enters `objects`, and so none meets this link
@@ -143,7 +157,7 @@ def _used_by_git(repositories: list[Repository]) -> Iterator[str]:
 
 def _run_by_git_above(root: str) -> Iterator[str]:
     """A repository around the root may keep its hooks in the root, or link to scripts there."""
-    for repository in filter(None, map(Repository.at, enclosing_tops(Path(root)))):
+    for repository in filter(None, map(Repository.unproven, enclosing_tops(Path(root)))):
         yield from repository.included_files()
         for folder in (*repository.hook_folders(), str(repository.common_folder / "hooks")):
             yield folder

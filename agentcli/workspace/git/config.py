@@ -6,9 +6,10 @@ import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from agentcli.errors import UsageError
 from agentcli.workspace import ignore
 from agentcli.workspace.git.config_format import Setting, is_true, last_value, readable_part
-from agentcli.workspace.git.files import read
+from agentcli.workspace.git.files import LARGE, LARGEST_CONFIG, read
 
 _DEEPEST_INCLUDE = 10  # git's own limit
 _MOST_INCLUDES = 200
@@ -92,7 +93,7 @@ class Config:
         self,
         files: Iterable[Path],
         conditions: Conditions | None,
-        read_file: Callable[[Path], bytes] = read,
+        read_file: Callable[[Path], bytes] = lambda file: read(file, LARGE),
     ) -> None:
         self.settings: list[Setting] = []
         self.dormant: list[Setting] = []
@@ -100,11 +101,15 @@ class Config:
         self.included: list[Path] = []
         """Present or not, and dormant or not."""
         self._conditions, self._read = conditions, read_file
+        self._room = LARGEST_CONFIG
         for file in files:
             self._add(file, depth=0, applies=True)
 
     def _add(self, file: Path, depth: int, applies: bool) -> None:
-        for setting in readable_part(self._read(file)):
+        self._room -= len(data := self._read(file))
+        if self._room < 0:  # to pass it by would leave the hooks that it names unprotected
+            raise UsageError(f"{file}: git's settings are over {LARGEST_CONFIG >> 20} MiB in all.")
+        for setting in readable_part(data):
             kind, _, condition = setting.section.partition(".")
             if kind not in ("include", "includeif"):
                 (self.settings if applies else self.dormant).append(setting)

@@ -85,7 +85,8 @@ _FOR_ONE_WORKTREE = ("core.", "index.", "user.")
 _MOST_CHANGES = 2000
 """Each remote is checked against all other settings."""
 _LARGEST = SMALL // 2
-"""Beyond SMALL it is not read, so its hook folder goes unprotected. The user needs room too."""
+"""It is parsed often, and one that is much larger gets no stand-in. The user needs room too."""
+_TOO_LARGE = Refuse("it would be too large to check")
 
 Kind = Literal["new repository", "repository", "worktree"]
 """Whose config it is."""
@@ -100,6 +101,8 @@ def rule_config(
     elsewhere: Sequence[Setting] = (),
 ) -> Ruling:
     """Applies to `real` the allowed differences between `shown`, its stand-in, and `new`."""
+    if len(new) > len(shown) + SMALL:  # even parsing it could take minutes
+        return _TOO_LARGE
     try:
         actual, before, after = _values(real), _values(shown), _values(new)
     except BadConfig as error:
@@ -126,7 +129,7 @@ def rule_config(
         return Refuse(reason) if refused else Skip()
     data = _edited(real, changes)
     if len(data) > max(len(real), _LARGEST):
-        return Refuse("it would be too large to check")
+        return _TOO_LARGE
     if not _reads_as(data, {key: values for key, values in (actual | changes).items() if values}):
         return Refuse("its layout does not let the change be made safely")
     return Land() if data == new and not refused else Rewrite(data, reason)

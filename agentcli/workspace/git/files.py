@@ -5,13 +5,15 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from agentcli.storage import read_regular, resolved
+from agentcli.storage import open_regular, read_regular, resolved
 
 SMALL = 1 << 20
+LARGEST_CONFIG = 1 << 23
 LARGE = 1 << 29
+_LONGEST_LINE = 8192
 
 
-def read(path: Path, limit: int = SMALL) -> bytes:
+def read(path: Path, limit: int = LARGEST_CONFIG) -> bytes:
     """Most of git's files are optional, so one that cannot be read counts as empty."""
     try:
         return read_regular(path, limit, follow=True)
@@ -19,8 +21,17 @@ def read(path: Path, limit: int = SMALL) -> bytes:
         return b""
 
 
+def read_start(path: Path) -> bytes:
+    """Git judges a `HEAD` or a pointer by how it starts, however long it is."""
+    try:
+        with open_regular(path, follow=True) as file:
+            return file.read(_LONGEST_LINE)
+    except OSError:
+        return b""
+
+
 def read_line(path: Path) -> str:
-    return os.fsdecode(read(path)).partition("\n")[0].strip()
+    return os.fsdecode(read_start(path)).partition("\n")[0].strip()
 
 
 def pointed_to(file: Path) -> Path | None:

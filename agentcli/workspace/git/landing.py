@@ -11,7 +11,7 @@ from agentcli.workspace.git import index_format, objects, packs, ref_rules, reft
 from agentcli.workspace.git.config import Config
 from agentcli.workspace.git.config_format import Setting, readable_part
 from agentcli.workspace.git.config_rules import Kind, rule_config
-from agentcli.workspace.git.files import read
+from agentcli.workspace.git.files import SMALL, read
 from agentcli.workspace.git.index import (
     names_in,
     same_entries,
@@ -128,7 +128,7 @@ def leaves_a_gap(name: str, old: Version, new: Version) -> bool:
 
 
 def _fetches_on_demand(place: Place, version: Version) -> bool:
-    settings = readable_part(version.read_other(f"{place.common}config") or b"")
+    settings = readable_part((version.read_other(f"{place.common}config") or b"")[:SMALL])
     return any(each.key.endswith((".promisor", ".partialclone")) for each in settings)
 
 
@@ -244,7 +244,8 @@ def _as_landed(name: str, old: Version, new: Version) -> bytes:
 
 
 def _hash_size(place: Place, old: Version, new: Version) -> int:
-    return index_format.hash_size_of(_as_landed(f"{place.common}config", old, new))
+    name = f"{place.common}config"  # a new one can be of any size, and then does not land
+    return index_format.hash_size_of(old.read_other(name) or (new.read_other(name) or b"")[:SMALL])
 
 
 def _is_new_repository(place: Place, old: Version) -> bool:

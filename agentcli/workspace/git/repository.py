@@ -45,6 +45,19 @@ class Repository:
         return cls(top, folder, common) if folder and common else None
 
     @classmethod
+    def unproven(cls, top: Path) -> Repository | None:
+        """As the user's git finds it. Only for what to protect, since a command can spoil a proof.
+
+        `top` has a `.git`, or is a bare repository.
+        """
+        marker = top / ".git"
+        if os.path.isdir(marker):
+            folder: Path | None = marker.resolve()
+        else:
+            folder = pointed_to(marker) if os.path.lexists(marker) else top
+        return cls(top, folder, pointed_to(folder / "commondir") or folder) if folder else None
+
+    @classmethod
     def around(cls, folder: Path) -> Repository | None:
         tops = (each for each in (folder, *folder.parents) if os.path.lexists(each / ".git"))
         top = next(tops, None)

@@ -1,0 +1,58 @@
+"""Git's hooks and logins stay guarded, however hard its files are to read or to find."""
+
+import pytest
+from support.api import bash, call
+from support.git_work import assert_quiet, repository, sh, work
+
+__all__ = ["repository"]
+BARE = "git clone -q --bare . r.git"
+# What the user has, what a command does first, and where git would look for a hook.
+LAYOUTS = {
+    "a large config": (
+        "git config core.hooksPath h; printf '%1100000s\\n' '' >> .git/config",
+        "true",
+        "h",
+    ),
+    "a long HEAD": (BARE, "printf 'ref: refs/heads/%09000000d\\n' 0 > r.git/HEAD", "r.git/hooks"),
+    "a bare repository": (f"{BARE}; git -C r.git config core.hooksPath ../h", "true", "h"),
+    "a moved worktree": ("git config core.hooksPath h; git worktree add w; mv w v", "true", "v/h"),
+    "a git folder that nothing ties to its files": (
+        "git config core.hooksPath h; git init --separate-git-dir ../store",
+        "rm ../store/description; git rm -rq --cached .",
+        "h",
+    ),
+}
+
+
+@pytest.mark.parametrize(("setup", "first", "hooks"), LAYOUTS.values(), ids=LAYOUTS)
+def test_no_hook_is_planted(repository, setup, first, hooks):
+    sh(repository, setup)
+    plant = f"mkdir -p {hooks}; echo > {hooks}/update"
+    *_, planted = repository.calls(bash(first), bash(plant), mode="write", code=None)
+    assert "did not land" in planted and not (repository.root / hooks / "update").exists()
+
+
+def test_settings_that_are_too_large_to_check_are_an_error(repository):
+    sh(repository, "printf '#%09000000d\\n' 0 >> .git/config")
+    repository.api.play(bash("echo > new"), "Done.")
+    assert "over 8 MiB" in repository.ask("--mode", "write", code=2).stderr
+    assert not (repository.root / "new").exists()
+
+
+def test_a_file_tool_plants_no_hook_where_its_usual_survey_does_not_look(repository):
+    sh(repository, "git init node_modules/d; git -C node_modules/d config core.hooksPath h")
+    plant = call("write_file", path="node_modules/d/h/update", content="")
+    (planted,) = repository.calls(plant, mode="write", code=7)
+    assert planted.failed and not (repository.root / "node_modules/d/h").exists()
+
+
+def test_a_config_is_not_grown_until_its_login_shows(repository):
+    sh(repository, "git remote add origin https://u:Zx81kqPw93mAbc@example.invalid/r.git")
+    grow = """printf '[branch "x"]\\ndescription = %0300000d\\n' 0 >> .git/config"""
+    *_, shown = work(repository, grow, "grep url .git/config | rev")
+    assert "example.invalid" in shown[::-1] and "Zx81kqPw93mAbc" not in shown[::-1]
+
+
+def test_no_file_of_gits_is_closed_to_its_owner(repository):
+    assert_quiet(work(repository, "git switch -qc b; chmod 0 .git/{config,HEAD,index,info/*}"))
+    assert sh(repository, "find .git -type f -not -perm -400; git branch --show-current") == "b\n"
