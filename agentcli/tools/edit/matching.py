@@ -7,6 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from itertools import groupby
 
 ENDING = re.compile(r"\r\n|\r|\n")
 Span = tuple[int, int]
@@ -51,11 +52,17 @@ def _exact_pattern(lines: list[str]) -> str:
 
 def _loose_pattern(lines: list[str]) -> str:
     bare = [line.rstrip(" \t") for line in lines]
-    patterns = ["".join(_PATTERN_FOR.get(c) or re.escape(c) for c in line) for line in bare]
+    patterns = map(_with_look_alikes, bare)
     # The look-behind keeps a long run of spaces from being scanned again at each of them.
     pattern = rf"(?<![ \t])[ \t]*+{_ANY_ENDING}".join(patterns)
     ends_in_space = bare[-1] and bare[-1] != lines[-1]
     return pattern + r"[ \t]*+(?=[\r\n]|\Z)" if ends_in_space else pattern
+
+
+def _with_look_alikes(line: str) -> str:
+    """A class is slow to compile, so an indentation gets only one."""
+    runs = ((_PATTERN_FOR.get(c) or re.escape(c), len(list(run))) for c, run in groupby(line))
+    return "".join(f"{each}{{{times}}}" if times > 1 else each for each, times in runs)
 
 
 def has_line_numbers(quoted: str, text: str) -> bool:
