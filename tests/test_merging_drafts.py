@@ -8,6 +8,7 @@ from support.project import picture
 
 from agentcli.errors import MergeConflict, UsageError
 from agentcli.testing import call
+from agentcli.undo.history import UndoHistory
 from agentcli.undo.lasting.history import DraftHistory
 
 LINES = "".join(f"line {number}\n" for number in range(20))
@@ -32,6 +33,19 @@ def just_before(monkeypatch, step, act):
     """Has the user act when a command has ended, and before the draft's history does this."""
     usual = getattr(DraftHistory, step)
     monkeypatch.setattr(DraftHistory, step, lambda *given: (act(), usual(*given))[1])
+
+
+def test_a_save_between_the_merge_and_its_landing_is_merged_too(
+    project, in_the_draft, apply, monkeypatch
+):
+    project.write({"a": LINES})
+    in_the_draft("sed -i 's/line 2$/ours/' a")
+    usual, saves = UndoHistory.land, [{"a": LINES + "theirs\n"}, {}]
+    monkeypatch.setattr(
+        UndoHistory, "land", lambda *given: (project.write(saves.pop(0)), usual(*given))
+    )
+    apply()
+    assert project.read("a").decode() == LINES.replace("line 2\n", "ours\n") + "theirs\n"
 
 
 def test_a_save_at_the_last_moment_is_not_taken_for_the_drafts_base(

@@ -29,12 +29,24 @@ from agentcli.workspace.products import Product
 
 # The index, and the traces of a reset or of a stash that was popped again.
 _DISPENSABLE_RECORDS = ("index", "logs/HEAD", "ORIG_HEAD", "AUTO_MERGE")
+_MOST_MERGES = 4
+"""A file can change between a merge and its landing. Removing the draft that it came from is
+enough: the two share it, so it loses a name."""
 
 
 def apply(history: UndoHistory, draft: LastingDraft, turn: str) -> list[str]:
     """Gives the names of the project's own files that changed. On a conflict, none does."""
-    workspace = history.workspace
     draft.claim()
+    for _ in range(_MOST_MERGES):
+        try:
+            return _merge_and_land(history, draft, turn)
+        except Conflict as conflict:
+            obstacle = f"{history.workspace.name(conflict.path)}: {conflict.reason}"
+    raise MergeConflict(f"Draft {draft.id} cannot land. {obstacle}.")
+
+
+def _merge_and_land(history: UndoHistory, draft: LastingDraft, turn: str) -> list[str]:
+    workspace = history.workspace
     workspace.access.survey()
     judge = Judge(workspace.access)
     if link := _misleading_link(draft, judge):
@@ -49,18 +61,12 @@ def apply(history: UndoHistory, draft: LastingDraft, turn: str) -> list[str]:
                 f"what is in {workspace.name(hooks)} as hooks (core.hooksPath)."
             )
         merge = _Merge(draft, live, judge, staging)
-        try:
-            review = merge.review()
-            if review.conflicts:
-                names = listed([workspace.name(path) for path in review.conflicts])
-                raise MergeConflict(f"Draft {draft.id} conflicts with later changes to {names}.")
-            if review.proposals:
-                history.land(turn, review.proposals)
-        except Conflict as conflict:
-            name = workspace.name(conflict.path)
-            raise MergeConflict(
-                f"Draft {draft.id} cannot land. {name}: {conflict.reason}."
-            ) from None
+        review = merge.review()
+        if review.conflicts:
+            names = listed([workspace.name(path) for path in review.conflicts])
+            raise MergeConflict(f"Draft {draft.id} conflicts with later changes to {names}.")
+        if review.proposals:
+            history.land(turn, review.proposals)
     if merge.has_left_out_an_index:
         history.warn(f"If draft {draft.id} had staged anything, stage it again: the index changed.")
     own = (p for p in review.proposals if p.product.role == "source")
