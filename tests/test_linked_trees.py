@@ -259,6 +259,44 @@ def test_a_drafts_worktree_does_not_land_once_it_would_run_hooks_or_lead_nowhere
     assert not (repository.root / "w").exists()
 
 
+@pytest.mark.parametrize(
+    ("command", "since", "code", "stump"),
+    [
+        (f"cd w; {UPDATE}", "git worktree remove w", 1, ".git/worktrees"),
+        ("touch b; git add b", "mv .git ../gone", 0, ".git"),
+    ],
+)
+def test_a_draft_leaves_no_stump_of_a_removed_git_folder(repository, command, since, code, stump):
+    sh(repository, "git worktree add -q w")
+    work(repository, command, options=["--draft"])
+    sh(repository, since)
+    repository.run("drafts", "apply", code=code)
+    assert not (repository.root / stump).exists()
+
+
+@pytest.mark.parametrize("removed", ["c/.git", "c/.git c/deep/.git"])
+def test_a_drafts_clone_lands_as_plain_files_without_its_repository(repository, removed):
+    clone = f"git clone -q --recursive http://{repository.host}/library/.git c"
+    assert_quiet(work(repository, clone, f"rm -rf {removed}", options=["--draft"]))
+    repository.run("drafts", "apply")
+    assert sh(repository, "find c -name .git; cat c/deep/file") == "deep\n"
+
+
+def test_one_in_a_protected_folder_keeps_its_ties(repository):
+    sh(repository, f"git clone -q --recursive http://{repository.host}/library/.git .agent/c")
+    sh(repository, "git worktree add -q .agent/w")
+    work(repository, "rm -rf .agent/c", "git worktree remove .agent/w", code=7)
+    assert sh(repository, "git -C .agent/w branch --show-current; ls -A .agent/c/deep") == (
+        "w\n.git\nfile\n"
+    )
+
+
+def test_a_bare_clone_is_left_out_whole(repository):
+    results = work(repository, "git clone -q --bare --no-hardlinks . b.git; touch b")
+    assert "The change to b.git did not land" in results[0]
+    assert sh(repository, "git status --short") == "?? b\n"
+
+
 def test_a_drafts_repository_goes_with_its_submodule(repository):
     clone = f"git clone -q --recursive http://{repository.host}/library/.git"
     sh(repository, f"{clone} mine")

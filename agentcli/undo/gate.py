@@ -29,6 +29,7 @@ from agentcli.workspace.rules import VALID_HEAD, has_valid_head
 
 SECRET, PROTECTED = "it is secret", "it is protected, and needs full access"
 _COPY = "it is a copy of a secret, under a name that does not hide it"
+_BARE = "a repository whose folder is not named .git, such as a bare one, needs full access"
 _NO_PLACE = "it may have been moved to a place that is refused. No other file was changed either"
 _NO_OBJECTS = "it would record commits or files that git lacks. No other file was changed either"
 _HALF = "git and your files would no longer agree. No other file was changed either"
@@ -218,6 +219,8 @@ class _Gate:
         path, old, new, judge = proposal.path, State.of(proposal.old), proposal.new, self._judge
         if self._secrets.keeps(proposal):
             return SECRET
+        if self._is_a_new_bare_repository(proposal):
+            return _BARE
         if judge.is_protected_whatever_it_holds(path) or self._could_start_a_repository(proposal):
             return PROTECTED
         if self._git.would_be_a_hook(proposal):
@@ -237,6 +240,11 @@ class _Gate:
         if judge.is_on_a_way(path) and (old.has_content or new.has_content):
             return "something secret or protected is reached through it"
         return ""
+
+    def _is_a_new_bare_repository(self, proposal: Proposal) -> bool:
+        """Its `HEAD` cannot land. Without it, git there would work on the repository around it."""
+        parts = (f"{proposal.path}/{name}" for name in ("HEAD", "objects", "refs"))
+        return proposal.old is None and all(map(self._draft.changes.get, parts))
 
     def _could_start_a_repository(self, proposal: Proposal) -> bool:
         """Git takes a folder with a valid `HEAD` for a repository, and runs its settings."""

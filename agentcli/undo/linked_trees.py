@@ -270,12 +270,8 @@ class LinkedTrees:
             return
         # One outside the root only seems to have gone, and a submodule's objects must stay.
         top = self._top_of(tree, before=True)
-        marker, is_in_the_root = top + ".git", top.startswith(self._root) and top != self._root
-        if (
-            not is_in_the_root
-            or self._files.status_after(marker)
-            or self._live.status(own + "modules")
-        ):
+        marker, has_submodules = top + ".git", self._live.status(own + "modules")
+        if not self._may_go(top) or self._files.status_after(marker) or has_submodules:
             return
         paths = [own[:-1], *(path for path, _ in self._live.walk(own))]
         if not any(map(self._files.status_after, paths)):
@@ -285,17 +281,19 @@ class LinkedTrees:
         """A submodule's `.git` file stays, or a clone from elsewhere could take its place."""
         pointer = self._files.before(top + ".git").removeprefix("gitdir: ")
         tree = self._tree(top, folder_named(top, pointer))
-        if (
-            not tree
-            or top == self._root
-            or not all(map(self._files.is_removed, self._files_in(top)))
-        ):
+        if not (tree and self._may_go(top)):
             return
-        if tree.is_worktree or self._files.is_removed(tree.git_folder[:-1]):
+        is_emptied = all(map(self._files.is_removed, self._files_in(top)))
+        has_no_repository = not self._files.status_after(tree.git_folder[:-1])
+        if is_emptied if tree.is_worktree else has_no_repository:
             self.ties[top + ".git"] = tree.git_folder  # it goes only if that repository allows
-        elif self._files.status_after(tree.git_folder + "HEAD"):
+        elif is_emptied and self._files.status_after(tree.git_folder + "HEAD"):
             tree.objection = _MOVED
             self.changed.append(tree)
+
+    def _may_go(self, top: str) -> bool:
+        is_below_the_root = top.startswith(self._root) and top != self._root
+        return is_below_the_root and not self._judge.scope_in(top).is_protected
 
     def _tree(self, top: str, own: str) -> LinkedTree | None:
         """Only if git's rules take `own` for a git folder too, and so judge its files as such."""

@@ -128,11 +128,25 @@ class _Merge:
             is_wanted = entry.product.role != "cache" or entry.new == ABSENT
             if is_wanted and (proposal := self._propose(path, entry)):
                 review.proposals.append(proposal)
+        self._leave_out_stumps()
         self._look_for_records_at_odds(left_out=self._leave_out_what_is_superseded())
         left_out = review.leave_out_collided(self._can_do_without)
         self.has_left_out_an_index = any(product.role == "git" for product in left_out)
         review.proposals = self._without_folders_in_use(review.proposals)
         return review
+
+    def _leave_out_stumps(self) -> None:
+        """Nothing lands for a git folder that has gone, even a worktree's or a submodule's."""
+        review, stumps = self._review, set()
+        for each in (each for each in review.proposals if each.product.role == "git"):
+            folder = each.product.path
+            name = each.path.removeprefix(folder)
+            own = folder + locate(name, is_folder=each.new.kind == "folder").owner
+            if own[:-1] not in self._draft.entries and not self._live.status(own[:-1]):
+                stumps.add(each.path)
+                if each.path.startswith(folder):  # a `.git` file alone holds no work
+                    review.conflicts[own[:-1]] = each.product
+        review.proposals = [each for each in review.proposals if each.path not in stumps]
 
     def _leave_out_what_is_superseded(self) -> set[str]:
         review = self._review
@@ -153,9 +167,6 @@ class _Merge:
                 source = draft.path_of(new) if new.kind == "file" else ""
                 by_product[product][path] = Wanted(source, new.mtime)
         for product, wanted in by_product.items():
-            folder = product.path[:-1]
-            if folder not in draft.entries and not self._live.status(folder):
-                conflicts[folder] = product  # the user has removed the repository
             for path in [each for each in wanted if each in conflicts]:
                 if path.endswith("/logs/HEAD"):
                     self._add_to_log(path, wanted)
