@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from agentcli.model.chat import ChatCompletions
     from agentcli.model.claude import Claude
 
-__version__ = "0.4.0"
+__version__ = "0.4.1"
 __all__ = [
     "Agent",
     "AgentError",
