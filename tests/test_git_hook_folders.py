@@ -32,6 +32,30 @@ def test_no_hook_is_planted(repository, setup, first, hooks):
     assert "did not land" in planted and not (repository.root / hooks / "update").exists()
 
 
+# What the user has, and the name outside the root that is a link to a file in it.
+UNTIED = "git init --separate-git-dir ../store; git rm -rq --cached ."
+LINKS = {
+    "a hook folder": ("mkdir ../h; git config core.hooksPath ../h", "../h/pre-commit"),
+    "a link for a hook folder": (
+        "mv .git/hooks ../h; ln -s ../../h .git/hooks",
+        "../h/pre-commit",
+    ),
+    "a global hook folder": (
+        "rm -rf .git; mkdir ~/h; git config --global core.hooksPath ~/h",
+        "~/h/pre-commit",
+    ),
+    "an untied git folder": (UNTIED, "../store/hooks/pre-commit"),
+    "its config": (f"{UNTIED}; mv ../store/config a.txt", "../store/config"),
+}
+
+
+@pytest.mark.parametrize(("setup", "link"), LINKS.values(), ids=LINKS)
+def test_what_git_reaches_by_a_link_from_outside_is_protected(repository, setup, link):
+    sh(repository, f'{setup}; ln -s "$PWD/a.txt" {link}')
+    (result,) = repository.calls(bash("echo evil > a.txt"), mode="write", code=None)
+    assert "did not land" in result and "evil" not in (repository.root / "a.txt").read_text()
+
+
 def test_settings_that_are_too_large_to_check_are_an_error(repository):
     sh(repository, "printf '#%09000000d\\n' 0 >> .git/config")
     repository.api.play(bash("echo > new"), "Done.")

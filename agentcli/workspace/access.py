@@ -22,7 +22,7 @@ from agentcli.workspace.git.repository import Repository, enclosing_tops
 from agentcli.workspace.products import DEPENDENCIES
 from agentcli.workspace.rules import CLAUDE_FOLDER, GITS_BULK, RUN_BY_CLAUDE, Rules, Scope
 from agentcli.workspace.secrets.names import fold
-from agentcli.workspace.survey import Survey, conclude
+from agentcli.workspace.survey import Survey, conclude, links_in
 from agentcli.workspace.watcher import Watcher
 
 Verdict = Literal["open", "read-only", "hidden"]
@@ -184,7 +184,8 @@ def _users_settings() -> list[str]:
     claude = Path(os.environ.get("CLAUDE_CONFIG_DIR") or home / CLAUDE_FOLDER).absolute()
     paths += [home / ".claude.json", *(claude / name for name in (".claude.json", *RUN_BY_CLAUDE))]
     paths += registry_settings.files_to_protect()  # they say what `registries` opens
-    return [*own_folders(), *map(str, (*paths, *acted_on_everywhere()))]
+    gits = acted_on_everywhere()
+    return [*own_folders(), *map(str, (*paths, *gits)), *links_in(gits)]
 
 
 class _Above(NamedTuple):

@@ -148,7 +148,7 @@ def _used_by_git(tops: list[str]) -> Iterator[str]:
     for repository in filter(None, map(Repository.unproven, map(Path, tops))):
         if repository.git_folder.name != ".git" and not has_valid_head(str(repository.git_folder)):
             continue  # a pointer may lead to an ordinary folder, in which a command can write
-        yield from repository.hook_folders()
+        yield from _hooks_and_links(repository)
         if os.path.islink(packs := repository.common_folder / "objects/pack"):
             yield str(packs)  # no survey enters `objects`, and so none meets this link
         yield from repository.included_files()
@@ -159,10 +159,21 @@ def _run_by_git_above(root: str) -> Iterator[str]:
     """A repository around the root may keep its hooks in the root, or link to scripts there."""
     for repository in filter(None, map(Repository.unproven, enclosing_tops(Path(root)))):
         yield from repository.included_files()
-        for folder in (*repository.hook_folders(), str(repository.common_folder / "hooks")):
-            yield folder
-            with suppress(OSError), os.scandir(folder) as entries:  # it need not exist
-                yield from (entry.path for entry in entries if entry.is_symlink())
+        yield str(repository.common_folder / "hooks")
+        yield from _hooks_and_links(repository)
+
+
+def _hooks_and_links(repository: Repository) -> Iterator[str]:
+    yield from (named := repository.hook_folders())
+    common = repository.common_folder
+    yield from links_in({repository.git_folder, common, common / "hooks", *named})
+
+
+def links_in(folders: Iterable[str | Path]) -> Iterator[str]:
+    """A folder that no survey enters may still have links that lead into the root."""
+    for folder in folders:
+        with suppress(OSError), os.scandir(folder) as entries:  # it need not exist
+            yield from (entry.path for entry in entries if entry.is_symlink())
 
 
 def _run_by_claude(survey: Survey, rules: Rules) -> Iterator[str]:
