@@ -15,6 +15,7 @@ LAYOUTS = {
     ),
     "a long HEAD": (BARE, "printf 'ref: refs/heads/%09000000d\\n' 0 > r.git/HEAD", "r.git/hooks"),
     "a bare repository": (f"{BARE}; git -C r.git config core.hooksPath ../h", "true", "h"),
+    "the root": ("git config core.hooksPath .", "true", "."),
     "a moved worktree": ("git config core.hooksPath h; git worktree add w; mv w v", "true", "v/h"),
     "a git folder that nothing ties to its files": (
         "git config core.hooksPath h; git init --separate-git-dir ../store",

@@ -16,6 +16,7 @@ from pathlib import Path
 from agentcli.storage import resolved
 from agentcli.workspace.files import parent_of
 from agentcli.workspace.folders import Folder
+from agentcli.workspace.git.config import HOOK_NAMES
 from agentcli.workspace.git.repository import Repository, enclosing_tops
 from agentcli.workspace.rules import (
     CLAUDE_FOLDER,
@@ -74,6 +75,8 @@ def conclude(survey: Survey, rules: Rules, ours: Iterable[str]) -> Survey:
     _protect(survey, [*ours, *_used_by_git([*tops, *_bare_repositories(survey)])])
     _protect(survey, list(_protected_links(survey, rules)))
     _protect(survey, [*_run_by_git_above(rules.root), *_run_by_claude(survey, rules)])
+    if rules.root.rstrip("/") in survey.protected:  # it stays open, even as git's hook folder
+        _protect(survey, [rules.root + name for name in HOOK_NAMES])
     _protect(survey, list(_listed_as_read_only(survey, rules)))
     return survey
 

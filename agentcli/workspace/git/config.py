@@ -11,6 +11,14 @@ from agentcli.workspace import ignore
 from agentcli.workspace.git.config_format import Setting, is_true, last_value, readable_part
 from agentcli.workspace.git.files import LARGE, LARGEST_CONFIG, read
 
+HOOK_NAMES = (
+    "applypatch-msg", "commit-msg", "fsmonitor-watchman", "p4-changelist", "p4-post-changelist",
+    "p4-pre-submit", "p4-prepare-changelist", "post-applypatch", "post-checkout", "post-commit",
+    "post-index-change", "post-merge", "post-receive", "post-rewrite", "post-update",
+    "pre-applypatch", "pre-auto-gc", "pre-commit", "pre-merge-commit", "pre-push", "pre-rebase",
+    "pre-receive", "prepare-commit-msg", "proc-receive", "push-to-checkout",
+    "reference-transaction", "sendemail-validate", "update",
+)  # fmt: skip
 _DEEPEST_INCLUDE = 10  # git's own limit
 _MOST_INCLUDES = 200
 
