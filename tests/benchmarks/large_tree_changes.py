@@ -7,6 +7,8 @@ from pathlib import Path
 from statistics import median
 
 from support.api import bash, call, obey
+from support.git_work import SETTINGS, sh
+from support.project import write
 
 from benchmarks import fresh_project
 from benchmarks.measuring import gaps, milliseconds
@@ -19,7 +21,7 @@ def tree_changes(tree):
         root = Path(folder, "tree")
         subprocess.run(["cp", "-R", tree, root], check=True)
         subprocess.run(["sync", "-f", root], check=True)  # or the first landing would wait for it
-        for measure in (_steps, _attempts, _drafts):
+        for measure in (_steps, _attempts, _drafts, _commits):
             with fresh_project(root=root) as project:
                 yield from measure(project)
 
@@ -57,6 +59,20 @@ def _drafts(project):
         for command in (("drafts", "show"), ("drafts", "apply"), ("diff",), ("undo",)):
             took = milliseconds(lambda c=command: project.run(*c), 1)
             yield f"tree: agent {' '.join(command)}, {label}", took, "ms"
+
+
+def _commits(project):
+    """Last, since it makes the tree a repository."""
+    write(project.home, {".gitconfig": SETTINGS + "[gc]\nauto = 0\n"})
+    sh(project, "git init -q; git -c core.bigFileThreshold=1 add -Af; git commit -qm all; sync")
+    commit = "date +%N >> benchmark; git add -f benchmark; git commit -qm next"
+    yield "tree: git add and commit, with no agent", milliseconds(lambda: sh(project, commit)), "ms"
+    project.api.play(*[bash(commit)] * 7, "Done.")
+    project.api.times.clear()
+    project.ask("--mode", "write")
+    first, _, *rest = gaps(project.api)
+    yield "tree: first git add and commit", first, "ms"
+    yield "tree: later git add and commit", median(rest), "ms"
 
 
 ALL = [tree_changes]
