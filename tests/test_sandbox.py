@@ -1,6 +1,7 @@
 """What confines a command, in the real sandbox."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -150,8 +151,11 @@ class TestEveryCommand:
         assert result.endswith("next") and "PAGER=cat" in result and KEY not in api.sent
 
     def test_keeps_the_head_and_tail_of_a_flood(self, project, mode):
-        (result,) = project.calls(bash("echo first; yes | head -c 50000000; echo last"), mode=mode)
-        assert result.startswith("first") and result.endswith("last") and "bytes cut" in result
+        (result,) = project.calls(bash("echo first; seq 5000000; echo last"), mode=mode)
+        assert result.startswith("first") and result.endswith("last")
+        _, cut, tail = re.split(r"\[([\d,]+) bytes cut.*\n.*\n", result)
+        assert 38_850_000 < int(cut.replace(",", "")) < 38_888_907
+        assert (numbers := list(map(int, tail.split()[:-1]))) == list(range(numbers[0], 5_000_001))
         assert len(result) < 50_000
 
 

@@ -7,6 +7,7 @@ import fcntl
 import os
 import sys
 import tempfile
+import termios
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -138,6 +139,8 @@ def capturing(pipe: int, capture: Capture) -> Iterator[None]:
 
     def read_and_let_fill() -> None:
         """To be woken by each write of a flood would take longer than the command itself."""
+        if capture.size > LARGEST_KEPT_WHOLE + capture.room:
+            capture.size += _pass_over(pipe, all_but=capture.room)
         if read() and capture.size > _FLOOD and _widen(pipe):
             time.sleep(_SECONDS_TO_FILL)  # the event loop's timers are too coarse
 
@@ -158,3 +161,12 @@ def _widen(pipe: int) -> bool:
         with suppress(OSError):
             return fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _WIDE_PIPE) > 0
     return False
+
+
+def _pass_over(pipe: int, all_but: int) -> int:
+    """Drops what waits in it without reading that, and gives how many bytes it was."""
+    if sys.platform == "linux":
+        with suppress(OSError), open(os.devnull, "wb", buffering=0) as nowhere:
+            waiting = int.from_bytes(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)), sys.byteorder)
+            return os.splice(pipe, nowhere.fileno(), max(waiting - all_but, 0))
+    return 0
