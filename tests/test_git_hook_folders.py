@@ -81,3 +81,10 @@ def test_a_config_is_not_grown_until_its_login_shows(repository):
 def test_no_file_of_gits_is_closed_to_its_owner(repository):
     assert_quiet(work(repository, "git switch -qc b; chmod 0 .git/{config,HEAD,index,info/*}"))
     assert sh(repository, "find .git -type f -not -perm -400; git branch --show-current") == "b\n"
+
+
+@pytest.mark.parametrize("nowhere", ["/dev/null", "~/.gitconfig", "~/missing"])
+def test_hooks_that_are_switched_off_for_all_repositories_stop_no_commit(repository, nowhere):
+    sh(repository, f"git config --global core.hooksPath {nowhere}")
+    work(repository, "git commit -q --allow-empty -m next")
+    assert sh(repository, "git log -1 --format=%s") == "next\n"

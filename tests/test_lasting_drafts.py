@@ -148,7 +148,7 @@ def test_a_draft_that_changes_only_git_does_not_pass_for_an_empty_one(project, a
     api.play(bash("git branch kept"), "Done.", "Done.")
     assert "The changes are in a draft" in project.ask("--draft").stderr
     assert project.run("drafts", "show").stdout == "# .git/: refs/heads/kept\n"
-    assert "to git's records and 0 files" in project.run("drafts", "apply").stdout
+    assert "to git's records." in project.run("drafts", "apply").stdout
     assert "Nothing is in the draft" in project.ask("--draft").stderr
 
 

@@ -42,9 +42,10 @@ def apply(draft_id: str | None, options: Options) -> int:
     drafts = bare_project(options).drafts
     draft = drafts.shelf.find(draft_id)
     _, names = run_until_signalled(lambda stop: drafts.apply(draft.id))
-    git = "git's records and " * draft.changes_git
-    ending = f": {listed(names)}" if names else "."
-    write_out(printable(f"Applied draft {draft.id} to {git}{count(len(names), 'file')}{ending}\n"))
+    what = f"{count(len(names), 'file')}: {listed(names)}" if names else "0 files."
+    if draft.changes_git:
+        what = f"git's records and {what}" if names else "git's records."
+    write_out(printable(f"Applied draft {draft.id} to {what}\n"))
     return 0
 
 

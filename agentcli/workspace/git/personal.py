@@ -78,7 +78,8 @@ def personal_hooks(repository: Repository | None) -> list[str]:
     """The folder of hooks that the user has for all repositories, if there is one."""
     conditions = repository.conditions() if repository else None
     folders = config.hook_folders_in(config.Config(config.personal_files(), conditions).settings)
-    return [os.path.normpath(each) for each in folders[-1:] if each.is_absolute()]
+    absolute = (each for each in folders[-1:] if each.is_absolute())
+    return [os.path.normpath(each) for each in absolute if os.path.isdir(each)]  # not /dev/null
 
 
 def _passes(setting: Setting) -> bool:
