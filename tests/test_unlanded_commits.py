@@ -51,6 +51,26 @@ def test_what_is_fetched_in_read_mode_is_masked(project, command):
     assert project.calls(bash(command))[0].startswith(MASKED)
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        cloned_to("/tmp/work/repos/theirs/c"),
+        cloned_to("~/.cache/c"),
+        cloned_to("'/tmp/my work/old repos/c'"),
+        f"mkdir /tmp/t{{1..150}}; {cloned_to('/tmp/t77/c')}",
+    ],
+    ids=["deep", "dot", "blank", "crowded"],
+)
+def test_so_is_a_clone_in_any_folder_that_the_command_names(project, command):
+    assert project.calls(bash(command)) == [MASKED]
+
+
+def test_so_is_a_submodule_of_a_clone(project):
+    add = "git -c protocol.file.allow=always submodule -q add /tmp/c lib/c"
+    command = f"{cloned_to('/tmp/c')}; git init -q /tmp/p; cd /tmp/p; {add}; rm -rf /tmp/c"
+    assert project.calls(bash(command)) == [MASKED]
+
+
 def test_so_is_a_clone_in_the_root_that_is_dropped(project, kind_of_draft):
     assert project.calls(bash(cloned_to("c")))[0].startswith("DB_HOST=[secret]\n")
 

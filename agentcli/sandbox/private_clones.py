@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
@@ -13,6 +14,7 @@ from agentcli.workspace.git.repository import Repository
 _MOST_FOLDERS, _MOST_ENTRIES_OF_A_FOLDER = 100, 500
 _DEEPEST = 2
 """As in `$(mktemp -d)/clone`. Deeper ones are mostly those of tests and of package managers."""
+_WORD = r"[\w-]+"
 
 
 class PrivateClones:
@@ -23,14 +25,14 @@ class PrivateClones:
         self._searched = searched
         self.stamps: dict[str, list[Stamp]] = {}
 
-    def new_objects(self, scratch: str, root: Path) -> dict[str, str]:
+    def new_objects(self, scratch: str, root: Path, command: str) -> dict[str, str]:
         """Where the files of those that have changed lie, by their paths in the root's repository.
 
         So what the root hides is hidden in a clone too, and what both hold is searched once.
         """
         sources: dict[str, str] = {}
         with Cursor() as cursor:
-            for objects in list(_object_folders(scratch, cursor)):
+            for objects in dict.fromkeys(_object_folders(scratch, command, cursor)):
                 with suppress(OSError):  # a job may be at work on it
                     files = self._files_if_changed(objects, cursor)
                     sources |= {path.removeprefix(objects): path for path in files}
@@ -50,16 +52,43 @@ class PrivateClones:
         return files
 
 
-def _object_folders(scratch: str, cursor: Cursor) -> Iterator[str]:
-    waiting = [(f"{scratch}/tmp/", 0), (f"{scratch}/home/", 0)]
+def _object_folders(scratch: str, command: str, cursor: Cursor) -> Iterator[str]:
+    """Near the top, and near each folder that the command names, however deep that lies."""
+    tops, words = [f"{scratch}/tmp/", f"{scratch}/home/"], set(re.findall(_WORD, command))
+    named = list(tops)
+    for folder in islice(named, _MOST_FOLDERS):
+        names = (name for name in _folders_in(folder, cursor) if name != ".git/")
+        named += [folder + name for name in names if words.issuperset(re.findall(_WORD, name))]
+    yield from _object_folders_near(tops, cursor)
+    yield from _object_folders_near(named[len(tops) :], cursor)
+
+
+def _object_folders_near(starts: list[str], cursor: Cursor) -> Iterator[str]:
+    waiting = [(start, 0) for start in starts]
     for folder, depth in islice(waiting, _MOST_FOLDERS):
         if _is_a_folder(folder + ".git", cursor):
-            yield folder + ".git/objects/"
-        if _is_a_folder(folder + "objects", cursor) and _is_a_folder(folder + "refs", cursor):
+            yield from _with_submodules(folder + ".git/", cursor)
+        if _is_a_git_folder(folder, cursor):
             yield folder + "objects/"
         elif depth < _DEEPEST:
             names = _folders_in(folder, cursor)
             waiting += [(folder + name, depth + 1) for name in names if name[0] != "."]
+
+
+def _with_submodules(git_folder: str, cursor: Cursor) -> Iterator[str]:
+    """A submodule's git folder lies in `modules`, under a name that may have slashes."""
+    yield git_folder + "objects/"
+    waiting = [git_folder + "modules/"]
+    for folder in islice(waiting, _MOST_FOLDERS):
+        if _is_a_git_folder(folder, cursor):
+            yield folder + "objects/"
+            waiting.append(folder + "modules/")
+        else:
+            waiting += [folder + name for name in _folders_in(folder, cursor)]
+
+
+def _is_a_git_folder(folder: str, cursor: Cursor) -> bool:
+    return _is_a_folder(folder + "objects", cursor) and _is_a_folder(folder + "refs", cursor)
 
 
 def _is_a_folder(path: str, cursor: Cursor) -> bool:

@@ -102,23 +102,27 @@ class Sandbox:
         await in_thread(lambda: self.workspace.committed.catch_up(command.text))
 
     @asynccontextmanager
-    async def _learning_what_git_adds(self, stage: Stage | None, run: Run) -> AsyncIterator[None]:
+    async def _learning_what_git_adds(
+        self, command: Command, stage: Stage | None, run: Run
+    ) -> AsyncIterator[None]:
         """Once the body has landed what it may. A cancelled command's output is sent too."""
         try:
             yield
-            await to_its_end(lambda: self._search_unlanded(stage, run, in_a_hurry=False))
+            await to_its_end(lambda: self._search_unlanded(command, stage, run, in_a_hurry=False))
         except BaseException:
-            await to_its_end(lambda: self._search_unlanded(stage, run, in_a_hurry=True))
+            await to_its_end(lambda: self._search_unlanded(command, stage, run, in_a_hurry=True))
             raise
 
-    def _search_unlanded(self, stage: Stage | None, run: Run, *, in_a_hurry: bool) -> None:
+    def _search_unlanded(
+        self, command: Command, stage: Stage | None, run: Run, *, in_a_hurry: bool
+    ) -> None:
         workspace, changes = self.workspace, run.drafted.changes if run.drafted else {}
         if stage and not run.drafted and stage.may_have_changes():
             with suppress(OSError):  # nothing of it lands, so there is nothing else to report
                 changes = stage.draft.changes(stage.setting.view)
         drafted = {path: new[0] for path, new in changes.items() if new}
         clones = PrivateClones(searched := workspace.committed.searched_clones)
-        cloned = clones.new_objects(self.surroundings.scratch, workspace.root)
+        cloned = clones.new_objects(self.surroundings.scratch, workspace.root, command.text)
         for files in ({**drafted, **workspace.layer}, cloned):
             workspace.committed.search_unlanded(files, changes, in_a_hurry=in_a_hurry)
         if not in_a_hurry:
@@ -152,7 +156,7 @@ class Sandbox:
         ask = command.ask_host and _with_the_clock_stopped(command.ask_host, deadline)
         async with AsyncExitStack() as stack:
             env = await self._with_the_proxy(stack, seatbelt.environment(policy, env), ask, run)
-            await stack.enter_async_context(self._learning_what_git_adds(None, run))
+            await stack.enter_async_context(self._learning_what_git_adds(command, None, run))
             ports = await self.network.open_ports()
             profile = await in_thread(
                 lambda: seatbelt.arguments(policy, view, ports, writable=writable)
@@ -196,7 +200,7 @@ class Sandbox:
             if not self._main:
                 self._drafts.start_one_ahead(setting)
             if fate != "job":
-                await stack.enter_async_context(self._learning_what_git_adds(stage, run))
+                await stack.enter_async_context(self._learning_what_git_adds(command, stage, run))
             room = Room(stage.disk)
             with nullcontext() if fate == "job" else room:
                 await self._run(command, stage, run, online=online)
@@ -236,7 +240,7 @@ class Sandbox:
                 stack.callback((stage := self._drafts.read_only(setting)).close)
                 return stage
 
-            await stack.enter_async_context(self._learning_what_git_adds(None, run))
+            await stack.enter_async_context(self._learning_what_git_adds(command, None, run))
             await self._run(command, await to_its_end(take), run, online=online)
         output = command.capture.text
         tried_to_write = "read-only file system" in output.lower()
