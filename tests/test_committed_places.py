@@ -50,6 +50,7 @@ def test_what_the_user_commits_or_hides_meanwhile_is_masked_too(project, api):
         "git add .env; git stash -q",
         "git add .env; git stash -q; git stash drop -q",
         "git add .env; git stash -q; git stash drop -q; git gc -q --cruft",
+        "git add .env; git stash -q; git gc -q; git stash drop -q",
         "git add .env; git commit -qm x; git reset -q --hard HEAD~",
         "git switch -qc b; git add .env; git commit -qm x; git switch -q -; rm -r .git/logs",
         "git add .env; git tag -am x v $(git commit-tree -m x $(git write-tree)); git reset -q",

@@ -125,6 +125,10 @@ class ObjectReader:
         ids = ids_in(links[0]) if links else []
         return Commit(ids[0], ids[1:]) if kind == b"commit" and ids else Commit(b"", ids)
 
+    def indexes_in(self, folder: str) -> list[str]:
+        """Those of the packs that it can read."""
+        return [each for each in self._packs if each.startswith(f"{folder}/pack/")]
+
     def commits_in(self, file: str) -> Iterator[bytes | None]:
         """In a loose object's file, or the pack of an index. None stands for a step of work."""
         with suppress(*_DAMAGE):

@@ -113,9 +113,12 @@ class VersionSearch:
         yield from self._search_the_edge(reader)
 
     def _find_the_nameless(self, reader: ObjectReader) -> Iterator[None]:
-        """Such as a dropped stash. Git keeps those loose, or in a pack with an `.mtimes` file."""
-        progress, objects = self.progress, escape(self._folders[0])
-        for place in glob(f"{objects}/[0-9a-f][0-9a-f]") + glob(f"{objects}/pack/*.mtimes"):
+        """Such as a dropped stash, or a branch that was deleted after it had been packed."""
+        progress, objects = self.progress, self._folders[0]
+        packs = reader.indexes_in(objects)
+        if len(progress.searched) >= MOST_COMMITS:  # the others hold what lies beyond the limit
+            packs = [each for each in packs if os.path.exists(each.removesuffix("idx") + "mtimes")]
+        for place in glob(f"{escape(objects)}/[0-9a-f][0-9a-f]") + packs:
             with suppress(OSError):  # `git gc` may be at work
                 if progress.listed.get(place) == stamp_of(status := os.stat(place)):
                     continue
@@ -178,6 +181,6 @@ class VersionSearch:
 
 
 def _object_files_at(place: str) -> list[str]:
-    if place.endswith(".mtimes"):
-        return [place.removesuffix(".mtimes") + ".idx"]
+    if place.endswith(".idx"):
+        return [place]
     return [f"{place}/{name}" for name in os.listdir(place)]
