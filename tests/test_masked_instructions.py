@@ -7,9 +7,12 @@ from support.api import call
 from support.project import write
 
 from agentcli import Project
+from agentcli.assistant.sources import Sources
+from agentcli.workspace import Workspace
+from agentcli.workspace.access import Access
 
 PASSWORD = "canary-Tr0ub"
-TEXT, MASKED = f"Log in with {PASSWORD}.", "Log in with [secret]."
+TEXT, MASKED = f"Enter {PASSWORD} there.", "Enter [secret] there."
 DOTENV = f"DB_PASSWORD={PASSWORD}\n"
 
 
@@ -21,6 +24,25 @@ def test_the_first_request_has_no_password_that_a_secret_file_holds(project, api
     write(project.config, {"AGENTS.md": TEXT})
     project.ask(prompt="/go")
     assert api.last.count(MASKED) == 5 and PASSWORD not in api.sent
+
+
+@pytest.mark.parametrize(
+    "text",
+    [f"Log in with {PASSWORD}.", f"Use pg://a:{PASSWORD}@db/a.", f"`PGPASSWORD={PASSWORD} psql`"],
+)
+@pytest.mark.parametrize("file", ["AGENTS.md", ".agents/skills/go/SKILL.md"])
+def test_nor_one_from_far_away_if_it_looks_like_one(project, api, text, file):
+    project.write({f"web/{number}.c": "" for number in range(201)})
+    project.write({"web/.env": DOTENV, file: f"---\ndescription: Go.\n---\n{text}"})
+    project.ask(prompt="/go" if "skills" in file else "Go.")
+    assert text.replace(PASSWORD, "[secret]") in api.last and PASSWORD not in api.sent
+
+
+def test_instructions_that_only_speak_of_passwords_wait_for_no_survey(in_process, monkeypatch):
+    monkeypatch.delattr(Access, "survey")
+    sources = Sources(Workspace(in_process.root), [], print)
+    text = "Never log a password or token. Tests pass on python3.12 with API_KEY=$KEY or [secret]."
+    assert sources.masked_for_sending(text) == text
 
 
 def test_nor_one_that_a_linked_secret_holds(project, api):

@@ -72,7 +72,7 @@ class Instructions:
                 is_new = subject not in history.facts and any(map(rule.covers, paths))
                 if is_new or subject in to_renew:
                     gathering = Gathering(self._sources)
-                    gathering.add(rule.source, workspace.mask(rule.body))  # it may know more now
+                    gathering.add(rule.source, rule.body)
                     facts[subject] = self._tagged(gathering)
         return facts
 
@@ -133,7 +133,7 @@ class Instructions:
             name = self._sources.name(source.path)
             if source.is_the_users:
                 name = f"the user, in {source.path.name}" if parts else "the user"
-            if text:
+            if text := self._sources.masked_for_sending(text):
                 parts.append(f'<instructions from="{name}">\n{text}\n</instructions>')
         return "\n".join(parts)
 

@@ -48,7 +48,8 @@ class Skill:
 
     def attachment(self, arguments: str) -> Output:
         self.sources.learn_the_secrets()  # it may have been read many turns ago
-        body, mentioned = self.document.body, Gathering(self.sources)
+        body = self.sources.masked_for_sending(self.document.body)
+        mentioned = Gathering(self.sources)
         if self.file.is_claudes:
             values = self._placeholders(arguments)
             body = re.sub(_PLACEHOLDER, lambda found: values.get(found[0], found[0]), body)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +19,12 @@ from agentcli.workspace.git.repository import Repository
 from agentcli.workspace.glance import glance
 
 _DEEPEST = 5
+_SEEMS_TO_GIVE_A_PASSWORD = (
+    r"://[^\s/:]*+:[^\s/@$<\[]++@"
+    r"""|PASS(?:WORD)?=["']?\w"""
+    r"|(?<!\[)(?i:passw|secret|token|api.?key|_key|credential|log ?in)"
+    r".{0,60}?(?=[\w!#%&*+@-]{8})[A-Za-z_!#%&*+@-]*+[0-9]"
+)
 
 
 class Source(NamedTuple):
@@ -76,6 +83,12 @@ class Sources:
         folders = (os.path.join(each, "") for each in self.folders)
         self.workspace.masks.learn_at_a_glance(glance(self.workspace.access, folders))
         self.knows_the_secrets = True
+
+    def masked_for_sending(self, text: str) -> str:
+        """By all that is known by now. Only a text that seems to need a survey waits for one."""
+        if re.search(_SEEMS_TO_GIVE_A_PASSWORD, text):
+            self.workspace.access.survey()
+        return self.workspace.mask(text)
 
     def imported(self, path: Path, importer: Source) -> Source:
         """A file in the repository is the project's, whoever imports it."""
