@@ -58,8 +58,9 @@ def test_what_is_fetched_in_read_mode_is_masked(project, command):
         cloned_to("~/.cache/c"),
         cloned_to("'/tmp/my work/old repos/c'"),
         f"mkdir /tmp/t{{1..150}}; {cloned_to('/tmp/t77/c')}",
+        f"d=$(mktemp -d); {cloned_to('$d/src/c')}",
     ],
-    ids=["deep", "dot", "blank", "crowded"],
+    ids=["deep", "dot", "blank", "crowded", "mktemp"],
 )
 def test_so_is_a_clone_in_any_folder_that_the_command_names(project, command):
     assert project.calls(bash(command)) == [MASKED]

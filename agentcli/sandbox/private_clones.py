@@ -57,10 +57,15 @@ def _object_folders(scratch: str, command: str, cursor: Cursor) -> Iterator[str]
     tops, words = [f"{scratch}/tmp/", f"{scratch}/home/"], set(re.findall(_WORD, command))
     named = list(tops)
     for folder in islice(named, _MOST_FOLDERS):
-        names = (name for name in _folders_in(folder, cursor) if name != ".git/")
-        named += [folder + name for name in names if words.issuperset(re.findall(_WORD, name))]
+        named += [folder + name for name in _folders_in(folder, cursor) if _is_named(name, words)]
     yield from _object_folders_near(tops, cursor)
     yield from _object_folders_near(named[len(tops) :], cursor)
+
+
+def _is_named(name: str, words: set[str]) -> bool:
+    if name.startswith("tmp.") and "mktemp" in words:
+        return True
+    return name != ".git/" and words.issuperset(re.findall(_WORD, name))
 
 
 def _object_folders_near(starts: list[str], cursor: Cursor) -> Iterator[str]:
