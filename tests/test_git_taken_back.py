@@ -279,3 +279,18 @@ def test_a_drafts_pull_is_applied_after_a_fetch(behind):
     behind.run("drafts", "apply")
     assert sh(behind, "git fsck; git rev-list --count main main..origin/main") == "1\n"
     assert sh(behind, "git log -1 --format=%s") == "upstream\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "users", "said"),
+    [
+        ("git add a.txt", "true", "git's records and 1 file: a.txt"),
+        ("git add a.txt", "touch mine; git add mine", "1 file: a.txt"),
+        ("git fetch -q", f"{UPSTREAM}; git fetch -q", "1 file: a.txt"),
+    ],
+)
+def test_applying_names_gits_records_only_if_they_landed(behind, command, users, said):
+    behind.api.play(bash(f"echo 2 > a.txt; {command}"), "Done.")
+    behind.ask("--draft")
+    sh(behind, users)
+    assert behind.run("drafts", "apply").stdout.endswith(f" to {said}\n")

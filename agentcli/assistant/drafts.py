@@ -20,6 +20,7 @@ from agentcli.tools.resources import Resources
 from agentcli.undo.restoration import Restoration, StoppedHalfway
 
 if TYPE_CHECKING:
+    from agentcli.undo.lasting.applying import Applied
     from agentcli.undo.lasting.draft import LastingDraft
     from agentcli.undo.lasting.history import DraftHistory
     from agentcli.undo.lasting.shelf import DraftOverview, Shelf
@@ -69,14 +70,20 @@ class Drafts:
     async def apply(self, draft_id: str | None = None) -> tuple[str, list[str]]:
         """Lands it as one turn to undo, and removes it. Gives its id and the files that changed."""
         draft = self.shelf.find(draft_id)
+        return draft.id, (await self.land_and_remove(draft)).names
+
+    async def land_and_remove(self, draft: LastingDraft) -> Applied:
         with draft.claimed():
             turn = draft.newest("turn")
-            names = await self.land(draft, turn["id"] if turn else os.urandom(6).hex())
+            applied = await self._land(draft, turn["id"] if turn else os.urandom(6).hex())
             await to_its_end(draft.remove)
-        return draft.id, names
+        return applied
 
     async def land(self, draft: LastingDraft, turn: str) -> list[str]:
         """Raises `MergeConflict`, having changed nothing, if it cannot be merged."""
+        return (await self._land(draft, turn)).names
+
+    async def _land(self, draft: LastingDraft, turn: str) -> Applied:
         from agentcli.undo.lasting.applying import apply
 
         async with self._one_at_a_time:

@@ -41,9 +41,9 @@ def show(draft_id: str | None, options: Options) -> int:
 def apply(draft_id: str | None, options: Options) -> int:
     drafts = bare_project(options).drafts
     draft = drafts.shelf.find(draft_id)
-    _, names = run_until_signalled(lambda stop: drafts.apply(draft.id))
+    names, has_changed_git = run_until_signalled(lambda stop: drafts.land_and_remove(draft))
     what = f"{count(len(names), 'file')}: {listed(names)}" if names else "0 files."
-    if draft.changes_git:
+    if has_changed_git:
         what = f"git's records and {what}" if names else "git's records."
     write_out(printable(f"Applied draft {draft.id} to {what}\n"))
     return 0

@@ -7,6 +7,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from agentcli.errors import MergeConflict
 from agentcli.text import encoding_of, is_binary, listed
@@ -16,6 +17,7 @@ from agentcli.undo.history import UndoHistory
 from agentcli.undo.landing import Conflict
 from agentcli.undo.lasting.draft import Entry, LastingDraft
 from agentcli.undo.moved_on import moves_head_as_logged, obstacle_in_git, superseded
+from agentcli.undo.new_repositories import LAST_COMMANDS_NOTES
 from agentcli.undo.overlaid_records import Wanted
 from agentcli.undo.proposal import LARGEST_COPIED, Proposal
 from agentcli.undo.state import ABSENT, State
@@ -34,8 +36,14 @@ _MOST_MERGES = 4
 enough: the two share it, so it loses a name."""
 
 
-def apply(history: UndoHistory, draft: LastingDraft, turn: str) -> list[str]:
-    """Gives the names of the project's own files that changed. On a conflict, none does."""
+class Applied(NamedTuple):
+    names: list[str]
+    """Of the project's own files that changed."""
+    has_changed_git: bool
+
+
+def apply(history: UndoHistory, draft: LastingDraft, turn: str) -> Applied:
+    """On a conflict, nothing changes."""
     draft.claim()
     for _ in range(_MOST_MERGES):
         try:
@@ -45,7 +53,7 @@ def apply(history: UndoHistory, draft: LastingDraft, turn: str) -> list[str]:
     raise MergeConflict(f"Draft {draft.id} cannot land. {obstacle}.")
 
 
-def _merge_and_land(history: UndoHistory, draft: LastingDraft, turn: str) -> list[str]:
+def _merge_and_land(history: UndoHistory, draft: LastingDraft, turn: str) -> Applied:
     workspace = history.workspace
     workspace.access.survey()
     judge = Judge(workspace.access)
@@ -70,7 +78,19 @@ def _merge_and_land(history: UndoHistory, draft: LastingDraft, turn: str) -> lis
     if merge.has_left_out_an_index:
         history.warn(f"If draft {draft.id} had staged anything, stage it again: the index changed.")
     own = (p for p in review.proposals if p.product.role == "source")
-    return [workspace.name(p.path) for p in own if p.new.has_content or State.of(p.old).has_content]
+    changed = [workspace.name(each.path) for each in own if _is_of_a_file(each)]
+    return Applied(changed, any(map(_changes_a_record, review.proposals)))
+
+
+def _is_of_a_file(proposal: Proposal) -> bool:
+    return proposal.new.has_content or State.of(proposal.old).has_content
+
+
+def _changes_a_record(proposal: Proposal) -> bool:
+    """Objects and git's notes land even if the index or the refs that they go with do not."""
+    is_in_git = proposal.product.role == "git" and _is_of_a_file(proposal)
+    is_a_note = os.path.basename(proposal.path) in LAST_COMMANDS_NOTES
+    return is_in_git and proposal.is_undoable and not is_a_note
 
 
 def _waiting_hooks(draft: LastingDraft, live: Cursor, root: str) -> str | None:

@@ -116,10 +116,6 @@ class LastingDraft:
         """The caches of a test run are none."""
         return any(entry.product.role != "cache" for entry in self.entries.values())
 
-    @property
-    def changes_git(self) -> bool:
-        return any(entry.product.role == "git" for entry in self.entries.values())
-
     def remove(self) -> None:
         self._lock()
         (self.folder / LOG).unlink()  # from here on it is no draft, however little else goes
