@@ -294,3 +294,17 @@ def test_applying_names_gits_records_only_if_they_landed(behind, command, users,
     behind.ask("--draft")
     sh(behind, users)
     assert behind.run("drafts", "apply").stdout.endswith(f" to {said}\n")
+
+
+def test_redo_brings_back_what_git_lfs_has_pruned(repository):
+    sh(repository, "git lfs install; git lfs track '*.bin'; git add .; git commit -qm lfs")
+    commits = "for n in 1 2; do echo $n > x.bin; git add .; git commit -qm $n; done"
+    work(repository, f"{commits}; echo 3 > y.bin; git stash -qu; echo 4 > z.bin; git add .")
+    contents = "cat $(find .git/lfs/objects -type f) </dev/null | sort | xargs"
+    for users, left in (("true", "1 2 3 4\n"), ("git lfs prune", "\n")):
+        repository.run("undo")
+        sh(repository, users)
+        assert sh(repository, contents) == left
+        repository.run("redo")
+        assert sh(repository, contents) == "1 2 3 4\n"
+        assert "Nothing to redo" in repository.run("redo", code=1).stderr

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from agentcli.text import LARGEST_EDITABLE
 from agentcli.undo.contents import Contents
+from agentcli.undo.lfs_spares import is_spare
 from agentcli.undo.state import ABSENT
 from agentcli.undo.step import CHANGED_SINCE, Step
 
@@ -28,7 +29,7 @@ def judge_records(folder: str, steps: list[Step], contents: Contents, landed_at:
     logs = [step for step in steps if step.obstacle and step not in indexes]
     if not all(each.change.path.endswith("/logs/HEAD") for each in logs):
         return
-    files = (step for step in steps if step.change.is_of_a_file)
+    files = (step for step in steps if step.change.is_of_a_file and not is_spare(step.change))
     wanted = {step.change.path: _wanted_by(step, contents, landed_at) for step in files}
     for log in logs:
         change = log.change

@@ -11,7 +11,7 @@ from agentcli.errors import AgentError, explain
 from agentcli.storage import within
 from agentcli.text import listed
 from agentcli.threads import Abandoned, regardless
-from agentcli.undo import comparison
+from agentcli.undo import comparison, lfs_spares
 from agentcli.undo.history import UndoHistory
 from agentcli.undo.landing import Conflict, Landing
 from agentcli.undo.new_repositories import swept_along, with_whole_repositories
@@ -204,7 +204,9 @@ def _land_again(
     is_redo, now = undone_at is not None, time.time_ns()
     outcome = Restoration("Redid" if is_redo else "Undid")
     with Landing(store, history.warn).prepared() as landing:
-        whole = changes if is_redo else with_whole_repositories(changes, store, turn)
+        idle = {each.path: each for each in lfs_spares.idle_spares(changes, store.contents)}
+        needed = [each for each in changes if each.path not in idle]
+        whole = needed if is_redo else with_whole_repositories(needed, store, turn)
         reversal = Reversal(
             history.workspace, store.contents, landing, whole, is_redo=is_redo, landed_at=turn.time
         )
@@ -215,14 +217,22 @@ def _land_again(
         outcome.remarks = reversal.remarks()
         if turn.lost_products:
             outcome.remarks.append("Its build products were dropped to make room, so they stay.")
+        moves = reversal.moves()
+        if is_redo:
+            products = {each.product for each in reversal.restored}
+            spares = [c for c in changes if lfs_spares.is_spare(c) and c.product in products]
+        else:
+            spares = lfs_spares.spares_for(reversal.restored, moves)
 
         def record() -> None:
             store.drop(swept := swept_along(reversal.restored))
             if undone_at is None:
                 store.mark(changes, -now)
                 store.mark(reversal.restored, now)
-                store.add_undone(turn, swept, now)
+                lfs_spares.keep(spares, store.contents)
+                store.add_undone(turn, [*swept, *spares], now)
             else:
+                store.drop(spares)
                 store.mark(reversal.restored, 0)
                 store.mark_redone(turn, undone_at)
             did = "redid, after an undo," if is_redo else "undid"
@@ -231,10 +241,12 @@ def _land_again(
             )
             comparison.exclude_from_running_commands(store, moves)
 
-        moves = reversal.moves()
         history.landings += 1
         landing.land(moves, record)
-    return outcome, None if is_redo else _Undone(turn, now, reversal.as_found())
+    if is_redo:
+        lfs_spares.discard(spares, store.contents)
+        return outcome, None
+    return outcome, _Undone(turn, now, [*reversal.as_found(), *spares])
 
 
 def _names(history: UndoHistory, changes: list[Change]) -> Iterator[str]:
