@@ -134,6 +134,15 @@ def test_a_file_staged_since_is_named_with_the_way_out(repository):
         assert sh(repository, "git log -1 --format=%s") == f"{subject}\n"
 
 
+def test_an_index_that_the_user_has_put_back_holds_nothing_up(repository):
+    work(repository, "echo 2 > a.txt; git add a.txt; git branch new")
+    sh(repository, "git reset -q")
+    repository.run("undo")
+    assert sh(repository, "git status -s; git branch") == "* main\n"
+    repository.run("redo")
+    assert sh(repository, "git status -s") == "M  a.txt\n"
+
+
 def test_unstaging_is_not_advised_once_the_user_has_committed(repository):
     work(repository, "echo 2 > a.txt; git add a.txt")
     sh(repository, "touch mine; git add mine; git commit -qm mine")

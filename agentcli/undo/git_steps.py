@@ -9,6 +9,8 @@ from agentcli.undo.contents import Contents
 from agentcli.undo.lfs_spares import is_spare
 from agentcli.undo.state import ABSENT
 from agentcli.undo.step import CHANGED_SINCE, Step
+from agentcli.workspace.files import read_file
+from agentcli.workspace.git.index import same_entries
 
 if TYPE_CHECKING:
     from agentcli.undo.overlaid_records import Wanted
@@ -25,6 +27,9 @@ def judge_records(folder: str, steps: list[Step], contents: Contents, landed_at:
     """
     from agentcli.undo.moved_on import moves_head_as_logged, obstacle_in_git
 
+    for index in filter(_is_staged_in_since, steps):
+        if _has_the_wanted_entries(index, contents):  # as after the user's own `git reset`
+            index.obstacle, index.is_done = "", True
     indexes = [step for step in steps if _is_staged_in_since(step)]
     logs = [step for step in steps if step.obstacle and step not in indexes]
     if not all(each.change.path.endswith("/logs/HEAD") for each in logs):
@@ -52,6 +57,11 @@ def _is_staged_in_since(step: Step) -> bool:
     if step.obstacle != CHANGED_SINCE or change.earlier or not change.path.endswith("/index"):
         return False
     return change.before.kind == change.after.kind == step.now.kind == "file"
+
+
+def _has_the_wanted_entries(index: Step, contents: Contents) -> bool:
+    wanted = contents.read(index.wanted, LARGEST_EDITABLE)
+    return wanted is not None and same_entries(wanted, read_file(index.change.path, 1 << 30))
 
 
 def _wanted_by(step: Step, contents: Contents, landed_at: int) -> Wanted:
