@@ -123,9 +123,13 @@ def test_a_draft_that_switched_away_and_back_stages_nothing_on_another_branch(re
     assert sh(repository, "git status -s; git log -1 --format=%s") == "two\n"
 
 
-def test_a_file_staged_since_is_named_with_the_way_out(repository):
+@pytest.mark.parametrize("root", [".", "w", "lib"])
+def test_a_file_staged_since_is_named_with_the_way_out(repository, root):
+    sh(repository, f"git worktree add -q w; {SUBMODULE} add file://$PWD lib; git commit -qm lib")
+    repository.root /= root
+    first = sh(repository, "git log -1 --format=%s").strip()
     work(repository, "echo 2 > a.txt; git commit -qam two")
-    for verb, subject in (("undo", "first"), ("redo", "two")):
+    for verb, subject in (("undo", first), ("redo", "two")):
         sh(repository, "touch mine; git add mine")
         way_out = f"index has changed since; unstage what you have staged, then run `agent {verb}"
         assert f"{way_out} .git`" in repository.run(verb, code=1).stderr

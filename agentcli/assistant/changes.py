@@ -79,7 +79,8 @@ class Changes:
         from agentcli.undo.restoring import Selection
 
         listed = [paths] if isinstance(paths, str | os.PathLike) else paths
-        return Selection(turns, [self._inside_the_root(path) for path in listed])
+        top = os.path.join(self._root, "")
+        return Selection(turns, [self._inside_the_root(path) for path in listed], top)
 
     def _inside_the_root(self, given: str | os.PathLike[str]) -> str:
         folder, name = os.path.split(os.path.abspath(self._root / given))

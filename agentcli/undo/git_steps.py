@@ -19,6 +19,11 @@ PRUNED = "git has since pruned commits or files that this would need"
 STAGED_SINCE = "git's index has changed since"
 
 
+def as_named(path: str, top: str) -> str:
+    """The git folder of a worktree or submodule lies outside it. The user names it as `.git`."""
+    return path if path.startswith(top) else top + ".git"
+
+
 def judge_records(folder: str, steps: list[Step], contents: Contents, landed_at: int) -> None:
     """Leaves an obstacle on some step, unless all may go ahead.
 

@@ -12,6 +12,7 @@ from agentcli.storage import within
 from agentcli.text import listed
 from agentcli.threads import Abandoned, regardless
 from agentcli.undo import comparison, lfs_spares
+from agentcli.undo.git_steps import as_named
 from agentcli.undo.history import UndoHistory
 from agentcli.undo.landing import Conflict, Landing
 from agentcli.undo.new_repositories import swept_along, with_whole_repositories
@@ -27,6 +28,8 @@ class Selection:
 
     turn_keys: Collection[str] | None = None
     paths: Sequence[str] = ()
+    top: str = ""
+    """The root that they lie in."""
 
     def has(self, turn: Turn) -> bool:
         return self.turn_keys is None or turn.key.partition("/")[0] in self.turn_keys
@@ -34,7 +37,8 @@ class Selection:
     def among(self, changes: list[Change]) -> list[Change]:
         if not self.paths:
             return changes
-        return [each for each in changes if any(within(each.path, path) for path in self.paths)]
+        named = ((each, as_named(each.path, self.top)) for each in changes)
+        return [each for each, name in named if any(within(name, path) for path in self.paths)]
 
 
 def matters(changes: list[Change]) -> bool:
@@ -160,7 +164,8 @@ def _check_worktrees(history: UndoHistory, selection: Selection, changes: list[C
         tied = [each for each in in_git if each.product == product]
         if 0 < len(selection.among(tied)) < len(tied):
             links = (each.path for each in tied if each.path.endswith("/.git"))
-            paths = {product.path[:-1], *(path.removesuffix("/.git") for path in links)}
+            folder = as_named(product.path[:-1], selection.top)
+            paths = {folder, *(path.removesuffix("/.git") for path in links)}
             names = listed(sorted(map(history.workspace.name, paths)))
             raise AgentError(
                 "A worktree comes and goes only together with git's records. "

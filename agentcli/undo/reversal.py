@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from agentcli.undo import locks
 from agentcli.undo.contents import Contents
-from agentcli.undo.git_steps import PRUNED, STAGED_SINCE, judge_records
+from agentcli.undo.git_steps import PRUNED, STAGED_SINCE, as_named, judge_records
 from agentcli.undo.landing import Landing
 from agentcli.undo.new_repositories import git_folders_made_by
 from agentcli.undo.plan import Move
@@ -268,7 +268,7 @@ class Reversal:
     def _why_records_stay(self, step: Step) -> str:
         if step.obstacle != STAGED_SINCE:
             return PRUNED if step.obstacle == PRUNED else _MOVED_ON
-        folder = self._workspace.name(step.change.product.path[:-1])
+        folder = self._workspace.name(as_named(step.change.product.path[:-1], self._workspace.top))
         again = f"agent {'redo' if self._is_redo else 'undo'} {shlex.quote(folder)}"
         return f"{STAGED_SINCE}; unstage what you have staged, then run `{again}`"
 
