@@ -299,6 +299,7 @@ def test_a_drafts_pull_is_applied_after_a_fetch(behind):
     [
         ("git add a.txt", "true", "git's records and 1 file: a.txt"),
         ("git add a.txt", "touch mine; git add mine", "1 file: a.txt"),
+        ("git add a.txt; git commit -m ''", "touch mine; git add mine", "1 file: a.txt"),
         ("git fetch -q", f"{UPSTREAM}; git fetch -q", "1 file: a.txt"),
     ],
 )

@@ -29,8 +29,8 @@ from agentcli.workspace.layer import resolve
 from agentcli.workspace.layer_repositories import new_repositories_in
 from agentcli.workspace.products import Product
 
-# The index, and the traces of a reset or of a stash that was popped again.
-_DISPENSABLE_RECORDS = ("index", "logs/HEAD", "ORIG_HEAD", "AUTO_MERGE")
+# The index, and the traces of a reset, a commit that failed or a stash that was popped again.
+_DISPENSABLE_RECORDS = ("index", "logs/HEAD", *LAST_COMMANDS_NOTES)
 _MOST_MERGES = 4
 """A file can change between a merge and its landing. Removing the draft that it came from is
 enough: the two share it, so it loses a name."""
