@@ -4,8 +4,12 @@ import pytest
 from support.api import bash, call
 from support.git_work import assert_quiet, repository, sh, work
 
+from agentcli.workspace.access import Access
+from agentcli.workspace.rules import Rules
+
 __all__ = ["repository"]
 BARE = "git clone -q --bare . r.git"
+HOOKS = "[core] hooksPath = h"
 # What the user has, what a command does first, and where git would look for a hook.
 LAYOUTS = {
     "a large config": (
@@ -15,6 +19,25 @@ LAYOUTS = {
     ),
     "a long HEAD": (BARE, "printf 'ref: refs/heads/%09000000d\\n' 0 > r.git/HEAD", "r.git/hooks"),
     "a bare repository": (f"{BARE}; git -C r.git config core.hooksPath ../h", "true", "h"),
+    "many includes": (
+        f"seq -f '[include] path = %g' 201 >> .git/config; echo '{HOOKS}' > .git/201",
+        "true",
+        "h",
+    ),
+    "a typo": (f"printf '!\\n{HOOKS}' >> .git/config", "true", "h"),
+    "an optional path": ("git config core.hooksPath ':(optional)h'", "true", "h"),
+    "a template": ('git config --global init.templateDir "$PWD/t"', "true", "t/hooks"),
+    "files that lie elsewhere": (
+        f"{BARE}; cd r.git; git config core.hooksPath h; git config core.worktree ..",
+        "true",
+        "h",
+    ),
+    "a worktree outside the root": (
+        "git config extensions.worktreeConfig true; git worktree add ../w; "
+        'git -C ../w config --worktree core.hooksPath "$PWD/h"',
+        "true",
+        "h",
+    ),
     "the root": ("git config core.hooksPath .", "true", "."),
     "a moved worktree": ("git config core.hooksPath h; git worktree add w; mv w v", "true", "v/h"),
     "a git folder that nothing ties to its files": (
@@ -57,11 +80,45 @@ def test_what_git_reaches_by_a_link_from_outside_is_protected(repository, setup,
     assert "did not land" in result and "evil" not in (repository.root / "a.txt").read_text()
 
 
-def test_settings_that_are_too_large_to_check_are_an_error(repository):
-    sh(repository, "printf '#%09000000d\\n' 0 >> .git/config")
+GAPS = {
+    "over 8 MiB": "printf '#%09000000d\\n' 0 >> .git/config",
+    "NUL byte": "printf '[x] y = a\\0b\\n' >> .git/config",
+    "over 1,000 files": "seq -f '[include] path = %g' 1001 >> .git/config",
+    "Not a regular file": "git config include.path pipe; mkfifo .git/pipe",
+}
+
+
+@pytest.mark.parametrize("why", GAPS)
+def test_settings_that_cannot_be_read_whole_are_an_error(repository, why):
+    sh(repository, GAPS[why])
     repository.api.play(bash("echo > new"), "Done.")
-    assert "over 8 MiB" in repository.ask("--mode", "write", code=2).stderr
+    assert why in repository.ask("--mode", "write", code=2).stderr
     assert not (repository.root / "new").exists()
+
+
+@pytest.mark.parametrize("why", ["over 8 MiB", "NUL byte"])
+def test_such_settings_below_the_root_close_only_their_repository(repository, why):
+    login = "git remote add origin https://u:Zx81kqPw93mAbc@example.invalid/r.git"
+    sh(repository, f"git init fixture; cd fixture; {login}; {GAPS[why]}")
+    command = "echo > new; echo > fixture/update; grep -a url fixture/.git/config | rev"
+    (result,) = repository.calls(bash(command), mode="write", code=None)
+    assert (repository.root / "new").exists() and not (repository.root / "fixture/update").exists()
+    assert "Zx81kqPw93mAbc" not in result[::-1]
+
+
+def test_a_hook_folder_that_the_environment_names_is_protected(repository):
+    repository.env |= {"GIT_CONFIG_KEY_0": "core.hooksPath", "GIT_CONFIG_VALUE_0": "h"}
+    repository.calls(bash("mkdir h; echo > h/update"), mode="write", code=None)
+    assert not (repository.root / "h/update").exists()
+
+
+def test_the_scripts_that_the_config_names_are_protected(repository):
+    settings = """git config core.fsmonitor ./watch; git config hook.a.command 'sh b.sh c.py'
+        git config filter.d.clean "'$PWD/.venv/bin/python' d.py"; git config alias.e '!./e.sh'"""
+    sh(repository, settings)
+    names = ["watch", "b.sh", "d.py", "c.py", ".venv/bin/python", "e.sh"]
+    repository.calls(bash(f"mkdir -p .venv/bin; touch {' '.join(names)}"), mode="write", code=None)
+    assert [each for each in names if (repository.root / each).exists()] == names[3:]
 
 
 def test_a_file_tool_plants_no_hook_where_its_usual_survey_does_not_look(repository):
@@ -88,3 +145,11 @@ def test_hooks_that_are_switched_off_for_all_repositories_stop_no_commit(reposit
     sh(repository, f"git config --global core.hooksPath {nowhere}")
     work(repository, "git commit -q --allow-empty -m next")
     assert sh(repository, "git log -1 --format=%s") == "next\n"
+
+
+def test_a_hook_folder_that_is_named_between_two_commands_is_protected(in_process, repository):
+    access = Access(Rules(f"{repository.root}/"))
+    access.survey(whole=True)
+    sh(repository, "git config --global core.hooksPath h")
+    access.survey(whole=True)
+    assert access.verdict(f"{repository.root}/h/update") == "read-only"

@@ -17,7 +17,7 @@ from agentcli.config.locations import config_folder, own_folders
 from agentcli.storage import within
 from agentcli.workspace.files import Cursor, parent_of, split
 from agentcli.workspace.folders import Folder, Folders
-from agentcli.workspace.git.config import acted_on_everywhere
+from agentcli.workspace.git.programs import acted_on_everywhere
 from agentcli.workspace.git.repository import Repository, enclosing_tops
 from agentcli.workspace.products import DEPENDENCIES
 from agentcli.workspace.rules import CLAUDE_FOLDER, GITS_BULK, RUN_BY_CLAUDE, Rules, Scope
@@ -116,6 +116,8 @@ class Access:
         paths = [*self.tops, *(self.git_folders_outside(self.tops) if whole else ())]
         tops = {top: self.scope_above_top(top) for top in paths}
         last, basis = self._looks.get(whole), (tops, self._watcher.count_changes())
+        if last and last.survey.has_old_settings():
+            last = None
         with Cursor() as cursor:
             if last and last.basis == basis and self._are_unchanged(last.unwatched, cursor):
                 survey, unwatched = last.survey, last.unwatched

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import sys
@@ -149,8 +150,10 @@ class Rules:
         try:
             # A command can add to git's config even if it is secret.
             data = cursor.read(path, LARGEST_CONFIG if scope.git_folder else LARGEST_INSPECTED)
-        except OSError:
-            return False  # it is too large for a key, or no tool can read it either
+        except OSError as error:
+            # It is too large for a key, though not for git's logins, or no tool can read it either.
+            is_unchecked = bool(scope.git_folder) and error.errno == errno.EFBIG
+            return is_unchecked and not self.unhide(folder + name)
         is_secret = holds_secret(self.usual_path(scope, folder), name, data)
         return is_secret and not self.unhide(folder + name)
 

@@ -14,9 +14,10 @@ from functools import cache
 from pathlib import Path
 
 from agentcli.storage import resolved
-from agentcli.workspace.files import parent_of
+from agentcli.workspace.files import Stamp, parent_of, stamp_at
 from agentcli.workspace.folders import Folder
-from agentcli.workspace.git.config import HOOK_NAMES
+from agentcli.workspace.git.config import HOOK_NAMES, Config, personal_files, system_files
+from agentcli.workspace.git.programs import scripts_in
 from agentcli.workspace.git.repository import Repository, enclosing_tops
 from agentcli.workspace.rules import (
     CLAUDE_FOLDER,
@@ -53,6 +54,11 @@ class Survey:
     ways: set[str] = field(default_factory=set)
     """The links and folders that lead to something hidden or protected. They have no slash."""
     repositories: list[Repository] = field(default_factory=list)
+    unwatched_settings: dict[str, Stamp | None] = field(default_factory=dict)
+    """Git's config files, which can name a hook folder without any change to the folders."""
+
+    def has_old_settings(self) -> bool:
+        return any(stamp_at(path) != stamp for path, stamp in self.unwatched_settings.items())
 
     def paths_named(self, name: str) -> list[str]:
         return [path + name for path, folder in self.folders.items() if name in folder.names]
@@ -70,11 +76,12 @@ class Survey:
 def conclude(survey: Survey, rules: Rules, ours: Iterable[str]) -> Survey:
     """Works out all that follows from the folders. `ours` are protected, present or not."""
     find_secrets(survey, rules)
+    survey.unwatched_settings = {path: stamp_at(path) for path in _roots_settings(Path(rules.root))}
     tops = list(map(parent_of, (*survey.paths_named(".git/"), *survey.paths_named(".git"))))
     survey.repositories += filter(None, (Repository.at(Path(top)) for top in tops))
-    _protect(survey, [*ours, *_used_by_git([*tops, *_bare_repositories(survey)])])
+    _protect(survey, [*ours, *_used_by_git([*tops, *_bare_repositories(survey)], rules)])
     _protect(survey, list(_protected_links(survey, rules)))
-    _protect(survey, [*_run_by_git_above(rules.root), *_run_by_claude(survey, rules)])
+    _protect(survey, [*_run_by_git_above(rules), *_run_by_claude(survey, rules)])
     if rules.root.rstrip("/") in survey.protected:  # it stays open, even as git's hook folder
         _protect(survey, [rules.root + name for name in HOOK_NAMES])
     _protect(survey, list(_listed_as_read_only(survey, rules)))
@@ -141,29 +148,57 @@ def _gather_secrets(survey: Survey, rules: Rules) -> None:
             del survey.hidden[path]
 
 
+def _roots_settings(root: Path) -> set[str]:
+    """Git's config files that hold in the root. If one cannot be read, no run even starts."""
+    tops = [each for each in (*enclosing_tops(root), root) if os.path.lexists(each / ".git")]
+    configs = [each.read_config() for each in map(Repository.unproven, tops) if each]
+    paths: set[str] = set()
+    for found in configs or [Config([*system_files(), *personal_files()], None)]:
+        found.require_whole()
+        paths.update(map(os.path.realpath, (*found.files, *found.included)))
+    return paths
+
+
 def _bare_repositories(survey: Survey) -> Iterator[str]:
     for path, folder in survey.folders.items():
         if folder.scope.git_folder == path and not path.endswith("/.git/"):
             yield path
 
 
-def _used_by_git(tops: list[str]) -> Iterator[str]:
-    for repository in filter(None, map(Repository.unproven, map(Path, tops))):
+def _used_by_git(tops: list[str], rules: Rules) -> Iterator[str]:
+    repositories = list(filter(None, map(Repository.unproven, map(Path, tops))))
+    for repository in _with_their_worktrees(repositories):
         if repository.git_folder.name != ".git" and not has_valid_head(str(repository.git_folder)):
             continue  # a pointer may lead to an ordinary folder, in which a command can write
-        yield from _hooks_and_links(repository)
+        yield from _named_by_config(repository, rules)
         if os.path.islink(packs := repository.common_folder / "objects/pack"):
             yield str(packs)  # no survey enters `objects`, and so none meets this link
-        yield from repository.included_files()
         yield str(repository.top / ".lfsconfig")  # it can name the server that a push uploads to
 
 
-def _run_by_git_above(root: str) -> Iterator[str]:
+def _with_their_worktrees(repositories: list[Repository]) -> list[Repository]:
+    known = {each.git_folder for each in repositories}
+    families = {each.common_folder: each for each in repositories}.values()
+    linked = (tree for each in families for tree in each.worktrees_with_settings())
+    return repositories + [each for each in linked if each.git_folder not in known]
+
+
+def _run_by_git_above(rules: Rules) -> Iterator[str]:
     """A repository around the root may keep its hooks in the root, or link to scripts there."""
-    for repository in filter(None, map(Repository.unproven, enclosing_tops(Path(root)))):
-        yield from repository.included_files()
+    for repository in filter(None, map(Repository.unproven, enclosing_tops(Path(rules.root)))):
         yield str(repository.common_folder / "hooks")
-        yield from _hooks_and_links(repository)
+        yield from _named_by_config(repository, rules)
+
+
+def _named_by_config(repository: Repository, rules: Rules) -> Iterator[str]:
+    found = repository.read_config()
+    if Path(rules.root).is_relative_to(repository.top):
+        found.require_whole()
+    elif found.gap:  # any of its files could be a hook, but a test's fixture must not stop all work
+        yield str(repository.top)
+    yield from repository.included_files()
+    yield from _hooks_and_links(repository)
+    yield from map(str, scripts_in(found.settings + found.dormant, repository.top))
 
 
 def _hooks_and_links(repository: Repository) -> Iterator[str]:

@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
+import errno
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from agentcli.errors import UsageError
+from agentcli.storage import read_regular
 from agentcli.workspace import ignore
-from agentcli.workspace.git.config_format import Setting, is_true, last_value, readable_part
-from agentcli.workspace.git.files import LARGE, LARGEST_CONFIG, read
+from agentcli.workspace.git.config_format import (
+    BadConfig,
+    Setting,
+    is_true,
+    last_value,
+    parse,
+    readable_part,
+)
+from agentcli.workspace.git.files import LARGEST_CONFIG
 
 HOOK_NAMES = (
     "applypatch-msg", "commit-msg", "fsmonitor-watchman", "p4-changelist", "p4-post-changelist",
@@ -20,7 +29,8 @@ HOOK_NAMES = (
     "reference-transaction", "sendemail-validate", "update",
 )  # fmt: skip
 _DEEPEST_INCLUDE = 10  # git's own limit
-_MOST_INCLUDES = 200
+_MOST_INCLUDES = 1000
+_TOO_LARGE = f"git's settings are over {LARGEST_CONFIG >> 20} MiB in all"
 
 
 def personal_folder() -> Path:
@@ -39,22 +49,27 @@ def personal_files() -> list[Path]:
     return [personal_folder() / "config", Path.home() / ".gitconfig"]
 
 
-def acted_on_everywhere() -> list[Path]:
-    """The user's settings, what they include, and their hooks, if those have a fixed place."""
-    found = Config(personal_files(), None)
-    paths = (*personal_files(), *found.included, *hook_folders_in(found.settings + found.dormant))
-    return [each for each in paths if each.is_absolute()]
+def from_environment() -> list[Setting]:
+    """Those that the user's shell gives to each git that it starts."""
+    return [
+        Setting(key.lower(), os.environ.get(name.replace("KEY", "VALUE")))
+        for name, key in os.environ.items()
+        if name.startswith("GIT_CONFIG_KEY_")
+    ]
+
+
+def as_path(value: str) -> Path:
+    return Path(os.path.expanduser(value.removeprefix(":(optional)")))
 
 
 def hook_folders_in(settings: Iterable[Setting]) -> list[Path]:
-    hooks = (each.value for each in settings if each.key == "core.hookspath")
-    return [Path(os.path.expanduser(each)) for each in hooks if each]
+    return [as_path(each.value) for each in settings if each.key == "core.hookspath" and each.value]
 
 
 def personal_file(settings: Iterable[Setting], key: str, default_name: str) -> Path:
     """Where the global ignore or attributes file is."""
     given = last_value(settings, key)
-    return personal_folder() / default_name if given is None else Path(os.path.expanduser(given))
+    return personal_folder() / default_name if given is None else as_path(given)
 
 
 class Conditions:
@@ -94,6 +109,20 @@ def _matches(pattern: str, text: str) -> bool:
     return bool(rules.verdict(text.replace("//", "/").lstrip("/")))
 
 
+def _read_if_git_can(file: Path) -> bytes:
+    """Raises OSError where git may find settings that we cannot."""
+    try:
+        return read_regular(file, LARGEST_CONFIG, follow=True)
+    except PermissionError:
+        nearest = next(filter(os.path.exists, (file, *file.parents)))
+        if nearest.stat().st_uid == os.getuid():
+            raise
+    except OSError:
+        if os.path.isfile(file) or (os.path.exists(file) and file.is_fifo()):
+            raise
+    return b""  # it is missing, `/dev/null`, or another user's
+
+
 class Config:
     """The settings of some files, in git's order. Without `conditions`, no condition holds."""
 
@@ -101,34 +130,66 @@ class Config:
         self,
         files: Iterable[Path],
         conditions: Conditions | None,
-        read_file: Callable[[Path], bytes] = lambda file: read(file, LARGE),
+        read_file: Callable[[Path], bytes] = _read_if_git_can,
     ) -> None:
+        self.files = list(files)
         self.settings: list[Setting] = []
         self.dormant: list[Setting] = []
-        """Those behind a condition that does not hold now, but may on another branch."""
+        """Those that do not apply now, but may on another branch or once a typo is mended."""
         self.included: list[Path] = []
         """Present or not, and dormant or not."""
+        self.gap = ""
+        """Why git may have settings that are not among these. "" if it has none."""
         self._conditions, self._read = conditions, read_file
         self._room = LARGEST_CONFIG
-        for file in files:
-            self._add(file, depth=0, applies=True)
+        for file in self.files:
+            self._add(file, includers=(), applies=True)
 
-    def _add(self, file: Path, depth: int, applies: bool) -> None:
-        self._room -= len(data := self._read(file))
-        if self._room < 0:  # to pass it by would leave the hooks that it names unprotected
-            raise UsageError(f"{file}: git's settings are over {LARGEST_CONFIG >> 20} MiB in all.")
-        for setting in readable_part(data):
+    def add_dormant(self, other: Config) -> None:
+        self.dormant += other.settings + other.dormant
+        self.included += other.included
+        self.gap = self.gap or other.gap
+
+    def require_whole(self) -> None:
+        """To pass a part by would leave the hooks that it names unprotected."""
+        if self.gap:
+            raise UsageError(f"{self.gap}, so git's hooks cannot be found and protected.")
+
+    def _add(self, file: Path, includers: tuple[Path, ...], applies: bool) -> None:
+        for setting, is_sound in _settings_in(self._content(file)):
             kind, _, condition = setting.section.partition(".")
             if kind not in ("include", "includeif"):
-                (self.settings if applies else self.dormant).append(setting)
-            elif setting.value and setting.key.endswith(".path") and self._has_room(depth):
-                target = file.parent / os.path.expanduser(setting.value)
-                self.included.append(target)
+                (self.settings if applies and is_sound else self.dormant).append(setting)
+            elif setting.value and setting.key.endswith(".path"):
+                if len(self.included) >= _MOST_INCLUDES:
+                    self.gap = f"{file}: git's settings include over {_MOST_INCLUDES:,} files"
+                    return
+                self.included.append(target := file.parent / as_path(setting.value))
                 holds = setting.key == "include.path" or self._holds(condition, file)
-                self._add(target, depth + 1, applies and holds)
+                if len(includers) < _DEEPEST_INCLUDE and target not in (*includers, file):
+                    self._add(target, (*includers, file), applies and is_sound and holds)
 
-    def _has_room(self, depth: int) -> bool:
-        return depth < _DEEPEST_INCLUDE and len(self.included) < _MOST_INCLUDES
+    def _content(self, file: Path) -> bytes:
+        try:
+            data = self._read(file)
+        except OSError as error:
+            why = _TOO_LARGE if error.errno == errno.EFBIG else error.strerror
+        else:
+            self._room -= len(data)
+            if self._room >= 0 and b"\0" not in data:  # at a NUL, git cuts a name or value short
+                return data
+            why = _TOO_LARGE if self._room < 0 else "it holds a NUL byte"
+        self.gap = self.gap or f"{file}: {why}"
+        return b""
 
     def _holds(self, condition: str, file: Path) -> bool:
         return self._conditions is not None and self._conditions.hold(condition, file)
+
+
+def _settings_in(data: bytes) -> list[tuple[Setting, bool]]:
+    """Each with whether it precedes all damage."""
+    try:
+        return [(each, True) for each in parse(data)]
+    except BadConfig:
+        sound = len(readable_part(data))
+        return [(each, at < sound) for at, each in enumerate(parse(data, skip_damage=True))]

@@ -18,6 +18,7 @@ _GAP = re.compile(rb"(?>(?:[ \t\r\n]++|[#;][^\n]*+)*)")
 _HEADER = re.compile(rb'\[(?!\])([A-Za-z0-9.-]*+)(?:[ \t\r]++"((?>(?:[^"\\\n\0]|\\[^\n\0])*))")?\]')
 _NAME = re.compile(rb"([A-Za-z][A-Za-z0-9-]*+)[ \t]*+(=|\r?\n|\Z)")
 _PIECE = re.compile(rb'\\\r\n|\\.?|\r\n|[^\\"#; \t\r\n\0]+|.|\Z', re.DOTALL)
+_LAST_NEWLINE = re.compile(rb"(?<!\\)(?<!\\\r)\n")
 _ESCAPES = {b"n": b"\n", b"t": b"\t", b"b": b"\b", b"\\": b"\\", b'"': b'"'}
 _LINE_ENDS = (b"\n", b"\r\n", b"")
 
@@ -44,7 +45,7 @@ class Setting(NamedTuple):
         return self.key.rpartition(".")[0]
 
 
-def parse(data: bytes) -> Iterator[Setting]:
+def parse(data: bytes, *, skip_damage: bool = False) -> Iterator[Setting]:
     at = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
     section, header_span = "", (0, 0)
     while (gap := _GAP.match(data, at)) and (at := gap.end()) < len(data):
@@ -52,13 +53,29 @@ def parse(data: bytes) -> Iterator[Setting]:
             section, header_span, at = header[1].decode().lower(), header.span(), header.end()
             if header[2] is not None:
                 section += "." + os.fsdecode(re.sub(rb"\\(.)", rb"\1", header[2]))
-        elif name := _NAME.match(data, at):
-            value, end = _value(data, name.end()) if name[2] == b"=" else (None, name.end())
-            key = name[1].decode().lower()
+            continue
+        try:
+            key, value, end = _setting(data, at)
+        except BadConfig:
+            if not skip_damage:
+                raise
+            at = _end_of_line(data, at)
+        else:
             yield Setting(f"{section}.{key}" if section else key, value, (at, end), header_span)
             at = end
-        else:
-            raise BadConfig("a line is neither a section nor a setting")
+
+
+def _setting(data: bytes, start: int) -> tuple[str, str | None, int]:
+    if not (name := _NAME.match(data, start)):
+        raise BadConfig("a line is neither a section nor a setting")
+    value, end = _value(data, name.end()) if name[2] == b"=" else (None, name.end())
+    return name[1].decode().lower(), value, end
+
+
+def _end_of_line(data: bytes, start: int) -> int:
+    """With the lines that continue it."""
+    found = _LAST_NEWLINE.search(data, start)
+    return found.end() if found else len(data)
 
 
 def readable_part(data: bytes) -> list[Setting]:

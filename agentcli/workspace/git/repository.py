@@ -100,25 +100,26 @@ class Repository:
         urls = [each.value for each in remotes if each.value and each.key.endswith(".url")]
         return config.Conditions(self.git_folder, self._checked_out(), urls)
 
-    def _config(self) -> config.Config:
+    def read_config(self) -> config.Config:
         own = self.common_folder / "config"
         files = [*config.system_files(), *config.personal_files(), own]
         for_worktree = [self.git_folder / "config.worktree"]
         if is_true(last_value(readable_part(read(own)), "extensions.worktreeconfig")):
-            return config.Config(files + for_worktree, self.conditions())
-        found, unused = config.Config(files, self.conditions()), config.Config(for_worktree, None)
-        found.dormant += unused.settings + unused.dormant  # a command can switch that file on
-        found.included += unused.included
+            found = config.Config(files + for_worktree, self.conditions())
+        else:
+            found = config.Config(files, self.conditions())
+            found.add_dormant(config.Config(for_worktree, None))  # a command can switch it on
+        found.dormant += config.from_environment()
         return found
 
     def setting(self, key: str) -> str | None:
         """Its value now, or else under another condition."""
-        found = self._config()
+        found = self.read_config()
         return last_value(found.dormant + found.settings, key)
 
     def excludes(self) -> ignore.Chain:
         """The rules that rank below every `.gitignore`."""
-        personal = config.personal_file(self._config().settings, "core.excludesfile", "ignore")
+        personal = config.personal_file(self.read_config().settings, "core.excludesfile", "ignore")
         chain: ignore.Chain = ()
         for path in (self.top / personal, self.common_folder / "info/exclude"):
             rules = ignore.load(str(path), follow=True)
@@ -128,31 +129,40 @@ class Repository:
     def own_excludes_file(self) -> Path | None:
         """The one that its own config names in place of the user's."""
         personal = config.Config(config.personal_files(), self.conditions()).settings
-        named = last_value(self._config().settings, "core.excludesfile")
+        named = last_value(self.read_config().settings, "core.excludesfile")
         if named is None or named == last_value(personal, "core.excludesfile"):
             return None
-        return self.top / os.path.expanduser(named)
+        return self.top / config.as_path(named)
 
     def hook_folders(self) -> list[str]:
         """What `core.hooksPath` names, now or under another condition. They need not exist."""
-        found = self._config()
+        found = self.read_config()
+        tops = [self.top]
+        if self.git_folder == self.common_folder:  # as for dotfiles, the files may lie elsewhere
+            tops.append(self.git_folder / (last_value(found.settings, "core.worktree") or self.top))
+        named = config.hook_folders_in(found.settings + found.dormant)
         folders = []
-        for setting in found.settings + found.dormant:
-            if setting.key == "core.hookspath" and setting.value:
-                folder = self.top / os.path.expanduser(setting.value)
-                # Husky's generated hooks in `.husky/_` run the scripts one level up.
-                folders += [folder, folder.parent] if folder.name == "_" else [folder]
+        for folder in (top / each for each in named for top in tops):
+            # Husky's generated hooks in `.husky/_` run the scripts one level up.
+            folders += [folder, folder.parent] if folder.name == "_" else [folder]
         return _named_and_real(folders)
 
     def has_relative_hook_folder(self) -> bool:
         """If so, each work tree has hooks of its own among its files."""
-        found = self._config()
+        found = self.read_config()
         folders = config.hook_folders_in(found.settings + found.dormant)
-        return any(not each.is_absolute() and each.parts[:1] != (".git",) for each in folders)
+        relative = (each for each in folders if not each.is_absolute())
+        return bool(found.gap) or any(each.parts[:1] != (".git",) for each in relative)
+
+    def worktrees_with_settings(self) -> list[Repository]:
+        """Those that have a config of their own, wherever they lie."""
+        folders = (each.parent for each in self.common_folder.glob("worktrees/*/config.worktree"))
+        markers = ((folder, pointed_to(folder / "gitdir")) for folder in folders)
+        return [Repository(at.parent, folder, self.common_folder) for folder, at in markers if at]
 
     def included_files(self) -> list[str]:
         """What the config includes, now or under another condition. They need not exist."""
-        return _named_and_real(self._config().included)
+        return _named_and_real(self.read_config().included)
 
     def borrowed_objects(self) -> list[str]:
         """The object folders of other repositories that this one is proven to draw on."""
