@@ -23,7 +23,7 @@ _SEEMS_TO_GIVE_A_PASSWORD = (
     r"://[^\s/:]*+:[^\s/@$<\[]++@"
     r"""|PASS(?:WORD)?=["']?\w"""
     r"|(?<!\[)(?i:passw|secret|token|api.?key|_key|credential|log ?in)"
-    r".{0,60}?(?=[\w!#%&*+@-]{8})[A-Za-z_!#%&*+@-]*+[0-9]"
+    r".{0,60}?(?=[\w!#%&*+@-]{8})[A-Za-z_!#%&*+@-]{0,40}+[0-9]"
 )
 
 
