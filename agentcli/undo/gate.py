@@ -92,6 +92,8 @@ class _Gate:
         """New folders that do not land, and so nothing in them can."""
         self._staying: set[str] = set()
         """Real folders with something in them that stays."""
+        self._bare: set[str] = set()
+        """Folders that would become bare repositories. Nothing new lands in them."""
         self._refused: list[Proposal] = []
         """With what lies in a refused folder."""
         self._secrets = SecretGate(workspace, draft, self._judge, live, drafted)
@@ -103,6 +105,7 @@ class _Gate:
         self._git.look_for_wreckage(candidates)
         if self._git.trees.reasons_to_land_nothing:  # it may be part of a switch or merge
             return Review(refused=self._git.trees.reasons_to_land_nothing)
+        self._bare = {parent_of(e.path) for e in candidates if self._starts_a_bare_repository(e)}
         allowed = list(filter(self._allows, self._secrets.without_moved_secrets(candidates)))
         allowed = self._without_half_trees(allowed)
         if self._git.stops_everything:
@@ -219,11 +222,11 @@ class _Gate:
         path, old, new, judge = proposal.path, State.of(proposal.old), proposal.new, self._judge
         if self._secrets.keeps(proposal):
             return SECRET
-        if self._is_a_new_bare_repository(proposal):
-            return _BARE
-        if judge.is_protected_whatever_it_holds(path) or self._could_start_a_repository(proposal):
+        if judge.is_protected_whatever_it_holds(path):
             return PROTECTED
-        if self._git.would_be_a_hook(proposal):
+        if proposal.old is None and {path + "/", parent_of(path)} & self._bare:
+            return _BARE
+        if self._could_start_a_repository(proposal) or self._git.would_be_a_hook(proposal):
             return PROTECTED
         if new.kind == "link" and judge.would_supply_settings(path):
             return PROTECTED
@@ -241,10 +244,12 @@ class _Gate:
             return "something secret or protected is reached through it"
         return ""
 
-    def _is_a_new_bare_repository(self, proposal: Proposal) -> bool:
-        """Its `HEAD` cannot land. Without it, git there would work on the repository around it."""
-        parts = (f"{proposal.path}/{name}" for name in ("HEAD", "objects", "refs"))
-        return proposal.old is None and all(map(self._draft.changes.get, parts))
+    def _starts_a_bare_repository(self, head: Proposal) -> bool:
+        """It cannot land. Without it, git in that folder would work on the repository around it."""
+        if not head.path.endswith("/HEAD") or head.old or self._git.folder_of(head):
+            return False
+        beside = (parent_of(head.path) + name for name in ("objects", "refs"))
+        return all(map(self._draft.changes.get, beside)) and self._could_start_a_repository(head)
 
     def _could_start_a_repository(self, proposal: Proposal) -> bool:
         """Git takes a folder with a valid `HEAD` for a repository, and runs its settings."""
