@@ -7,6 +7,7 @@ import re
 import stat
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO, Literal, cast
 
@@ -76,6 +77,7 @@ class GitGate:
         self._wrecked: dict[str, str] = {}
         """The git folders in which nothing may land, and why."""
         self._root, self._layer = workspace.access.root, workspace.layer
+        self._is_tracked = cache(workspace.tree.is_tracked)
         self.trees = LinkedTrees(self._root, draft, judge, live, drafted)
         self._new_hook_folders: list[str] = []
         """Those of the repositories that the survey of the real files does not know."""
@@ -96,6 +98,7 @@ class GitGate:
         losing_objects, by_folder = set(), defaultdict(list)
         for proposal in proposals:
             self._keep_readable(proposal)
+            self._count_as_gits(proposal)
         self.trees.look_at(proposals)
         for proposal in proposals:
             if proposal.path not in self.trees.ties and (folder := self.folder_of(proposal)):
@@ -133,6 +136,12 @@ class GitGate:
         if new.kind == "file" and not new.mode & stat.S_IRUSR and self.folder_of(proposal):
             proposal.new = new._replace(mode=new.mode | 0o600)
             self._drafted.set_mode(proposal.source, proposal.new.mode)
+
+    def _count_as_gits(self, proposal: Proposal) -> None:
+        """A git folder may have any name, such as `.bare`. One that is tracked is a test's data."""
+        folder = self.folder_of(proposal) if proposal.product.role == "source" else ""
+        if folder and not self._is_tracked(folder):
+            proposal.product = Product("git", folder)
 
     def _why_wrecked(self, folder: str, name: str) -> str:
         worktree = re.match(r"(modules/.+?/)?worktrees/[^/]+", name)
