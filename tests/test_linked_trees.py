@@ -297,6 +297,31 @@ def test_a_bare_clone_is_left_out_whole(repository):
     assert sh(repository, "git status --short") == "?? b\n"
 
 
+def test_the_model_is_told_how_to_clone_without_hard_links(repository):
+    (result,) = work(repository, "git clone -q . c")
+    assert "--no-hardlinks" in result or (repository.root / "c/a").exists()  # with an older git
+
+
+def test_a_bare_clone_leaves_nothing_in_a_folder_that_was_there(repository):
+    (result,) = work(repository, "mkdir b", "git clone -q --bare --no-hardlinks . b")[1:]
+    assert "such as a bare one" in result and sh(repository, "ls -A b") == ""
+
+
+def test_a_folder_that_only_has_gits_names_lands_but_never_becomes_a_repository(repository):
+    assert_quiet(work(repository, "mkdir -p d/objects d/refs; echo text > d/HEAD; git add d"))
+    work(repository, "echo ref: refs/heads/main > d/HEAD", code=7)
+    assert repository.read("d/HEAD") == b"text\n"
+
+
+def test_a_git_folder_of_another_name_holds_gits_records(repository):
+    sh(repository, "git init -q --separate-git-dir .store; echo .store > .store/info/exclude")
+    assert_quiet(work(repository, f"touch b; git add b; {COMMIT} drafted", options=["--draft"]))
+    assert "git's records and 1 file: b" in repository.run("drafts", "apply").stdout
+    assert sh(repository, "git status --short; git log -1 --format=%s") == "drafted\n"
+    repository.run("undo")
+    assert sh(repository, "git status --short; git log -1 --format=%s") == "submodule\n"
+
+
 def test_a_drafts_repository_goes_with_its_submodule(repository):
     clone = f"git clone -q --recursive http://{repository.host}/library/.git"
     sh(repository, f"{clone} mine")

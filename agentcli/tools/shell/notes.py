@@ -94,6 +94,8 @@ def about_a_failure(sandbox: Sandbox, policy: Policy, command: str, output: str)
         yield f"out of reach, outside the root: {listed(unseen, 3)}. The user can pass --add-dir."
     if "not a git repository" in output.lower() and (top := sandbox.workspace.top_out_of_reach()):
         yield f"the repository's top is out of reach. That takes `agent -C {top}`."
+    if "fatal: hardlink different from source" in said:  # an overlay copies a file to link to it
+        yield "git cannot clone with hard links. Add --no-hardlinks, or use a file:// address."
     if not policy.reach.shell:
         yield "there is no bash, so the command ran in sh."
     if not sandbox.shares_network and sandbox.network.problem:
