@@ -10,7 +10,7 @@ from support.api import bash, call, edit, read, search
 from agentcli.errors import ToolError
 from agentcli.text import CHUNK, plain_text
 from agentcli.tools.edit.splicing import Edit, apply_edits
-from agentcli.undo.lasting.applying import merged
+from agentcli.undo.lasting.line_merge import merged
 
 
 def without_guess(result):

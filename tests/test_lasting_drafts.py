@@ -16,7 +16,7 @@ from support.api import bash, call, edit
 from support.project import picture, until, write
 
 from agentcli import Project
-from agentcli.undo.lasting.applying import merged
+from agentcli.undo.lasting.line_merge import merged
 
 LINES = "".join(f"line {number}\n" for number in range(20))
 UPHEAVAL = (

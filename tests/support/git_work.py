@@ -20,9 +20,9 @@ def sh(project, script, cwd=None):
     return done.stdout.decode()
 
 
-def work(project, *commands, code=0):
+def work(project, *commands, code=0, options=()):
     project.api.play(*map(bash, commands), "Done.")
-    project.ask("--mode", "write", code=code)
+    project.ask("--mode", "write", *options, code=code)
     return project.api.results
 
 

@@ -10,12 +10,13 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from agentcli.errors import MergeConflict
-from agentcli.text import encoding_of, is_binary, listed
+from agentcli.text import listed
 from agentcli.undo.gate import Review
 from agentcli.undo.git_gate import could_hold_hooks, hook_folders_among_files
 from agentcli.undo.history import UndoHistory
 from agentcli.undo.landing import Conflict
 from agentcli.undo.lasting.draft import Entry, LastingDraft
+from agentcli.undo.lasting.line_merge import merged
 from agentcli.undo.moved_on import moves_head_as_logged, obstacle_in_git, superseded
 from agentcli.undo.new_repositories import LAST_COMMANDS_NOTES
 from agentcli.undo.overlaid_records import Wanted
@@ -75,15 +76,35 @@ def _merge_and_land(history: UndoHistory, draft: LastingDraft, turn: str) -> App
             raise MergeConflict(f"Draft {draft.id} conflicts with later changes to {names}.")
         if review.proposals:
             history.land(turn, review.proposals)
-    if merge.has_left_out_an_index:
-        history.warn(f"If draft {draft.id} had staged anything, stage it again: the index changed.")
+    _tell_of_gits_work_left_out(history, draft, merge.left_out)
     own = (p for p in review.proposals if p.product.role == "source")
     changed = [workspace.name(each.path) for each in own if _is_of_a_file(each)]
     return Applied(changed, any(map(_changes_a_record, review.proposals)))
 
 
+def _tell_of_gits_work_left_out(
+    history: UndoHistory, draft: LastingDraft, left_out: set[Product]
+) -> None:
+    if any(product.role == "git" for product in left_out):
+        history.warn(f"If draft {draft.id} had staged anything, stage it again: the index changed.")
+    builds = {product for product in left_out if product.is_built}
+    in_builds = ((path, e.product) for path, e in draft.entries.items() if e.product in builds)
+    for folder in sorted({product.path for path, product in in_builds if _is_gits(path, product)}):
+        history.warn(
+            f"{history.workspace.name(folder)} has changed since, and stays as it is. "
+            f"What draft {draft.id} did with git in there is left out."
+        )
+
+
 def _is_of_a_file(proposal: Proposal) -> bool:
     return proposal.new.has_content or State.of(proposal.old).has_content
+
+
+def _is_gits(path: str, product: Product) -> bool:
+    """Then the gate has judged it by git's rules. A clone in `.venv` or `dist` has their role."""
+    if product.is_precious:
+        return product.role == "git"
+    return ".git" in path.removeprefix(product.path).split("/")
 
 
 def _changes_a_record(proposal: Proposal) -> bool:
@@ -139,7 +160,7 @@ class _Merge:
     def __init__(self, draft: LastingDraft, live: Cursor, judge: Judge, staging: str) -> None:
         self._draft, self._live, self._judge, self._staging = draft, live, judge, staging
         self._review = Review()
-        self.has_left_out_an_index = False
+        self.left_out: set[Product] = set()
 
     def review(self) -> Review:
         review = self._review
@@ -150,8 +171,7 @@ class _Merge:
                 review.proposals.append(proposal)
         self._leave_out_stumps()
         self._look_for_records_at_odds(left_out=self._leave_out_what_is_superseded())
-        left_out = review.leave_out_collided(self._can_do_without)
-        self.has_left_out_an_index = any(product.role == "git" for product in left_out)
+        self.left_out = review.leave_out_collided(self._can_do_without)
         review.proposals = self._without_folders_in_use(review.proposals)
         return review
 
@@ -230,7 +250,7 @@ class _Merge:
             return None
         if now.kind == new.kind == "folder" and not now.is_like(base):
             return None
-        is_allowed = product.role == "git" or not self._has_become_off_limits(proposal)
+        is_allowed = _is_gits(path, product) or not self._has_become_off_limits(proposal)
         if is_allowed and (self._holds(path, now, base) or now.kind == base.kind == "folder"):
             if new.has_content:
                 proposal.source = self._stage(new, product)
@@ -320,27 +340,3 @@ class _Merge:
                 missing.append(Proposal(folder, None, State("folder", 0o755), product=each.product))
                 folder = parent_of(folder)[:-1]
         return sorted(missing, key=lambda each: each.path)
-
-
-def merged(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
-    """Line by line. None if both changed the same lines, or it is not text."""
-    if base in (ours, theirs) or ours == theirs:
-        return theirs if base == ours else ours
-    if any(map(is_binary, (base, ours, theirs))):
-        return None
-    from merge3 import Merge3
-
-    merge = Merge3(base.splitlines(True), ours.splitlines(True), theirs.splitlines(True))
-    lines: list[bytes] = []
-    for kind, *parts in merge.merge_groups():
-        if kind == "conflict":
-            return None
-        lines += parts[0]
-    result = b"".join(lines)
-    return None if _mixes_encodings(result, ours, theirs) else result
-
-
-def _mixes_encodings(result: bytes, *sides: bytes) -> bool:
-    """As when one side was converted to UTF-8, and the other added a line in Latin-1."""
-    in_utf8 = [each for each in sides if not each.isascii() and not encoding_of(each).guesses]
-    return bool(in_utf8 and encoding_of(result).guesses)
