@@ -121,6 +121,34 @@ def test_the_scripts_that_the_config_names_are_protected(repository):
     assert [each for each in names if (repository.root / each).exists()] == names[3:]
 
 
+@pytest.mark.parametrize(
+    ("key", "command", "protected"),
+    [
+        ("filter.a.clean", "/usr/bin/python3 -m strip", "strip.py"),
+        ("filter.a.clean", "cat | tools/strip", "tools/strip"),
+        ("merge.a.driver", "cd tools && bash merge %A", "tools/merge"),
+        ("trailer.a.cmd", "sh sign", "sign"),
+        ("mergetool.a.cmd", './merge "$MERGED"', "merge"),
+        ("gpg.program", "my tools/sign", "my tools/sign"),
+    ],
+)
+def test_a_setting_is_read_as_git_runs_it(in_process, repository, key, command, protected):
+    repository.git("config", key, command)
+    access = Access(Rules(f"{repository.root}/"))
+    assert f"{repository.root}/{protected}" in access.survey().protected
+
+
+def test_usual_settings_protect_nothing(in_process, repository, monkeypatch):
+    monkeypatch.setenv("PATH", f"{repository.root}/bin:.:/usr/bin")
+    commands = ["code --wait", "less", "vim -c 'set tw=72'", "bat --file-name a.py | less -R"]
+    commands += ["!gh auth git-credential", f"{repository.root}/.pixi/envs/a/bin/python -V"]
+    for command in commands:
+        repository.git("config", "--add", "core.pager", command)
+    protected = Access(Rules(f"{repository.root}/")).survey().protected
+    in_root = [each for each in protected if each.startswith(f"{repository.root}/")]
+    assert in_root == [f"{repository.root}/.lfsconfig"]
+
+
 def test_a_file_tool_plants_no_hook_where_its_usual_survey_does_not_look(repository):
     sh(repository, "git init node_modules/d; git -C node_modules/d config core.hooksPath h")
     plant = call("write_file", path="node_modules/d/h/update", content="")

@@ -8,7 +8,7 @@ import pytest
 from support.api import bash, call, edit
 from support.project import picture, write
 
-from agentcli.assistant.scripts import in_shell_text
+from agentcli.workspace.scripts import in_shell_text
 
 LINT = "scripts/lint.sh"
 
@@ -53,6 +53,7 @@ def landed(project, *names, options=()):
             "a.ts b.ts c.jar d.awk",
         ),
         ("ruff format a.py; npm run build; deno fmt b.ts; bun test; uv run pytest c.py", ""),
+        ("perl -pe 's/a/b/' | ruby -e 'c/d' | less", ""),
         ("echo 'unclosed", ""),
     ],
 )

@@ -11,7 +11,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from agentcli.assistant.scripts import in_shell_text
 from agentcli.config.modes import unasked_effect
 from agentcli.config.permissions import Permission
 from agentcli.errors import ToolError, UnverifiedError
@@ -25,6 +24,7 @@ from agentcli.threads import in_thread
 from agentcli.tools.resources import Resources
 from agentcli.workspace import Workspace
 from agentcli.workspace.files import parent_of
+from agentcli.workspace.scripts import in_shell_text
 
 TIMEOUT = 1800
 _PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun")

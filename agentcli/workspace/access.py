@@ -17,8 +17,8 @@ from agentcli.config.locations import config_folder, own_folders
 from agentcli.storage import within
 from agentcli.workspace.files import Cursor, parent_of, split
 from agentcli.workspace.folders import Folder, Folders
-from agentcli.workspace.git.programs import acted_on_everywhere
 from agentcli.workspace.git.repository import Repository, enclosing_tops
+from agentcli.workspace.git_programs import acted_on_everywhere
 from agentcli.workspace.products import DEPENDENCIES
 from agentcli.workspace.rules import CLAUDE_FOLDER, GITS_BULK, RUN_BY_CLAUDE, Rules, Scope
 from agentcli.workspace.secrets.names import fold
@@ -58,7 +58,7 @@ class Access:
         self.latest = self._conclude(Survey({}, {}))
 
     def _conclude(self, survey: Survey) -> Survey:
-        return conclude(survey, self.rules, [*_users_settings(), *self._run_unconfined])
+        return conclude(survey, self.rules, [*_users_settings(self.rules), *self._run_unconfined])
 
     def verdict(self, path: str) -> Verdict:
         """What links imply is as of the newest `survey`."""
@@ -178,7 +178,7 @@ def _have_the_same_folders(one: Survey, other: Survey) -> bool:
     return one.folders == other.folders and one.secret_folders == other.secret_folders
 
 
-def _users_settings() -> list[str]:
+def _users_settings(rules: Rules) -> list[str]:
     """What the product, git or Claude Code acts on. The root may be home, or hold it by links."""
     home, ours = Path.home(), config_folder()
     paths = [home / ".agents/skills", home / ".gitconfig", home / ".config/git"]
@@ -186,7 +186,7 @@ def _users_settings() -> list[str]:
     claude = Path(os.environ.get("CLAUDE_CONFIG_DIR") or home / CLAUDE_FOLDER).absolute()
     paths += [home / ".claude.json", *(claude / name for name in (".claude.json", *RUN_BY_CLAUDE))]
     paths += registry_settings.files_to_protect()  # they say what `registries` opens
-    gits = acted_on_everywhere()
+    gits = acted_on_everywhere(rules)
     return [*own_folders(), *map(str, (*paths, *gits)), *links_in(gits)]
 
 

@@ -17,8 +17,8 @@ from agentcli.storage import resolved
 from agentcli.workspace.files import Stamp, parent_of, stamp_at
 from agentcli.workspace.folders import Folder
 from agentcli.workspace.git.config import HOOK_NAMES, Config, personal_files, system_files
-from agentcli.workspace.git.programs import scripts_in
 from agentcli.workspace.git.repository import Repository, enclosing_tops
+from agentcli.workspace.git_programs import scripts_in
 from agentcli.workspace.rules import (
     CLAUDE_FOLDER,
     RUN_BY_CLAUDE,
@@ -198,7 +198,7 @@ def _named_by_config(repository: Repository, rules: Rules) -> Iterator[str]:
         yield str(repository.top)
     yield from repository.included_files()
     yield from _hooks_and_links(repository)
-    yield from map(str, scripts_in(found.settings + found.dormant, repository.top))
+    yield from scripts_in(found.settings + found.dormant, repository.top, rules)
 
 
 def _hooks_and_links(repository: Repository) -> Iterator[str]:

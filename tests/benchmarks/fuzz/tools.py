@@ -2,13 +2,13 @@
 
 from contextlib import suppress
 
-from agentcli.assistant import scripts
 from agentcli.errors import ToolError
 from agentcli.sandbox.output.failures import fold_failures, with_relative_places
 from agentcli.sandbox.output.folding import fold_copies, fold_routine
 from agentcli.sandbox.output.linker import fold_linker_errors
 from agentcli.tools.edit.splicing import Edit, apply_edits
 from agentcli.tools.search.context import FUNCTIONS
+from agentcli.workspace import scripts
 
 SOURCE = (
     b"// a\nint a(int x)\n{\n  if (x) {\n    y();\n  }\n}\n\nclass B:\n  def c(self):\n    pass\n"

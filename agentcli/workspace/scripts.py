@@ -23,7 +23,7 @@ _BEFORE_A_PROGRAM = re.compile(
 _TAKES_A_VALUE = re.compile(r"--(with(-\w+)?|from|python|package|project|group|extra|env-file)")
 _NAMES_THE_FOLDER = ("--directory", "--cwd")
 _LOADS_A_FILE_FIRST = ("-r", "--require", "--import", "--loader", "--preload")
-_INLINE_CODE = ("-c", "-e", "-p", "--eval", "--print")
+_INLINE_CODE = re.compile(r"-c|-p|--eval|--print|-[\dalnpw]*e")  # the last: `perl -pe`
 _QUOTE_OR_COMMENT = re.compile(r"""('[^']*'|"(?:\\.|[^"\\])*"|\\.)|(?<!\S)#[^\n]*""", re.DOTALL)
 _TOP_OF_THE_REPOSITORY = re.compile(r"\$\(git rev-parse --show-toplevel\)")
 _WORKING_FOLDER = re.compile(r"\$\(pwd\)|`pwd`|\$PWD\b|\$\{PWD\}")
@@ -143,7 +143,7 @@ def _for_an_interpreter(arguments: Sequence[str], folder: str) -> Iterator[Named
         option, _, value = word.partition("=")
         if option in _LOADS_A_FILE_FIRST and value:
             yield Named("file", folder, value)
-        elif before in _INLINE_CODE:
+        elif _INLINE_CODE.fullmatch(before):
             return
         elif word.startswith(("-", "<")) or _TAKES_A_VALUE.fullmatch(before) or word == "run":
             continue
