@@ -3,6 +3,7 @@
 import pytest
 from support.api import bash, call
 from support.git_work import assert_quiet, repository, sh, work
+from support.project import until
 
 from agentcli.workspace.access import Access
 from agentcli.workspace.rules import Rules
@@ -175,9 +176,29 @@ def test_hooks_that_are_switched_off_for_all_repositories_stop_no_commit(reposit
     assert sh(repository, "git log -1 --format=%s") == "next\n"
 
 
-def test_a_hook_folder_that_is_named_between_two_commands_is_protected(in_process, repository):
+# What the user has, and what they do between two commands to have git run `n/h/update`.
+MEANWHILE = {
+    "their own config": ("true", "git config --global core.hooksPath n/h"),
+    "a link to another config": (
+        "mv ~/.gitconfig ~/1; ln -s 1 ~/.gitconfig; git config -f ~/2 core.hooksPath n/h",
+        "ln -sf 2 ~/.gitconfig",
+    ),
+    "what a nested repository includes": (
+        "git init n; git -C n config include.path ~/more",
+        "git config -f ~/more core.hooksPath h",
+    ),
+    "a link among hooks elsewhere": (
+        "mkdir ~/h; git config core.hooksPath ~/h",
+        'ln -s "$PWD/n/h/update" ~/h',
+    ),
+}
+
+
+@pytest.mark.parametrize(("setup", "change"), MEANWHILE.values(), ids=MEANWHILE)
+def test_a_hook_named_between_two_commands_is_protected(in_process, repository, setup, change):
+    sh(repository, setup)
     access = Access(Rules(f"{repository.root}/"))
+    until(lambda: access.survey(whole=True) is access.survey(whole=True))
+    sh(repository, change)
     access.survey(whole=True)
-    sh(repository, "git config --global core.hooksPath h")
-    access.survey(whole=True)
-    assert access.verdict(f"{repository.root}/h/update") == "read-only"
+    assert access.verdict(f"{repository.root}/n/h/update") == "read-only"

@@ -55,7 +55,11 @@ class Survey:
     """The links and folders that lead to something hidden or protected. They have no slash."""
     repositories: list[Repository] = field(default_factory=list)
     unwatched_settings: dict[str, Stamp | None] = field(default_factory=dict)
-    """Git's config files, which can name a hook folder without any change to the folders."""
+    """Git's config files and hook folders. Outside the root, they change with no change to it."""
+
+    def depend_on(self, paths: Iterable[str | Path]) -> None:
+        for path in set(map(str, paths)) - self.unwatched_settings.keys():
+            self.unwatched_settings[path] = stamp_at(path)
 
     def has_old_settings(self) -> bool:
         return any(stamp_at(path) != stamp for path, stamp in self.unwatched_settings.items())
@@ -76,12 +80,12 @@ class Survey:
 def conclude(survey: Survey, rules: Rules, ours: Iterable[str]) -> Survey:
     """Works out all that follows from the folders. `ours` are protected, present or not."""
     find_secrets(survey, rules)
-    survey.unwatched_settings = {path: stamp_at(path) for path in _roots_settings(Path(rules.root))}
+    survey.depend_on(_roots_settings(Path(rules.root)))
     tops = list(map(parent_of, (*survey.paths_named(".git/"), *survey.paths_named(".git"))))
     survey.repositories += filter(None, (Repository.at(Path(top)) for top in tops))
-    _protect(survey, [*ours, *_used_by_git([*tops, *_bare_repositories(survey)], rules)])
+    _protect(survey, [*ours, *_used_by_git(survey, [*tops, *_bare_repositories(survey)], rules)])
     _protect(survey, list(_protected_links(survey, rules)))
-    _protect(survey, [*_run_by_git_above(rules), *_run_by_claude(survey, rules)])
+    _protect(survey, [*_run_by_git_above(survey, rules), *_run_by_claude(survey, rules)])
     if rules.root.rstrip("/") in survey.protected:  # it stays open, even as git's hook folder
         _protect(survey, [rules.root + name for name in HOOK_NAMES])
     _protect(survey, list(_listed_as_read_only(survey, rules)))
@@ -148,15 +152,13 @@ def _gather_secrets(survey: Survey, rules: Rules) -> None:
             del survey.hidden[path]
 
 
-def _roots_settings(root: Path) -> set[str]:
+def _roots_settings(root: Path) -> Iterator[Path]:
     """Git's config files that hold in the root. If one cannot be read, no run even starts."""
     tops = [each for each in (*enclosing_tops(root), root) if os.path.lexists(each / ".git")]
     configs = [each.read_config() for each in map(Repository.unproven, tops) if each]
-    paths: set[str] = set()
     for found in configs or [Config([*system_files(), *personal_files()], None)]:
         found.require_whole()
-        paths.update(map(os.path.realpath, (*found.files, *found.included)))
-    return paths
+        yield from (*found.files, *found.included)
 
 
 def _bare_repositories(survey: Survey) -> Iterator[str]:
@@ -165,12 +167,12 @@ def _bare_repositories(survey: Survey) -> Iterator[str]:
             yield path
 
 
-def _used_by_git(tops: list[str], rules: Rules) -> Iterator[str]:
+def _used_by_git(survey: Survey, tops: list[str], rules: Rules) -> Iterator[str]:
     repositories = list(filter(None, map(Repository.unproven, map(Path, tops))))
     for repository in _with_their_worktrees(repositories):
         if repository.git_folder.name != ".git" and not has_valid_head(str(repository.git_folder)):
             continue  # a pointer may lead to an ordinary folder, in which a command can write
-        yield from _named_by_config(repository, rules)
+        yield from _named_by_config(survey, repository, rules)
         if os.path.islink(packs := repository.common_folder / "objects/pack"):
             yield str(packs)  # no survey enters `objects`, and so none meets this link
         yield str(repository.top / ".lfsconfig")  # it can name the server that a push uploads to
@@ -183,27 +185,29 @@ def _with_their_worktrees(repositories: list[Repository]) -> list[Repository]:
     return repositories + [each for each in linked if each.git_folder not in known]
 
 
-def _run_by_git_above(rules: Rules) -> Iterator[str]:
+def _run_by_git_above(survey: Survey, rules: Rules) -> Iterator[str]:
     """A repository around the root may keep its hooks in the root, or link to scripts there."""
     for repository in filter(None, map(Repository.unproven, enclosing_tops(Path(rules.root)))):
         yield str(repository.common_folder / "hooks")
-        yield from _named_by_config(repository, rules)
+        yield from _named_by_config(survey, repository, rules)
 
 
-def _named_by_config(repository: Repository, rules: Rules) -> Iterator[str]:
+def _named_by_config(survey: Survey, repository: Repository, rules: Rules) -> Iterator[str]:
     found = repository.read_config()
+    survey.depend_on([*found.files, *found.included])
     if Path(rules.root).is_relative_to(repository.top):
         found.require_whole()
     elif found.gap:  # any of its files could be a hook, but a test's fixture must not stop all work
         yield str(repository.top)
     yield from repository.included_files()
-    yield from _hooks_and_links(repository)
+    yield from _hooks_and_links(survey, repository)
     yield from scripts_in(found.settings + found.dormant, repository.top, rules)
 
 
-def _hooks_and_links(repository: Repository) -> Iterator[str]:
+def _hooks_and_links(survey: Survey, repository: Repository) -> Iterator[str]:
     yield from (named := repository.hook_folders())
     common = repository.common_folder
+    survey.depend_on([common / "hooks", *named])
     yield from links_in({repository.git_folder, common, common / "hooks", *named})
 
 
