@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import filecmp
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,7 +32,8 @@ from agentcli.workspace.layer_repositories import new_repositories_in
 from agentcli.workspace.products import Product
 
 # The index, and the traces of a reset, a commit that failed or a stash that was popped again.
-_DISPENSABLE_RECORDS = ("index", "logs/HEAD", *LAST_COMMANDS_NOTES)
+# A branch's log is one too, since a branch that has moved is a record of its own.
+_DISPENSABLE_RECORDS = "|".join(("index", "logs/HEAD", "logs/refs/heads/.+", *LAST_COMMANDS_NOTES))
 _MOST_MERGES = 4
 """A file can change between a merge and its landing. Removing the draft that it came from is
 enough: the two share it, so it loses a name."""
@@ -85,7 +87,8 @@ def _merge_and_land(history: UndoHistory, draft: LastingDraft, turn: str) -> App
 def _tell_of_gits_work_left_out(
     history: UndoHistory, draft: LastingDraft, left_out: set[Product]
 ) -> None:
-    if any(product.role == "git" for product in left_out):
+    indexed = {each.product for path, each in draft.entries.items() if path.endswith("/index")}
+    if any(product.role == "git" for product in left_out & indexed):
         history.warn(f"If draft {draft.id} had staged anything, stage it again: the index changed.")
     builds = {product for product in left_out if product.is_built}
     in_builds = ((path, e.product) for path, e in draft.entries.items() if e.product in builds)
@@ -203,7 +206,7 @@ class _Merge:
             base, new, product = entry
             is_record = product.role == "git" and "file" in (base.kind, new.kind)
             # One that was changed back does not land, so the user's is what counts.
-            if is_record and path not in left_out and not self._was_changed_back(entry):
+            if is_record and path not in left_out and not self._comes_to_nothing(path, entry):
                 source = draft.path_of(new) if new.kind == "file" else ""
                 by_product[product][path] = Wanted(source, new.mtime)
         for product, wanted in by_product.items():
@@ -235,8 +238,10 @@ class _Merge:
             path.removeprefix(product.path)
             for path, entry in self._draft.entries.items()
             if entry.product == product and "folder" not in (entry.base.kind, entry.new.kind)
+            if not self._comes_to_nothing(path, entry)
         )
-        return all(is_object(name) or locate(name).name in _DISPENSABLE_RECORDS for name in names)
+        records = (locate(name).name for name in names if not is_object(name))
+        return all(re.fullmatch(_DISPENSABLE_RECORDS, each) for each in records)
 
     def _propose(self, path: str, entry: Entry) -> Proposal | None:
         status = self._live.status(path)
@@ -246,7 +251,7 @@ class _Merge:
             proposal.is_undoable = not is_object(path.removeprefix(product.path))
         if self._holds(path, now, new) or (now != ABSENT and not proposal.is_undoable):
             return None
-        if self._was_changed_back(entry):
+        if self._comes_to_nothing(path, entry):
             return None
         if now.kind == new.kind == "folder" and not now.is_like(base):
             return None
@@ -272,8 +277,13 @@ class _Merge:
             return judge.is_listed(path) or judge.is_alias(path)
         return judge.is_secret(path)
 
-    def _was_changed_back(self, entry: Entry) -> bool:
-        base, new, _ = entry
+    def _comes_to_nothing(self, path: str, entry: Entry) -> bool:
+        """It was changed back, or is the empty list that git leaves when it deletes a ref."""
+        base, new, product = entry
+        is_new_in_git = product.role == "git" and base == ABSENT and new.kind == "file"
+        # A new repository lands whole.
+        if is_new_in_git and path == product.path + "packed-refs" and os.path.isdir(product.path):
+            return b" refs/" not in files.read_file(self._draft.path_of(new), 1 << 30)
         if not base.key or (base.kind, base.mode, base.size) != ("file", new.mode, new.size):
             return False
         before, after = self._draft.path_of(base), self._draft.path_of(new)
