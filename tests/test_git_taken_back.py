@@ -147,6 +147,45 @@ def test_an_index_that_the_user_has_put_back_holds_nothing_up(repository):
     assert sh(repository, "git status -s") == "M  a.txt\n"
 
 
+@pytest.mark.parametrize(
+    ("command", "users"),
+    [
+        ("git rm -q --cached src/b.txt", "git restore --staged src"),
+        ("git merge side || true", "git merge --abort"),
+    ],
+)
+def test_an_index_with_nothing_staged_holds_nothing_up(repository, command, users):
+    sh(repository, "touch src-x src0; ln -s a.txt link; chmod +x src0; git add .; git commit -qm 1")
+    sh(repository, "git switch -qc side; echo s > new; git add .; git commit -qm s; git switch -")
+    work(repository, f"echo 2 > new; git add new; git commit -qm two; {command}")
+    sh(repository, f"{users}; rm new")
+    repository.run("undo")
+    assert sh(repository, "git fsck --no-dangling; git status -s; git log -1 --format=%s") == "1\n"
+
+
+def test_a_branch_is_not_taken_for_the_index(repository):
+    move = "git update-ref refs/heads/fix/index $(git commit-tree -m {} HEAD:)"
+    sh(repository, "git config core.logAllRefUpdates false; git branch fix/index")
+    work(repository, move.format("models"))
+    sh(repository, move.format("mine"))
+    assert "moved on" in repository.run("undo", code=1).stderr
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git switch -qc try; git switch -q main; git branch -d try",
+        "git commit -q --allow-empty -m try; git reset -q --soft HEAD~",
+    ],
+)
+def test_what_a_draft_tried_in_git_and_took_back_is_no_conflict(repository, command):
+    repository.api.play(bash(f"{command}; echo 2 > a.txt"), "Done.")
+    repository.ask("--draft")
+    sh(repository, "touch mine; git add mine; git commit -qm mine")
+    assert "stage" not in repository.run("drafts", "apply").stderr
+    assert sh(repository, "git status -s; git log -1 --format=%s") == " M a.txt\nmine\n"
+
+
 def test_unstaging_is_not_advised_once_the_user_has_committed(repository):
     work(repository, "echo 2 > a.txt; git add a.txt")
     sh(repository, "touch mine; git add mine; git commit -qm mine")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from agentcli.text import LARGEST_EDITABLE
@@ -9,7 +10,7 @@ from agentcli.undo.contents import Contents
 from agentcli.undo.lfs_spares import is_spare
 from agentcli.undo.state import ABSENT
 from agentcli.undo.step import CHANGED_SINCE, Step
-from agentcli.workspace.files import read_file
+from agentcli.workspace.files import Cursor, read_file
 from agentcli.workspace.git.index import same_entries
 
 if TYPE_CHECKING:
@@ -24,6 +25,19 @@ def as_named(path: str, top: str) -> str:
     return path if path.startswith(top) else top + ".git"
 
 
+def release_indexes(steps: Iterable[Step], live: Cursor, contents: Contents) -> None:
+    """One that holds no work of the user's is no obstacle, as after their own `git reset`."""
+    for index in filter(_is_staged_in_since, steps):
+        from agentcli.undo.moved_on import stages_nothing
+
+        path, folder = index.change.path, index.change.product.path
+        if _has_the_wanted_entries(index, contents):
+            index.obstacle, index.is_done = "", True
+        elif stages_nothing(folder, path) and (status := live.status(path)):
+            index.obstacle = ""
+            index.now = index.match = contents.keep_copy(live, path, status)
+
+
 def judge_records(folder: str, steps: list[Step], contents: Contents, landed_at: int) -> None:
     """Leaves an obstacle on some step, unless all may go ahead.
 
@@ -32,9 +46,6 @@ def judge_records(folder: str, steps: list[Step], contents: Contents, landed_at:
     """
     from agentcli.undo.moved_on import moves_head_as_logged, obstacle_in_git
 
-    for index in filter(_is_staged_in_since, steps):
-        if _has_the_wanted_entries(index, contents):  # as after the user's own `git reset`
-            index.obstacle, index.is_done = "", True
     indexes = [step for step in steps if _is_staged_in_since(step)]
     logs = [step for step in steps if step.obstacle and step not in indexes]
     if not all(each.change.path.endswith("/logs/HEAD") for each in logs):
@@ -59,9 +70,12 @@ def judge_records(folder: str, steps: list[Step], contents: Contents, landed_at:
 
 def _is_staged_in_since(step: Step) -> bool:
     change = step.change
-    if step.obstacle != CHANGED_SINCE or change.earlier or not change.path.endswith("/index"):
+    if step.obstacle != CHANGED_SINCE or change.earlier or change.product.role != "git":
         return False
-    return change.before.kind == change.after.kind == step.now.kind == "file"
+    from agentcli.workspace.git.layout import locate
+
+    is_an_index = locate(change.path.removeprefix(change.product.path)).name == "index"
+    return is_an_index and change.before.kind == change.after.kind == step.now.kind == "file"
 
 
 def _has_the_wanted_entries(index: Step, contents: Contents) -> bool:

@@ -17,7 +17,12 @@ from pathlib import Path
 from agentcli.undo.new_repositories import LAST_COMMANDS_NOTES
 from agentcli.undo.overlaid_records import Records, Wanted
 from agentcli.workspace.git.connectivity import lacks_objects
+from agentcli.workspace.git.files import LARGE, read
+from agentcli.workspace.git.index_format import hash_size_of, parse
+from agentcli.workspace.git.index_tree import tree_of
 from agentcli.workspace.git.layout import locate
+from agentcli.workspace.git.object_reader import ObjectReader
+from agentcli.workspace.git.ownership import object_folders
 
 _NO_COMMIT = "0" * 40
 _STOPPED_AM = "rebase-apply/applying"
@@ -71,6 +76,23 @@ def moves_head_as_logged(
     if place.name != "logs/HEAD" or not (start and end and newer.startswith(older)):
         return False
     return newer.removeprefix(older).lstrip().startswith(start) and _last_in(newer) == end
+
+
+def stages_nothing(git_folder: str, path: str) -> bool:
+    """Whether the index at `path` holds just what `HEAD`'s commit does."""
+    place = locate(path.removeprefix(git_folder))
+    common = git_folder + place.common
+    hash_size = hash_size_of(read(Path(common, "config")))
+    _, head = Records(common, {}).head(git_folder + place.owner)
+    # A damaged index or `HEAD`, or folders nested beyond reason.
+    with suppress(ValueError, RecursionError):
+        index = parse(
+            read(Path(path), LARGE), hash_size, lambda name: read(Path(path).with_name(name), LARGE)
+        )
+        with ObjectReader(object_folders(Path(common)), hash_size) as objects:
+            commit = objects.commit(bytes.fromhex(head)) if head else None
+        return commit is not None and commit.tree == tree_of(index)
+    return False
 
 
 def _record_at_odds(git_folder: str, wanted: Mapping[str, Wanted]) -> str:

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from agentcli.undo import locks
 from agentcli.undo.contents import Contents
-from agentcli.undo.git_steps import PRUNED, STAGED_SINCE, as_named, judge_records
+from agentcli.undo.git_steps import PRUNED, STAGED_SINCE, as_named, judge_records, release_indexes
 from agentcli.undo.landing import Landing
 from agentcli.undo.new_repositories import git_folders_made_by
 from agentcli.undo.plan import Move
@@ -45,6 +45,7 @@ class Reversal:
                 change.path: step_for(change, self._live, contents, is_redo=is_redo)
                 for change in changes
             }
+            release_indexes(self._steps.values(), self._live, contents)
             self._keep_what_is_superseded()
             self._keep_databases_whole()
             self._stage_copies()
