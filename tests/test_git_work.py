@@ -324,3 +324,23 @@ def test_a_rebases_comments_are_not_taken_for_commands(repository):
     sh(repository, "git config core.commentChar ';'; git switch -qc side; echo side > a.txt")
     sh(repository, "git commit -qam side; git switch -q main; date > a.txt; git commit -qam main")
     assert_quiet(work(repository, "git rebase -i main side; git status --short | grep UU"))
+
+
+@pytest.mark.parametrize(
+    ("set_up", "command"),
+    [
+        (
+            "git lfs install; git lfs track a.txt; git add --renormalize .; git add .; "
+            "git commit -qm lfs; rm a.txt; GIT_LFS_SKIP_SMUDGE=1 git checkout -q a.txt",
+            "git lfs checkout",
+        ),
+        ("git config core.autocrlf true", "rm a.txt; git checkout -q a.txt"),
+    ],
+)
+def test_a_file_that_a_filter_wrote_anew_is_not_modified(repository, set_up, command):
+    sh(repository, set_up)
+    assert_quiet(work(repository, command))
+    assert repository.read("a.txt").strip() == b"a"
+    assert sh(repository, "git status --short") == ""
+    repository.run("undo")
+    assert sh(repository, "git status --short") == ""

@@ -10,6 +10,7 @@ from operator import itemgetter
 
 from agentcli.workspace.git.index_format import (
     ASSUME_UNCHANGED,
+    FILE_SIZE,
     MODE,
     STAT_SIZE,
     BadIndex,
@@ -120,6 +121,16 @@ def stage_the_same(one: Index, other: Index) -> bool:
     pairs = [(a, b) for a, b in zip(one.entries, other.entries, strict=True) if a != b]
     one, other = (replace(one, entries=[pair[side] for pair in pairs]) for side in (0, 1))
     return staged(one) == staged(other)
+
+
+def corrects_a_size(before: Index, after: Index) -> bool:
+    """For two that stage the same. A filter can change a file's size, as `git lfs pull` does.
+
+    Git takes a file of another size for modified, and reads it only if the index says zero.
+    """
+    pairs = zip(before.entries, after.entries, strict=True)
+    sizes = ((old[1][FILE_SIZE], new[1][FILE_SIZE]) for old, new in pairs if old != new)
+    return any(old != new and any(old) and any(new) for old, new in sizes)
 
 
 def same_entries(old: bytes, new: bytes) -> bool:

@@ -12,7 +12,7 @@ from functools import lru_cache
 from agentcli.workspace.git.config_format import last_value, readable_part
 
 STAT_SIZE = 40
-MODE = slice(24, 28)
+MODE, FILE_SIZE = slice(24, 28), slice(36, 40)
 # In the first byte of an entry's flags:
 ASSUME_UNCHANGED, _EXTENDED, _STAGE = 0x80, 0x40, 0x30
 _SKIP_WORKTREE, _INTENT_TO_ADD = 0x4000, 0x2000  # in the extended flags

@@ -13,6 +13,7 @@ from agentcli.workspace.git.config_format import Setting, readable_part
 from agentcli.workspace.git.config_rules import Kind, rule_config
 from agentcli.workspace.git.files import SMALL, read
 from agentcli.workspace.git.index import (
+    corrects_a_size,
     names_in,
     same_entries,
     stage_the_same,
@@ -311,7 +312,7 @@ def _rule_index(
     after = without_marks(after, assumed, before)
     if before and shown and (marked := parse(shown)):
         after = without_skips(after, marked, before)
-    if before and stage_the_same(before, after):
+    if before and stage_the_same(before, after) and not corrects_a_size(before, after):
         return Skip()
     new_names = set(names_in(after)).difference(names_in(before) if before else ())
     if not all(map(is_in_work_tree, new_names)):
