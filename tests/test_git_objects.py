@@ -86,3 +86,10 @@ def test_a_damaged_list_of_ends_does_not_land(repository, damage):
     deepen = "cd new; git fetch -q --deepen 1"
     work(repository, deepen, f"cd new; {damage} >> .git/shallow", code=None)
     assert sh(repository, "cd new; git fsck --no-dangling; git log --format=%s") == "3\n2\n"
+
+
+def test_an_empty_repository_may_fetch_only_the_newest_commit(repository):
+    sh(repository, "git commit -q --allow-empty -m second")
+    fetch = "cd new; git fetch -q --depth 1 .. main; git checkout -q FETCH_HEAD"
+    assert_quiet(work(repository, "git init -q new", fetch))
+    assert sh(repository, "cd new; git fsck; git log --format=%s") == "second\n"

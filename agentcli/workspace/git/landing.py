@@ -118,7 +118,7 @@ def leaves_a_gap(name: str, old: Version, new: Version) -> bool:
     if place.role not in ("shallow", "pack") or _is_new_repository(place, old):
         return False
     if place.role == "shallow":
-        return True
+        return _may_have_history(place, old)
     if _fetches_on_demand(place, old):
         return False
     # A local clone of a partial one has such packs without the setting, and `git gc` renews them.
@@ -126,6 +126,13 @@ def leaves_a_gap(name: str, old: Version, new: Version) -> bool:
         each.endswith(".promisor") for each in old.names_in(f"{place.common}objects/pack")
     )
     return _fetches_on_demand(place, new) or not has_such
+
+
+def _may_have_history(place: Place, old: Version) -> bool:
+    """Right after `git init`, it has only two empty folders for objects."""
+    folder = f"{place.common}objects"
+    others = set(old.names_in(folder)) - {"info", "pack"}
+    return bool(others or old.names_in(f"{folder}/info") or old.names_in(f"{folder}/pack"))
 
 
 def _fetches_on_demand(place: Place, version: Version) -> bool:
