@@ -93,3 +93,13 @@ def test_an_empty_repository_may_fetch_only_the_newest_commit(repository):
     fetch = "cd new; git fetch -q --depth 1 .. main; git checkout -q FETCH_HEAD"
     assert_quiet(work(repository, "git init -q new", fetch))
     assert sh(repository, "cd new; git fsck; git log --format=%s") == "second\n"
+
+
+def test_no_commit_lands_that_needs_a_damaged_object_replaced(repository):
+    damage = """echo q > q; o=$(git hash-object -w q); f=.git/objects/${o:0:2}/${o:2}
+    rm -f $f; touch $f"""  # as a crash leaves it
+    sh(repository, damage)
+    repair = "find .git/objects -type f -empty -delete; git add q; git commit -qm q"
+    (result,) = work(repository, repair, code=None)
+    assert "replacing a damaged object" in result
+    assert sh(repository, "git log --format=%s; git status --short") == "first\n?? q\n"

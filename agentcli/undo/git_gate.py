@@ -31,6 +31,7 @@ _LOSES_A_WORKTREE = (
 )
 _WRECKED = "git could not use the repository afterwards"
 _HAS_A_GAP = "fetching only part of the history (--depth, --filter) needs full access"
+_REPAIRS = "replacing a damaged object needs full access"
 _HAS_STAND_INS = "git would have recorded a stand-in for {}, which has to be left out"
 _HAS_HOOKS = "git would run files that are there already as its hooks (core.hooksPath)"
 _MISLEADING_BRANCH = "a submodule's branch with a name like git's own files needs full access"
@@ -105,6 +106,7 @@ class GitGate:
                 from agentcli.workspace.git.landing import (
                     is_object,
                     leaves_a_gap,
+                    repairs_an_object,
                     wrecks_repository,
                 )
 
@@ -117,6 +119,8 @@ class GitGate:
                     self._wrecked[folder] = self._why_wrecked(folder, name)
                 elif leaves_a_gap(name, old, new):
                     self._wrecked[folder] = _HAS_A_GAP
+                elif repairs_an_object(name, old, new):
+                    self._wrecked[folder] = _REPAIRS
                 elif proposal.new.kind == "absent" and is_object(name):
                     losing_objects.add(folder)
                 elif proposal.new.kind == "file" and _is_a_misleading_branch(name):

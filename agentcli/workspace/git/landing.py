@@ -42,6 +42,7 @@ __all__ = [
     "is_ref",
     "leaves_a_gap",
     "looks_like_git_folder",
+    "repairs_an_object",
     "rule",
     "wrecks_repository",
 ]
@@ -108,6 +109,14 @@ def wrecks_repository(name: str, old: Version, new: Version) -> bool:
     if folder.name == "refs/heads" and new.kind == "file":
         return new.read() != _REFTABLE_NOTE
     return folder.name in _VITAL_FOLDERS and new.kind != "folder"
+
+
+def repairs_an_object(name: str, old: Version, new: Version) -> bool:
+    """The damaged file would stay, though the command's commits may need what it should hold."""
+    if (old.kind, new.kind) != ("file", "file") or locate(name).role != "loose object":
+        return False
+    with old.open() as existing:
+        return not objects.loose_object_matches("".join(name.split("/")[-2:]), existing)
 
 
 def leaves_a_gap(name: str, old: Version, new: Version) -> bool:
