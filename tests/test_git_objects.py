@@ -103,3 +103,11 @@ def test_no_commit_lands_that_needs_a_damaged_object_replaced(repository):
     (result,) = work(repository, repair, code=None)
     assert "replacing a damaged object" in result
     assert sh(repository, "git log --format=%s; git status --short") == "first\n?? q\n"
+
+
+def test_a_copied_clone_reaches_its_lender_once_the_user_has_touched_the_list(repository):
+    sh(repository, "git clone -q --shared . ../new; touch -d 2020-01-01 ../new/.git/objects/info/*")
+    repository.root = repository.root.with_name("new")
+    assert work(repository, "git log")[-1].failed
+    sh(repository, "touch .git/objects/info/alternates")
+    assert "first" in work(repository, "git log")[-1]
