@@ -25,6 +25,7 @@ from agentcli.undo.landing import Conflict, Landing
 from agentcli.undo.leftovers import WARNINGS, WORK_FOLDER
 from agentcli.undo.new_submodules import in_new_submodules
 from agentcli.undo.proposal import Proposal, moves_for
+from agentcli.undo.refreshing import refresh_indexes
 from agentcli.undo.state import Record
 from agentcli.undo.store import Store
 from agentcli.workspace import Place, Workspace
@@ -114,6 +115,7 @@ class UndoHistory:
             self._on_change(turn)
             self.landings += any(each.product.role != "cache" for each in proposals)
             landing.land(moves, record)
+            refresh_indexes(store, moves, self.warn)
 
     def review(self, drafted: Drafted) -> Review:
         """What may land of a command's changes."""

@@ -16,6 +16,7 @@ from agentcli.undo.git_steps import as_named
 from agentcli.undo.history import UndoHistory
 from agentcli.undo.landing import Conflict, Landing
 from agentcli.undo.new_repositories import swept_along, with_whole_repositories
+from agentcli.undo.refreshing import refresh_indexes
 from agentcli.undo.restoration import NothingToRestore, Restoration, StoppedHalfway
 from agentcli.undo.reversal import Reversal
 from agentcli.undo.state import Change
@@ -248,6 +249,7 @@ def _land_again(
 
         history.landings += 1
         landing.land(moves, record)
+    refresh_indexes(store, moves, history.warn)
     if is_redo:
         lfs_spares.discard(spares, store.contents)
         return outcome, None
