@@ -113,6 +113,14 @@ def test_a_hook_folder_that_the_environment_names_is_protected(repository):
     assert not (repository.root / "h/update").exists()
 
 
+def test_the_scripts_that_the_environment_names_are_protected(repository):
+    repository.env |= {"GIT_SSH_COMMAND": "sh a.sh", "EDITOR": "./b -w", "PAGER": "less"}
+    repository.env["GIT_SSH"] = f"{repository.root}/c d"
+    names = ["a.sh", "b", "c d", "less"]
+    repository.calls(bash("touch a.sh b 'c d' less"), mode="write", code=None)
+    assert [each for each in names if (repository.root / each).exists()] == ["less"]
+
+
 def test_the_scripts_that_the_config_names_are_protected(repository):
     settings = """git config core.fsmonitor ./watch; git config hook.a.command 'sh b.sh c.py'
         git config filter.d.clean "'$PWD/.venv/bin/python' d.py"; git config alias.e '!./e.sh'"""
@@ -130,6 +138,7 @@ def test_the_scripts_that_the_config_names_are_protected(repository):
         ("merge.a.driver", "cd tools && bash merge %A", "tools/merge"),
         ("trailer.a.cmd", "sh sign", "sign"),
         ("mergetool.a.cmd", './merge "$MERGED"', "merge"),
+        ("core.gitProxy", "./proxy for example.com", "proxy"),
         ("gpg.program", "my tools/sign", "my tools/sign"),
     ],
 )

@@ -21,6 +21,7 @@ _NAMES_A_COMMAND = re.compile(
     r"|(difftool|mergetool|trailer)\..+\.cmd|(trailer|tar)\..+\.command|submodule\..+\.update"
     r"|remote\..+\.(upload|receive)pack|gpg\.ssh\.defaultkeycommand|core\.alternaterefscommand"
     r"|sendemail\.(.+\.)?(to|cc|header|sendmail)cmd|lfs\.extension\..+\.(clean|smudge)"
+    r"|core\.gitproxy|imap\.tunnel|gc\.recentobjectshook|uploadpack\.packobjectshook"
 )
 # These are a plain path, which no shell reads.
 _NAMES_A_PROGRAM = re.compile(

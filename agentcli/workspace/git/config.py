@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import shlex
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -28,6 +29,15 @@ HOOK_NAMES = (
     "pre-receive", "prepare-commit-msg", "proc-receive", "push-to-checkout",
     "reference-transaction", "sendemail-validate", "update",
 )  # fmt: skip
+# Git runs what each of these variables names, in place of that setting's value.
+_COMMAND_VARIABLES = {
+    "GIT_EDITOR": "core.editor", "VISUAL": "core.editor", "EDITOR": "core.editor",
+    "GIT_PAGER": "core.pager", "PAGER": "core.pager",
+    "GIT_ASKPASS": "core.askpass", "SSH_ASKPASS": "core.askpass",
+    "GIT_SSH_COMMAND": "core.sshcommand", "GIT_SSH": "core.sshcommand",
+    "GIT_SEQUENCE_EDITOR": "sequence.editor", "GIT_EXTERNAL_DIFF": "diff.external",
+    "GIT_PROXY_COMMAND": "core.gitproxy",
+}  # fmt: skip
 _DEEPEST_INCLUDE = 10  # git's own limit
 _MOST_INCLUDES = 1000
 _TOO_LARGE = f"git's settings are over {LARGEST_CONFIG >> 20} MiB in all"
@@ -51,11 +61,15 @@ def personal_files() -> list[Path]:
 
 def from_environment() -> list[Setting]:
     """Those that the user's shell gives to each git that it starts."""
-    return [
+    numbered = [
         Setting(key.lower(), os.environ.get(name.replace("KEY", "VALUE")))
         for name, key in os.environ.items()
         if name.startswith("GIT_CONFIG_KEY_")
     ]
+    commands = {name: os.environ[name] for name in _COMMAND_VARIABLES if name in os.environ}
+    if "GIT_SSH" in commands:  # unlike its setting, this is a plain path
+        commands["GIT_SSH"] = shlex.quote(commands["GIT_SSH"])
+    return numbered + [Setting(_COMMAND_VARIABLES[name], each) for name, each in commands.items()]
 
 
 def as_path(value: str) -> Path:
