@@ -159,6 +159,16 @@ def test_usual_settings_protect_nothing(in_process, repository, monkeypatch):
     assert in_root == [f"{repository.root}/.lfsconfig"]
 
 
+def test_the_environment_of_a_filter_can_be_made(repository):
+    folders = ["env", ".venv311", ".conda", ".direnv/python-3.11", ".pixi/envs/default", "tools"]
+    for each in folders:
+        repository.git("config", "--add", "filter.a.clean", f"{each}/bin/strip")
+    make = f"for e in {' '.join(folders)}; do mkdir -p $e/bin; touch $e/bin/strip; done"
+    work(repository, make, code=None)
+    missing = [each for each in folders if not (repository.root / each / "bin/strip").exists()]
+    assert missing == ["tools"]
+
+
 def test_a_file_tool_plants_no_hook_where_its_usual_survey_does_not_look(repository):
     sh(repository, "git init node_modules/d; git -C node_modules/d config core.hooksPath h")
     plant = call("write_file", path="node_modules/d/h/update", content="")

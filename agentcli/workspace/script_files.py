@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from agentcli.workspace.rules import Rules
 from agentcli.workspace.scripts import Named
 
-_USUAL_ENVIRONMENTS = (".venv", "venv", "vendor")
+_USUAL_ENVIRONMENT = re.compile(r".*/(\.?venv|vendor|\.conda|(\.direnv|\.pixi/envs)/[^/]+)")
+_NAME_OF_A_VENV = re.compile(r"(.*[-_.])?v?env([-_.\d].*)?")
 _MARKS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 _IN_EVERY_VENV = re.compile(r"(python|pypy|pip)[\d.]*")
 
@@ -49,10 +50,13 @@ def _comes_with_an_install(named: Named, path: str, rules: Rules) -> bool:
     environment, folder = os.path.split(os.path.dirname(path))
     if folder != "bin" or not environment.startswith(rules.root):
         return False
-    name = os.path.basename(environment)
+    if _USUAL_ENVIRONMENT.fullmatch(environment, len(rules.root) - 1):
+        return True
     has_a_mark = any(os.path.exists(f"{environment}/{each}") for each in _MARKS_OF_AN_ENVIRONMENT)
+    name = os.path.basename(environment)
+    is_yet_to_be_made = bool(_NAME_OF_A_VENV.fullmatch(name)) and not os.path.lexists(environment)
     # A mark alone is not enough, since a command could put one beside any `bin`.
-    return name in _USUAL_ENVIRONMENTS or ("env" in name and has_a_mark)
+    return is_yet_to_be_made or ("env" in name and has_a_mark)
 
 
 def _would_hide_a_system_program(named: Named, path: str) -> bool:
