@@ -41,7 +41,7 @@ _FOLDERS: dict[Role, str] = {
     r"|objects/(info/commit-graphs|(tmp|incoming)[_-].+)|rr-cache(/[0-9a-f]{40,64})?",
     "object folder": r"objects(/(info|pack|[0-9a-f]{2}))?|lfs(/objects(/[0-9a-f]{2}){0,2})?",
     "folder": r"(logs/)?refs(/.+)?|logs|info|hooks|branches|reftable|worktrees|modules"
-    r"|rebase-(merge|apply)|sequencer|",
+    r"|rebase-(merge|apply)|sequencer|NOTES_MERGE_WORKTREE|",
 }
 MISLEADING = {"hooks", "commondir", "gitdir", "alternates", "attributes", "grafts"}
 _MOST_FOLDERS = 64
