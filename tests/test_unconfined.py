@@ -54,6 +54,7 @@ def landed(project, *names, options=()):
         ),
         ("ruff format a.py; npm run build; deno fmt b.ts; bun test; uv run pytest c.py", ""),
         ("perl -pe 's/a/b/' | ruby -e 'c/d' | less", ""),
+        ("deno run --config deno.json a.ts; pixi run --manifest-path pixi.toml lint", "a.ts"),
         ("echo 'unclosed", ""),
     ],
 )

@@ -20,7 +20,10 @@ _BEFORE_A_PROGRAM = re.compile(
     r"[{!]|\w+=(?s:.*)|if|then|elif|else|while|until|do|[\d.]+[smh]?"  # the last: `timeout 60`
     r"|(.*/)?(env|exec|command|time|timeout|nice|nohup|setsid|sudo|xargs|npx|bunx|uvx)"
 )
-_TAKES_A_VALUE = re.compile(r"--(with(-\w+)?|from|python|package|project|group|extra|env-file)")
+_TAKES_A_VALUE = re.compile(
+    r"--(with(-\w+)?|from|python|package|project|group|extra|env-file"
+    r"|config(-file)?|manifest-path|import-map)"
+)
 _NAMES_THE_FOLDER = ("--directory", "--cwd")
 _LOADS_A_FILE_FIRST = ("-r", "--require", "--import", "--loader", "--preload")
 _INLINE_CODE = re.compile(r"-c|-p|--eval|--print|-[\dalnpw]*e")  # the last: `perl -pe`
