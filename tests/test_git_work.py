@@ -344,3 +344,9 @@ def test_a_file_that_a_filter_wrote_anew_is_not_modified(repository, set_up, com
     assert sh(repository, "git status --short") == ""
     repository.run("undo")
     assert sh(repository, "git status --short") == ""
+
+
+def test_a_pack_lands_with_an_index_of_version_1(repository):
+    sh(repository, "git config pack.indexVersion 1")
+    assert_quiet(work(repository, "git commit -q --allow-empty -m second; git gc -q"))
+    assert sh(repository, "git fsck; git log --format=%s") == "second\nfirst\n"

@@ -21,6 +21,7 @@ from agentcli.workspace.git.index_format import read_number
 _KINDS = {1: b"commit", 2: b"tree", 3: b"blob", 4: b"tag"}
 _DELTA_BY_OFFSET, _DELTA_BY_NAME = 6, 7
 _HEAD = 12
+_INDEX_SIGNATURE = b"\xfftOc"
 _PIECE = 1 << 12  # expands to 4 MB at the most
 
 
@@ -38,15 +39,18 @@ def is_whole(pack: BinaryIO, hash_size: int) -> bool:
 def index_matches(index: BinaryIO, pack: BinaryIO, hash_size: int) -> bool:
     """Git believes the names in a pack's index, so this one is made anew and compared."""
     from dulwich.errors import ApplyDeltaError
-    from dulwich.pack import write_pack_index_v2
+    from dulwich.pack import write_pack_index_v1, write_pack_index_v2
 
     if not is_whole(pack, hash_size):
         return False
     pack.seek(-hash_size, os.SEEK_END)
     checksum, expected = pack.read(), io.BytesIO()
+    is_of_version_1 = index.read(4) != _INDEX_SIGNATURE  # as with `pack.indexVersion=1`
+    write_index = write_pack_index_v1 if is_of_version_1 else write_pack_index_v2
+    index.seek(0)
     try:
-        write_pack_index_v2(expected, _Indexer(pack, hash_size).entries(), checksum)
-    except (ApplyDeltaError, LookupError, ValueError, struct.error, zlib.error):
+        write_index(expected, _Indexer(pack, hash_size).entries(), checksum)
+    except (ApplyDeltaError, LookupError, TypeError, ValueError, struct.error, zlib.error):
         return False
     return index.read(expected.tell() + 1) == expected.getvalue()
 
