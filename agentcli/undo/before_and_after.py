@@ -34,6 +34,9 @@ class BeforeAndAfter:
         change = self.draft.changes[path]
         return change[1] if change else None
 
+    def kind_after(self, path: str) -> str:
+        return State.of(self.status_after(path)).kind
+
     def is_removed(self, path: str) -> bool:
         return path in self.draft.changes and not self.draft.changes[path]
 

@@ -226,7 +226,7 @@ class _Gate:
             return PROTECTED
         if proposal.old is None and {path + "/", parent_of(path)} & self._bare:
             return _BARE
-        if self._could_start_a_repository(proposal) or self._git.would_be_a_hook(proposal):
+        if self._could_start_a_repository(proposal) or self._git.would_be_run(proposal):
             return PROTECTED
         if new.kind == "link" and judge.would_supply_settings(path):
             return PROTECTED

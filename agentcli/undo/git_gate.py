@@ -16,11 +16,13 @@ from agentcli.undo.drafted import Drafted
 from agentcli.undo.linked_trees import LinkedTrees
 from agentcli.undo.proposal import Proposal
 from agentcli.undo.state import State
+from agentcli.undo.waiting_scripts import objection_to_scripts, scripts_among_files, supplies
 from agentcli.workspace import Workspace
 from agentcli.workspace.access import Judge
 from agentcli.workspace.files import Cursor, is_folder, parent_of
 from agentcli.workspace.git.repository import Repository
 from agentcli.workspace.git.rulings import Refuse, Rewrite, Skip, Version
+from agentcli.workspace.layer_repositories import new_repositories_in
 from agentcli.workspace.products import Product
 
 _GitKind = Literal["absent", "file", "link", "folder"]
@@ -37,13 +39,12 @@ _HAS_HOOKS = "git would run files that are there already as its hooks (core.hook
 _MISLEADING_BRANCH = "a submodule's branch with a name like git's own files needs full access"
 
 
-def hook_folders_made_by(head: str, root: str) -> list[str]:
-    """The user's relative `core.hooksPath` holds in a repository as soon as its `HEAD` lands."""
+def _repository_made_by(head: str) -> Repository | None:
+    """The user's settings hold in a repository as soon as its `HEAD` lands."""
     if not head.endswith("/.git/HEAD") or os.path.lexists(head):
-        return []
-    folder = parent_of(head)
-    repository = Repository(Path(parent_of(folder)), Path(folder), Path(folder))
-    return hook_folders_among_files(repository, root)
+        return None
+    folder = Path(head).parent
+    return Repository(folder.parent, folder, folder)
 
 
 def hook_folders_among_files(repository: Repository, root: str) -> list[str]:
@@ -79,9 +80,12 @@ class GitGate:
         """The git folders in which nothing may land, and why."""
         self._root, self._layer = workspace.access.root, workspace.layer
         self._is_tracked = cache(workspace.tree.is_tracked)
-        self.trees = LinkedTrees(self._root, draft, judge, live, drafted)
+        self._rules = workspace.access.rules
+        self.trees = LinkedTrees(self._rules, draft, judge, live, drafted)
         self._new_hook_folders: list[str] = []
         """Those of the repositories that the survey of the real files does not know."""
+        self._new_scripts: list[str] = []
+        """Likewise."""
         self.stops_everything = False
         """Git may have taken work out of the files, and what it kept of that does not land."""
 
@@ -127,6 +131,7 @@ class GitGate:
                     self._wrecked[folder] = _MISLEADING_BRANCH
         self._wrecked |= dict.fromkeys(filter(self._was_removed, losing_objects), _REMOVED)
         self._look_for_new_hook_folders()
+        self._look_for_new_scripts()
         for folder in by_folder.keys() - self._wrecked.keys() if self._draft.shown else ():
             self._look_for_stand_ins(by_folder[folder], folder)
         for folder in self._wrecked:
@@ -161,12 +166,32 @@ class GitGate:
 
     def _look_for_new_hook_folders(self) -> None:
         for head in (*self._draft.changes, *self._layer):
-            for hooks in hook_folders_made_by(head, self._root):
+            repository = _repository_made_by(head)
+            for hooks in hook_folders_among_files(repository, self._root) if repository else ():
                 self._new_hook_folders.append(hooks + "/")
                 if head not in self._layer and could_hold_hooks(self._live, hooks):
                     self._wrecked[parent_of(head)] = _HAS_HOOKS
 
-    def would_be_a_hook(self, proposal: Proposal) -> bool:
+    def _look_for_new_scripts(self) -> None:
+        """`LinkedTrees` sees to this command's worktrees and submodules."""
+
+        def kind_of(path: str) -> str:
+            return State.of(self._live.status(path)).kind
+
+        heads = (path for path, change in self._draft.changes.items() if change)
+        made = list(filter(None, map(_repository_made_by, heads)))
+        for repository in (*made, *new_repositories_in(self._layer)):
+            self._new_scripts += scripts_among_files(repository, self._rules)
+        for repository in made:
+            folder = f"{repository.git_folder}/"
+            is_new = folder + "HEAD" not in self._layer
+            if is_new and (why := objection_to_scripts(repository, self._rules, kind_of)):
+                self._wrecked[folder] = why
+
+    def would_be_run(self, proposal: Proposal) -> bool:
+        """As a hook or a script, in a repository that no survey knows."""
+        if any(supplies(each, proposal.path, proposal.new.kind) for each in self._new_scripts):
+            return True
         path, is_a_link = proposal.path + "/", proposal.new.kind == "link"
         return any(
             path.startswith(hooks) or (is_a_link and hooks.startswith(path))

@@ -22,11 +22,13 @@ from agentcli.undo.clones import (
 from agentcli.undo.drafted import Drafted
 from agentcli.undo.proposal import Proposal
 from agentcli.undo.state import State
+from agentcli.undo.waiting_scripts import objection_to_scripts
 from agentcli.workspace.access import Judge
 from agentcli.workspace.files import Cursor, is_folder, parent_of
 from agentcli.workspace.git.config_format import last_value, readable_part
 from agentcli.workspace.git.files import LARGE
 from agentcli.workspace.git.repository import Repository
+from agentcli.workspace.rules import Rules
 
 _MOVED = "moving a worktree or submodule, or removing a submodule, needs full access"
 _NOT_AS_GITS = "it is not tied to the repository as git does it"
@@ -61,9 +63,9 @@ class LinkedTree:
 
 class LinkedTrees:
     def __init__(
-        self, root: str, draft: Drafted, judge: Judge, live: Cursor, drafted: Cursor
+        self, rules: Rules, draft: Drafted, judge: Judge, live: Cursor, drafted: Cursor
     ) -> None:
-        self._root = root
+        self._rules, self._root = rules, rules.root
         self._draft, self._judge, self._live, self._drafted = draft, judge, live, drafted
         self._files = BeforeAndAfter(draft, live, drafted)
         self.changed: list[LinkedTree] = []
@@ -73,7 +75,7 @@ class LinkedTrees:
         """The `core.worktree` that may land, by the path of its config."""
         self.reasons_to_land_nothing: dict[str, str] = {}
         """By the path that may not change, such as `.gitmodules` for a submodule's name."""
-        self._originals = {root: root, "/": "/"}
+        self._originals = {rules.root: rules.root, "/": "/"}
 
     def look_at(self, proposals: Sequence[Proposal]) -> None:
         for each in proposals:
@@ -257,7 +259,9 @@ class LinkedTrees:
         if starts_to_borrow(own, self._files):
             return _BORROWS
         repository = Repository(Path(top), Path(own), Path(common))
-        return _HAS_HOOKS if repository.has_relative_hook_folder() else ""
+        if repository.has_relative_hook_folder():
+            return _HAS_HOOKS
+        return objection_to_scripts(repository, self._rules, self._files.kind_after)
 
     def _look_at_worktree_folder(self, own: str, *, is_new: bool) -> None:
         tree = self._tree(own, own)

@@ -53,12 +53,29 @@ def scripts_in(settings: Iterable[Setting], top: Path, rules: Rules) -> Iterator
     """`PATH` is not searched: a pager such as `less` says nothing about a project's files."""
     for setting in settings:
         for named in _named_in(setting, str(top)):
-            if not _AN_ENVIRONMENTS_PYTHON.fullmatch(named.name):
-                yield from files_to_protect(named, [], rules)
+            yield from _files_of(named, rules)
+
+
+def relative_scripts_in(
+    settings: Iterable[Setting], top: Path, original: Path, rules: Rules
+) -> Iterator[str]:
+    """`top` need not exist yet. In `perl tidy`, only `original` shows that `tidy` is a file."""
+    for setting in settings:
+        for start in {top, original}:
+            for named in _named_in(setting, str(start)):
+                if not os.path.isabs(named.name) and Path(named.folder).is_relative_to(start):
+                    folder = top / Path(named.folder).relative_to(start)
+                    yield from _files_of(named._replace(folder=str(folder)), rules)
+
+
+def _files_of(named: scripts.Named, rules: Rules) -> Iterator[str]:
+    if not _AN_ENVIRONMENTS_PYTHON.fullmatch(named.name):
+        yield from files_to_protect(named, [], rules)
 
 
 def _named_in(setting: Setting, top: str) -> Iterator[scripts.Named]:
     if setting.value and _NAMES_A_COMMAND.fullmatch(setting.key):
-        yield from scripts.in_shell_text(setting.value.removeprefix("!"), top)
+        text = scripts.TOP_OF_THE_REPOSITORY.sub(".", setting.value)  # which may have no `.git` yet
+        yield from scripts.in_shell_text(text.removeprefix("!"), top)
     elif setting.value and _NAMES_A_PROGRAM.fullmatch(setting.key):
         yield from scripts.in_words([os.path.expanduser(setting.value)], top)

@@ -28,7 +28,7 @@ _NAMES_THE_FOLDER = ("--directory", "--cwd")
 _LOADS_A_FILE_FIRST = ("-r", "--require", "--import", "--loader", "--preload")
 _INLINE_CODE = re.compile(r"-c|-p|--eval|--print|-[\dalnpw]*e")  # the last: `perl -pe`
 _QUOTE_OR_COMMENT = re.compile(r"""('[^']*'|"(?:\\.|[^"\\])*"|\\.)|(?<!\S)#[^\n]*""", re.DOTALL)
-_TOP_OF_THE_REPOSITORY = re.compile(r"\$\(git rev-parse --show-toplevel\)")
+TOP_OF_THE_REPOSITORY = re.compile(r"\$\(git rev-parse --show-toplevel\)")
 _WORKING_FOLDER = re.compile(r"\$\(pwd\)|`pwd`|\$PWD\b|\$\{PWD\}")
 
 
@@ -62,7 +62,7 @@ def _with_places_filled_in(text: str, folder: str) -> str:
     text, top = _WORKING_FOLDER.sub(".", text), os.path.abspath(folder)
     while top != "/" and not os.path.lexists(os.path.join(top, ".git")):
         top = os.path.dirname(top)
-    return _TOP_OF_THE_REPOSITORY.sub(os.path.relpath(top, folder), text)
+    return TOP_OF_THE_REPOSITORY.sub(os.path.relpath(top, folder), text)
 
 
 def _simple_commands(text: str) -> Iterator[list[str]]:

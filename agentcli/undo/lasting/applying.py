@@ -23,6 +23,7 @@ from agentcli.undo.new_repositories import LAST_COMMANDS_NOTES
 from agentcli.undo.overlaid_records import Wanted
 from agentcli.undo.proposal import LARGEST_COPIED, Proposal
 from agentcli.undo.state import ABSENT, State
+from agentcli.undo.waiting_scripts import waiting_script
 from agentcli.workspace import files
 from agentcli.workspace.access import Judge
 from agentcli.workspace.files import Cursor, parent_of
@@ -30,6 +31,7 @@ from agentcli.workspace.git.layout import is_object, locate
 from agentcli.workspace.layer import resolve
 from agentcli.workspace.layer_repositories import new_repositories_in
 from agentcli.workspace.products import Product
+from agentcli.workspace.rules import Rules
 
 # The index, and the traces of a reset, a commit that failed or a stash that was popped again.
 # A branch's log is one too, since a branch that has moved is a record of its own.
@@ -70,6 +72,11 @@ def _merge_and_land(history: UndoHistory, draft: LastingDraft, turn: str) -> App
             raise MergeConflict(
                 f"Draft {draft.id} cannot be applied: its new repository would run "
                 f"what is in {workspace.name(hooks)} as hooks (core.hooksPath)."
+            )
+        if script := _waiting_script(draft, live, workspace.access.rules):
+            raise MergeConflict(
+                f"Draft {draft.id} cannot be applied: its new repository would run "
+                f"{workspace.name(script)}, which git's config names."
             )
         merge = _Merge(draft, live, judge, staging)
         review = merge.review()
@@ -125,6 +132,17 @@ def _waiting_hooks(draft: LastingDraft, live: Cursor, root: str) -> str | None:
             if is_drafted or could_hold_hooks(live, hooks):
                 return hooks
     return None
+
+
+def _waiting_script(draft: LastingDraft, live: Cursor, rules: Rules) -> str:
+    """Likewise. What the draft removes counts, since that removal may be left out."""
+
+    def kind_of(path: str) -> str:
+        entry = draft.entries.get(path)
+        return (entry.new if entry and entry.new.has_content else State.of(live.status(path))).kind
+
+    found = (waiting_script(each, rules, kind_of) for each in new_repositories_in(draft.layer))
+    return next(filter(None, found), "")
 
 
 def _misleading_link(draft: LastingDraft, judge: Judge) -> str | None:
