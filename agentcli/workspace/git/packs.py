@@ -10,8 +10,9 @@ import io
 import os
 import struct
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import BinaryIO
 
 from agentcli.threads import stop_if_abandoned
@@ -39,20 +40,31 @@ def is_whole(pack: BinaryIO, hash_size: int) -> bool:
 def index_matches(index: BinaryIO, pack: BinaryIO, hash_size: int) -> bool:
     """Git believes the names in a pack's index, so this one is made anew and compared."""
     from dulwich.errors import ApplyDeltaError
-    from dulwich.pack import write_pack_index_v1, write_pack_index_v2
+    from dulwich.pack import write_pack_index_v2
 
     if not is_whole(pack, hash_size):
         return False
     pack.seek(-hash_size, os.SEEK_END)
     checksum, expected = pack.read(), io.BytesIO()
     is_of_version_1 = index.read(4) != _INDEX_SIGNATURE  # as with `pack.indexVersion=1`
-    write_index = write_pack_index_v1 if is_of_version_1 else write_pack_index_v2
     index.seek(0)
     try:
-        write_index(expected, _Indexer(pack, hash_size).entries(), checksum)
-    except (ApplyDeltaError, LookupError, TypeError, ValueError, struct.error, zlib.error):
+        entries = _Indexer(pack, hash_size).entries()
+        if is_of_version_1:
+            expected.write(_index_of_version_1(entries, checksum))
+        else:
+            write_pack_index_v2(expected, entries, checksum)
+    except (ApplyDeltaError, LookupError, ValueError, struct.error, zlib.error):
         return False
     return index.read(expected.tell() + 1) == expected.getvalue()
+
+
+def _index_of_version_1(entries: list[tuple[bytes, int, int]], checksum: bytes) -> bytes:
+    """dulwich writes this one for SHA-1 alone."""
+    counts = Counter(name[0] for name, _, _ in entries)
+    data = struct.pack(">256I", *accumulate(counts[first] for first in range(256)))
+    data += b"".join(struct.pack(">I", offset) + name for name, offset, _ in entries) + checksum
+    return data + hashlib.new(_algorithm(len(checksum)), data).digest()
 
 
 def _algorithm(hash_size: int) -> str:
