@@ -34,6 +34,7 @@ _LOSES_A_WORKTREE = (
 _WRECKED = "git could not use the repository afterwards"
 _HAS_A_GAP = "fetching only part of the history (--depth, --filter) needs full access"
 _REPAIRS = "replacing a damaged object needs full access"
+_MIGRATES = "changing how refs are stored (git refs migrate) needs full access"
 _HAS_STAND_INS = "git would have recorded a stand-in for {}, which has to be left out"
 _HAS_HOOKS = "git would run files that are there already as its hooks (core.hooksPath)"
 _MISLEADING_BRANCH = "a submodule's branch with a name like git's own files needs full access"
@@ -153,6 +154,12 @@ class GitGate:
             proposal.product = Product("git", folder)
 
     def _why_wrecked(self, folder: str, name: str) -> str:
+        tables, changes = folder + "reftable/tables.list", self._draft.changes
+        is_new_or_gone = tables in changes and bool(changes[tables]) != bool(
+            self._live.status(tables)
+        )
+        if is_new_or_gone and changes.get(folder + "HEAD") and changes.get(folder + "config"):
+            return _MIGRATES
         worktree = re.match(r"(modules/.+?/)?worktrees/[^/]+", name)
         is_gone = worktree and not self._draft.changes.get(folder + worktree[0], True)
         return _LOSES_A_WORKTREE if is_gone else _WRECKED
