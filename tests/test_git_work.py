@@ -2,7 +2,7 @@
 
 import pytest
 from support.api import bash
-from support.git_work import SETTINGS, assert_quiet, repository, sh, work
+from support.git_work import SETTINGS, assert_quiet, reftable, repository, sh, work
 from support.project import picture, write
 
 __all__ = ["repository"]
@@ -346,7 +346,35 @@ def test_a_file_that_a_filter_wrote_anew_is_not_modified(repository, set_up, com
     assert sh(repository, "git status --short") == ""
 
 
-def test_a_pack_lands_with_an_index_of_version_1(repository):
+@pytest.mark.parametrize("ids", ["sha1", "sha256"])
+def test_a_pack_lands_with_an_index_of_version_1(repository, ids):
+    sh(
+        repository,
+        f"rm -rf .git; git init -q --object-format={ids}; git add .; git commit -qm first",
+    )
     sh(repository, "git config pack.indexVersion 1")
     assert_quiet(work(repository, "git commit -q --allow-empty -m second; git gc -q"))
     assert sh(repository, "git fsck; git log --format=%s") == "second\nfirst\n"
+
+
+def test_a_drafts_shallow_fetch_does_not_cut_off_what_the_user_has_fetched_since(repository):
+    sh(repository, "git commit -q --allow-empty -m second; git init -q new")
+    fetch = "git -C new fetch -q --depth 1 file://$PWD main"
+    assert_quiet(work(repository, fetch, options=["--draft"]))
+    sh(repository, "git -C new pull -q .. main")
+    repository.run("drafts", "apply", code=1)
+    assert sh(repository, "git -C new log --format=%s") == "second\nfirst\n"
+
+
+def test_a_migration_to_reftables_is_refused_as_such(repository):
+    head = "echo 'ref: refs/heads/.invalid' > .git/HEAD; git config -f .git/config a.b c"
+    [result] = work(repository, f"{reftable(1, {'HEAD': 'refs/heads/main'})}; {head}", code=None)
+    assert "(git refs migrate) needs full access" in result
+
+
+def test_a_pull_that_ended_a_clones_shallowness_can_be_undone(repository):
+    commit = "git commit -q --allow-empty -m"
+    sh(repository, f"{commit} second; git clone -q --depth 1 file://$PWD c; {commit} third")
+    assert_quiet(work(repository, "git -C c pull -q --unshallow file://$PWD main"))
+    repository.run("undo")
+    assert sh(repository, "git -C c log -1 --format=%s") == "second\n"
