@@ -1,7 +1,6 @@
 """Scripts that git's config names by a relative path, in what a command has just made."""
 
 import pytest
-
 from support.git_work import assert_quiet, repository, sh, work
 
 __all__ = ["repository"]
