@@ -361,3 +361,75 @@ def test_redo_brings_back_what_git_lfs_has_pruned(repository):
         repository.run("redo")
         assert sh(repository, contents) == "1 2 3 4\n"
         assert "Nothing to redo" in repository.run("redo", code=1).stderr
+
+
+def test_a_drafts_file_that_a_filter_wrote_anew_is_not_modified(repository):
+    sh(repository, "git config core.autocrlf true")
+    work(repository, "rm a.txt; git checkout -q a.txt", options=["--draft"])
+    for command, content in ((["drafts", "apply"], b"a\r\n"), (["undo"], b"a\n")):
+        repository.run(*command)
+        assert (repository.read("a.txt"), sh(repository, "git status -s")) == (content, "")
+
+
+@pytest.mark.parametrize("mark", ["skip-worktree", "assume-unchanged"])
+def test_a_new_mark_on_a_file_is_not_taken_for_staging(repository, mark):
+    work(repository, "echo 2 > a.txt; git commit -qam two")
+    sh(repository, f"git update-index --{mark} src/b.txt")
+    told = repository.run("undo", code=1).stderr
+    assert f"--{mark}" in told and "unstage" not in told
+    sh(repository, f"git update-index --no-{mark} src/b.txt")
+    repository.run("undo", ".git")
+    assert sh(repository, "git status -s; git log --format=%s") == "first\n"
+
+
+@pytest.mark.parametrize(
+    "marking", ["update-index --assume-unchanged src/b.txt", "sparse-checkout set --sparse-index x"]
+)
+def test_an_old_mark_on_a_file_is_not_taken_for_staging(repository, marking):
+    sh(repository, f"git {marking}")
+    marks = sh(repository, "git ls-files -v")
+    work(repository, "echo 2 > a.txt; git commit -qam two; git rm -q --cached a.txt")
+    sh(repository, "git restore --staged a.txt")
+    repository.run("undo")
+    assert sh(repository, "git status -s; git ls-files -v") == marks
+
+
+FETCH_ONE = "cd new; git fetch -q --depth 1 .. main"
+
+
+def test_a_drafts_shallow_fetch_cuts_off_no_history_fetched_since(repository):
+    sh(repository, f"{SECOND}; git init -q new")
+    work(repository, f"{FETCH_ONE}:theirs", options=["--draft"])
+    sh(repository, "cd new; git fetch -q .. main:mine")
+    repository.run("drafts", "apply")
+    assert sh(repository, "cd new; git fsck; git log --format=%s theirs") == "second\nfirst\n"
+
+
+def test_a_redone_shallow_fetch_cuts_off_no_history_fetched_since(repository):
+    sh(repository, f"{SECOND}; git init -q new")
+    work(repository, f"{FETCH_ONE}:theirs")
+    repository.run("undo")
+    sh(repository, "cd new; git fetch -q --unshallow .. main:mine")
+    repository.run("redo")
+    assert sh(repository, "cd new; git fsck; git log --format=%s theirs") == "second\nfirst\n"
+
+
+@pytest.mark.parametrize("options", [[], ["--draft"]])
+def test_a_split_index_that_git_has_only_refreshed_holds_nothing_up(repository, options):
+    refresh = "touch -d 2020-01-01 a.txt src/b.txt; git status"
+    sh(repository, "git config core.splitIndex true; git update-index --split-index")
+    work(repository, f"{SECOND}; touch new; git add new", options=options)
+    if options:
+        sh(repository, refresh)
+        repository.run("drafts", "apply")
+    assert sh(repository, "git status -s") == "A  new\n"
+    sh(repository, refresh)
+    repository.run("undo")
+    assert sh(repository, "git status -s; git log --format=%s") == "first\n"
+
+
+def test_the_advice_to_unstage_names_the_submodule(repository):
+    sh(repository, f"{SUBMODULE} add file://$PWD lib; git commit -qm lib")
+    work(repository, "cd lib; echo 2 > a.txt; git commit -qam two")
+    sh(repository, "cd lib; touch mine; git add mine")
+    assert "staged in the submodule lib, then" in repository.run("undo", code=1).stderr

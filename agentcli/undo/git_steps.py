@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -11,18 +12,29 @@ from agentcli.undo.lfs_spares import is_spare
 from agentcli.undo.state import ABSENT
 from agentcli.undo.step import CHANGED_SINCE, Step
 from agentcli.workspace.files import Cursor, read_file
-from agentcli.workspace.git.index import same_entries
+from agentcli.workspace.git.index import marked_otherwise, parse_both, same_entries
 
 if TYPE_CHECKING:
     from agentcli.undo.overlaid_records import Wanted
 
 PRUNED = "git has since pruned commits or files that this would need"
 STAGED_SINCE = "git's index has changed since"
+MARKED_SINCE = "you have since used --skip-worktree, --assume-unchanged or a sparse checkout"
 
 
 def as_named(path: str, top: str) -> str:
     """The git folder of a worktree or submodule lies outside it. The user names it as `.git`."""
     return path if path.startswith(top) else top + ".git"
+
+
+def remedy_for(index: Step) -> str:
+    """What the user can do about `STAGED_SINCE` or `MARKED_SINCE`."""
+    remedy = "take that back" if index.obstacle == MARKED_SINCE else "unstage what you have staged"
+    name = index.change.path.removeprefix(index.change.product.path)
+    if inner := re.fullmatch(r"(?:.+/)?(module|worktree)s/(.+)/index", name):
+        kind = "submodule" if inner[1] == "module" else "worktree"
+        return f"{remedy} in the {kind} {inner[2]}"
+    return remedy
 
 
 def release_indexes(steps: Iterable[Step], live: Cursor, contents: Contents) -> None:
@@ -33,6 +45,8 @@ def release_indexes(steps: Iterable[Step], live: Cursor, contents: Contents) -> 
         path, folder = index.change.path, index.change.product.path
         if _has_the_wanted_entries(index, contents):
             index.obstacle, index.is_done = "", True
+        elif _is_marked_since(index, contents):
+            continue
         elif stages_nothing(folder, path) and (status := live.status(path)):
             index.obstacle = ""
             index.now = index.match = contents.keep_copy(live, path, status)
@@ -42,7 +56,7 @@ def judge_records(folder: str, steps: list[Step], contents: Contents, landed_at:
     """Leaves an obstacle on some step, unless all may go ahead.
 
     A log of `HEAD` that has grown, as by a switch to another branch and back, stays as it is.
-    An index gets `STAGED_SINCE` only if nothing else is in the way.
+    An index gets `STAGED_SINCE` or `MARKED_SINCE` only if nothing else is in the way.
     """
     from agentcli.undo.moved_on import moves_head_as_logged, obstacle_in_git
 
@@ -65,7 +79,7 @@ def judge_records(folder: str, steps: list[Step], contents: Contents, landed_at:
         steps[0].obstacle = PRUNED if path == folder + "objects" else CHANGED_SINCE
         return
     for index in indexes:
-        index.obstacle = STAGED_SINCE
+        index.obstacle = MARKED_SINCE if _is_marked_since(index, contents) else STAGED_SINCE
 
 
 def _is_staged_in_since(step: Step) -> bool:
@@ -79,8 +93,17 @@ def _is_staged_in_since(step: Step) -> bool:
 
 
 def _has_the_wanted_entries(index: Step, contents: Contents) -> bool:
-    wanted = contents.read(index.wanted, LARGEST_EDITABLE)
-    return wanted is not None and same_entries(wanted, read_file(index.change.path, 1 << 30))
+    path, wanted = index.change.path, contents.read(index.wanted, LARGEST_EDITABLE)
+    return wanted is not None and same_entries(wanted, read_file(path, 1 << 30), path)
+
+
+def _is_marked_since(index: Step, contents: Contents) -> bool:
+    """Whether its marks on files are those of neither version, so that they would be lost."""
+    now = read_file(index.change.path, 1 << 30)
+    kept = (contents.read(each, LARGEST_EDITABLE) for each in index.change.states)
+    pairs = (parse_both(each or b"", now, index.change.path) for each in kept)
+    verdicts = [bool(marked_otherwise(*both)) for both in pairs if both]
+    return bool(verdicts) and all(verdicts)
 
 
 def _wanted_by(step: Step, contents: Contents, landed_at: int) -> Wanted:

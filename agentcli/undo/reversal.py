@@ -9,7 +9,15 @@ from dataclasses import replace
 
 from agentcli.undo import locks
 from agentcli.undo.contents import Contents
-from agentcli.undo.git_steps import PRUNED, STAGED_SINCE, as_named, judge_records, release_indexes
+from agentcli.undo.git_steps import (
+    MARKED_SINCE,
+    PRUNED,
+    STAGED_SINCE,
+    as_named,
+    judge_records,
+    release_indexes,
+    remedy_for,
+)
 from agentcli.undo.landing import Landing
 from agentcli.undo.new_repositories import git_folders_made_by
 from agentcli.undo.plan import Move
@@ -229,9 +237,9 @@ class Reversal:
             path = step.change.path
             is_of_git = step.change.product.role == "git"
             if is_of_git and path.endswith("/shallow") and not self._goes(parent_of(path) + "HEAD"):
-                from agentcli.undo.shallow import would_leave_a_gap
+                from agentcli.undo.shallow import would_not_fit
 
-                if would_leave_a_gap(step, self._live, self._staging):
+                if would_not_fit(step, self._live, self._staging):
                     step.pass_over()
 
     def _keep_history_whole(self) -> None:
@@ -267,11 +275,11 @@ class Reversal:
                 step.obstacle = f"{self._workspace.name(locked[0])} has to be closed first"
 
     def _why_records_stay(self, step: Step) -> str:
-        if step.obstacle != STAGED_SINCE:
+        if step.obstacle not in (STAGED_SINCE, MARKED_SINCE):
             return PRUNED if step.obstacle == PRUNED else _MOVED_ON
         folder = self._workspace.name(as_named(step.change.product.path[:-1], self._workspace.top))
         again = f"agent {'redo' if self._is_redo else 'undo'} {shlex.quote(folder)}"
-        return f"{STAGED_SINCE}; unstage what you have staged, then run `{again}`"
+        return f"{step.obstacle}; {remedy_for(step)}, then run `{again}`"
 
     def _keep_what_may_be_the_last(self) -> None:
         """What the turn made may be what it moved or packed, as after `mv` or `gzip`."""

@@ -89,7 +89,7 @@ def _is_still(
         return False
     # Git rewrites its index whenever it looks at the files.
     kept = contents.read(recorded, LARGEST_EDITABLE) if now.kind == "file" else None
-    return kept is not None and same_entries(kept, live.read(change.path, 1 << 30))
+    return kept is not None and same_entries(kept, live.read(change.path, 1 << 30), change.path)
 
 
 def _judge_uncovered(step: Step) -> None:

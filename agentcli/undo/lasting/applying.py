@@ -117,6 +117,12 @@ def _is_gits(path: str, product: Product) -> bool:
     return ".git" in path.removeprefix(product.path).split("/")
 
 
+def _is_a_list_of_ends(path: str, entry: Entry) -> bool:
+    """Of a shallow history. The user may have fetched all of that history since."""
+    is_in_git = entry.product.role == "git" and entry.new.kind == "file"
+    return is_in_git and locate(path.removeprefix(entry.product.path)).role == "shallow"
+
+
 def _changes_a_record(proposal: Proposal) -> bool:
     """Objects and git's notes land even if the index or the refs that they go with do not."""
     is_in_git = proposal.product.role == "git" and _is_of_a_file(proposal)
@@ -267,12 +273,19 @@ class _Merge:
         proposal = Proposal(path, status, new._replace(key=""), product=product)
         if product.role == "git":
             proposal.is_undoable = not is_object(path.removeprefix(product.path))
-        if self._holds(path, now, new) or (now != ABSENT and not proposal.is_undoable):
+        if now != ABSENT and not proposal.is_undoable:
+            return None
+        if self._holds(path, now, new) and not self._corrects_the_index(path, now, entry):
             return None
         if self._comes_to_nothing(path, entry):
             return None
         if now.kind == new.kind == "folder" and not now.is_like(base):
             return None
+        if now == base == ABSENT and _is_a_list_of_ends(path, entry):
+            from agentcli.undo.shallow import true_ends
+
+            proposal.data = true_ends(path, files.read_file(self._draft.path_of(new), 1 << 30))
+            return proposal if proposal.data else None
         is_allowed = _is_gits(path, product) or not self._has_become_off_limits(proposal)
         if is_allowed and (self._holds(path, now, base) or now.kind == base.kind == "folder"):
             if new.has_content:
@@ -316,9 +329,22 @@ class _Merge:
         if path.endswith("/index") and self._draft.entries[path].product.role == "git":
             from agentcli.workspace.git.index import same_entries
 
-            return same_entries(files.read_file(kept, 1 << 30), self._live.read(path, 1 << 30))
+            return same_entries(
+                files.read_file(kept, 1 << 30), self._live.read(path, 1 << 30), path
+            )
         filecmp.clear_cache()
         return now.size == state.size and filecmp.cmp(path, kept, shallow=False)
+
+    def _corrects_the_index(self, path: str, now: State, entry: Entry) -> bool:
+        """It stages what the user's does, but has the size of a file that a filter wrote anew."""
+        base, new, product = entry
+        if not (product.role == "git" and path.endswith("/index") and new.kind == "file"):
+            return False
+        from agentcli.workspace.git.index import corrects_a_size, parse_both
+
+        drafted = files.read_file(self._draft.path_of(new), 1 << 30)
+        both = parse_both(self._live.read(path, 1 << 30), drafted, path)
+        return both is not None and self._holds(path, now, base) and corrects_a_size(*both)
 
     def _stage(self, new: State, product: Product) -> str:
         """A source gets today's time, so that a build sees the change.

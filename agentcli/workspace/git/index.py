@@ -7,7 +7,9 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from operator import itemgetter
+from pathlib import Path
 
+from agentcli.workspace.git.files import LARGE, read
 from agentcli.workspace.git.index_format import (
     ASSUME_UNCHANGED,
     FILE_SIZE,
@@ -133,19 +135,38 @@ def corrects_a_size(before: Index, after: Index) -> bool:
     return any(old != new and any(old) and any(new) for old, new in sizes)
 
 
-def same_entries(old: bytes, new: bytes) -> bool:
+def same_entries(old: bytes, new: bytes, path: str = "") -> bool:
     """Whether only stat data and caches differ, as after `git status`.
 
-    Split indexes that build on different shared files count as different.
+    A split index builds on a shared file beside its `path`. Without that, a refreshed one differs.
     """
+    if path and (whole := parse_both(old, new, path)):
+        return stage_the_same(*whole)
+    if not (both := parse_both(old, new)):
+        return False
+    before, after = both
+    same_base = before.extensions.get(b"link") == after.extensions.get(b"link")
+    return same_base and stage_the_same(before, after)
+
+
+def parse_both(old: bytes, new: bytes, path: str = "") -> tuple[Index, Index] | None:
+    """Two versions of one index, of whichever hash. None if either is damaged."""
+    shared = (lambda name: read(Path(path).with_name(name), LARGE)) if path else None
     for hash_size in (20, 32):
-        try:
-            before, after = parse(old, hash_size), parse(new, hash_size)
-        except BadIndex:
-            continue
-        same_base = before.extensions.get(b"link") == after.extensions.get(b"link")
-        return same_base and stage_the_same(before, after)
-    return False
+        with suppress(BadIndex):
+            return parse(old, hash_size, shared), parse(new, hash_size, shared)
+    return None
+
+
+def marked_otherwise(one: Index, other: Index) -> list[bytes]:
+    """The files of both that only one marks with `--skip-worktree` or `--assume-unchanged`."""
+
+    def marks(index: Index) -> dict[bytes, tuple[int, bool]]:
+        at = index.flags_at
+        return {n: (its[at] & ASSUME_UNCHANGED, is_skipped(its, at)) for n, its in index.entries}
+
+    others = marks(other)
+    return [name for name, its in marks(one).items() if others.get(name, its) != its]
 
 
 def has_staged(repository: Repository, path: str, content: bytes) -> bool:

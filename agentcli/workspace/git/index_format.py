@@ -14,7 +14,7 @@ from agentcli.workspace.git.config_format import last_value, readable_part
 STAT_SIZE = 40
 MODE, FILE_SIZE = slice(24, 28), slice(36, 40)
 # In the first byte of an entry's flags:
-ASSUME_UNCHANGED, _EXTENDED, _STAGE = 0x80, 0x40, 0x30
+ASSUME_UNCHANGED, _EXTENDED, STAGE = 0x80, 0x40, 0x30
 _SKIP_WORKTREE, _INTENT_TO_ADD = 0x4000, 0x2000  # in the extended flags
 _LONGEST_NAME = 0xFFF
 # The others are caches which hold positions in the file, or describe the work tree.
@@ -151,7 +151,7 @@ def _joined(shared: list[Entry], split: Index, bitmaps: bytes) -> list[Entry]:
         shared[position] = shared[position][0], fields
     kept = [entry for position, entry in enumerate(shared) if position not in deleted]
     by_name_and_stage = {
-        (name, fields[split.flags_at] & _STAGE): (name, fields)
+        (name, fields[split.flags_at] & STAGE): (name, fields)
         for name, fields in (*kept, *split.entries[len(replaced) :])
     }
     return [by_name_and_stage[key] for key in sorted(by_name_and_stage)]

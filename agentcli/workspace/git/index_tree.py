@@ -6,18 +6,21 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from agentcli.workspace.git.index import staged
-from agentcli.workspace.git.index_format import Index, checksum
+from agentcli.workspace.git.index_format import STAGE, Index, checksum, is_only_announced
 
 _File = tuple[bytes, int, bytes]
 """Its path, mode and id."""
 
 
 def tree_of(index: Index) -> bytes | None:
-    """Its id. None if the index has what no tree holds: a conflict, or a mark on a file."""
+    """Its id. None if the index has what no tree holds: a conflict, or a `git add -N`."""
     entries = staged(index)
-    if any(flags or marks for *_, flags, marks in entries):
+    if any(flags & STAGE for *_, flags, _ in entries):
         return None
-    files = [(name, int.from_bytes(mode), its) for name, mode, its, _, _ in entries]
+    if any(is_only_announced(fields, index.flags_at) for _, fields in index.entries):
+        return None
+    # A sparse index has whole folders as entries, with a slash.
+    files = [(name.rstrip(b"/"), int.from_bytes(mode), its) for name, mode, its, _, _ in entries]
     return _tree_id(files, index.hash_size)
 
 
