@@ -131,7 +131,8 @@ def test_a_file_staged_since_is_named_with_the_way_out(repository, root):
     work(repository, "echo 2 > a.txt; git commit -qam two")
     for verb, subject in (("undo", first), ("redo", "two")):
         sh(repository, "touch mine; git add mine")
-        way_out = f"index has changed since; unstage what you have staged, then run `agent {verb}"
+        where = " in the worktree w" * (root == "w")
+        way_out = f"has changed since; unstage what you have staged{where}, then run `agent {verb}"
         assert f"{way_out} .git`" in repository.run(verb, code=1).stderr
         sh(repository, "git restore --staged mine")
         repository.run(verb, ".git")
@@ -433,3 +434,11 @@ def test_the_advice_to_unstage_names_the_submodule(repository):
     work(repository, "cd lib; echo 2 > a.txt; git commit -qam two")
     sh(repository, "cd lib; touch mine; git add mine")
     assert "staged in the submodule lib, then" in repository.run("undo", code=1).stderr
+
+
+def test_no_split_index_comes_back_whose_shared_part_has_expired(repository):
+    sh(repository, "git config core.splitIndex true; git update-index --split-index")
+    work(repository, "echo 2 > a.txt; git commit -qam two")
+    sh(repository, "git -c splitIndex.sharedIndexExpire=now update-index --split-index")
+    assert "pruned" in repository.run("undo", code=1).stderr
+    assert sh(repository, "git status -s") == " M a.txt\n"

@@ -18,7 +18,7 @@ from agentcli.undo.new_repositories import LAST_COMMANDS_NOTES
 from agentcli.undo.overlaid_records import Records, Wanted
 from agentcli.workspace.git.connectivity import lacks_objects
 from agentcli.workspace.git.files import LARGE, read
-from agentcli.workspace.git.index_format import hash_size_of, parse
+from agentcli.workspace.git.index_format import BadIndex, hash_size_of, parse
 from agentcli.workspace.git.index_tree import tree_of
 from agentcli.workspace.git.layout import locate
 from agentcli.workspace.git.object_reader import ObjectReader
@@ -39,6 +39,8 @@ def obstacle_in_git(git_folder: str, wanted: Mapping[str, Wanted]) -> str:
     `wanted` has the records that are done, too.
     """
     if lacks_objects(git_folder, {path: its.source for path, its in wanted.items()}):
+        return git_folder + "objects"
+    if any(_lacks_its_shared_part(git_folder, path, its.source) for path, its in wanted.items()):
         return git_folder + "objects"
     return _record_at_odds(git_folder, wanted)
 
@@ -92,6 +94,18 @@ def stages_nothing(git_folder: str, path: str) -> bool:
         with ObjectReader(object_folders(Path(common)), hash_size) as objects:
             commit = objects.commit(bytes.fromhex(head)) if head else None
         return commit is not None and commit.tree == tree_of(index)
+    return False
+
+
+def _lacks_its_shared_part(git_folder: str, path: str, source: str) -> bool:
+    """A split index builds on another file, which git removes once it has long gone unused."""
+    place = locate(path.removeprefix(git_folder))
+    if place.name != "index" or not source:
+        return False
+    hash_size = hash_size_of(read(Path(git_folder + place.common, "config")))
+    with suppress(BadIndex):
+        link = parse(read(Path(source), LARGE), hash_size).extensions.get(b"link", b"")[:hash_size]
+        return any(link) and not Path(path).with_name(f"sharedindex.{link.hex()}").exists()
     return False
 
 
