@@ -160,13 +160,22 @@ def test_usual_settings_protect_nothing(in_process, repository, monkeypatch):
 
 
 def test_the_environment_of_a_filter_can_be_made(repository):
-    folders = ["env", ".venv311", ".conda", ".direnv/python-3.11", ".pixi/envs/default", "tools"]
+    (repository.root / "env").mkdir()
+    folders = ["env", "myenv", ".venv311", ".conda", ".direnv/python-3.11", ".pixi/envs/a", "tools"]
     for each in folders:
         repository.git("config", "--add", "filter.a.clean", f"{each}/bin/strip")
     make = f"for e in {' '.join(folders)}; do mkdir -p $e/bin; touch $e/bin/strip; done"
     work(repository, make, code=None)
     missing = [each for each in folders if not (repository.root / each / "bin/strip").exists()]
     assert missing == ["tools"]
+
+
+@pytest.mark.parametrize("mark", ["pyvenv.cfg", "conda-meta"])
+def test_a_folder_of_scripts_cannot_be_passed_off_as_a_venv(repository, mark):
+    repository.write({"dev-env/bin/clean": "cat\n"})
+    repository.git("config", "filter.a.clean", "sh dev-env/bin/clean")
+    work(repository, f"touch dev-env/{mark}", "echo planted > dev-env/bin/clean", code=None)
+    assert repository.read("dev-env/bin/clean") == b"cat\n"
 
 
 def test_a_file_tool_plants_no_hook_where_its_usual_survey_does_not_look(repository):

@@ -16,10 +16,11 @@ ADD = "git worktree add -q w"
         ("$(git rev-parse --show-toplevel)/c.sh", "echo cat > w/c.sh"),
         ("sh tools/c.sh", "ln -s src w/tools"),
         ("perl tidy", "echo 1 > w/tidy"),
+        ("sh dev-env/bin/c", "mkdir -p w/dev-env/bin; echo cat > w/dev-env/bin/c"),
     ],
 )
 def test_a_worktree_does_not_land_with_a_script(repository, setting, planting):
-    sh(repository, f"touch tidy; git config filter.c.clean '{setting}'")
+    sh(repository, f"mkdir -p dev-env/bin; touch tidy; git config filter.c.clean '{setting}'")
     [result] = work(repository, f"{ADD}; {planting}", code=None)
     assert "which its config names" in result
     assert not (repository.root / "w").exists()

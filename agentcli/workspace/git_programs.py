@@ -59,13 +59,16 @@ def scripts_in(settings: Iterable[Setting], top: Path, rules: Rules) -> Iterator
 def relative_scripts_in(
     settings: Iterable[Setting], top: Path, original: Path, rules: Rules
 ) -> Iterator[str]:
-    """`top` need not exist yet. In `perl tidy`, only `original` shows that `tidy` is a file."""
+    """`top` need not exist yet.
+
+    Then only `original` shows that `tidy` in `perl tidy` is a file, or that `dev-env` is no venv.
+    """
     for setting in settings:
         for start in {top, original}:
             for named in _named_in(setting, str(start)):
                 if not os.path.isabs(named.name) and Path(named.folder).is_relative_to(start):
-                    folder = top / Path(named.folder).relative_to(start)
-                    yield from _files_of(named._replace(folder=str(folder)), rules)
+                    files = _files_of(named, rules)
+                    yield from (str(top / os.path.relpath(each, start)) for each in files)
 
 
 def _files_of(named: scripts.Named, rules: Rules) -> Iterator[str]:

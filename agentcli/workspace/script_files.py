@@ -11,15 +11,20 @@ from agentcli.workspace.rules import Rules
 from agentcli.workspace.scripts import Named
 
 _USUAL_ENVIRONMENT = re.compile(r".*/(\.?venv|vendor|\.conda|(\.direnv|\.pixi/envs)/[^/]+)")
-_NAME_OF_A_VENV = re.compile(r"(.*[-_.])?v?env([-_.\d].*)?")
+_NAME_OF_A_VENV = re.compile(r".*env([-_.\d].*)?")
 _MARKS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 _IN_EVERY_VENV = re.compile(r"(python|pypy|pip)[\d.]*")
 
 
 def files_to_protect(named: Named, search_path: list[str], rules: Rules) -> Iterator[str]:
     for path in _paths_of(named, search_path):
-        # A folder, as in `node .`, is the project's own code.
-        if not os.path.isdir(path) and not _comes_with_an_install(named, path, rules):
+        if os.path.isdir(path):  # as in `node .`, it is the project's own code
+            continue
+        real = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+        if not _comes_with_an_install(real, rules):
+            yield path
+            yield from _marks_around(real, rules)  # with one, the next command could change it
+        elif _would_hide_a_system_program(named, real):
             yield path
 
 
@@ -40,23 +45,31 @@ def _paths_of(named: Named, search_path: list[str]) -> Iterator[str]:
         yield named.path
 
 
-def _comes_with_an_install(named: Named, path: str, rules: Rules) -> bool:
+def _comes_with_an_install(path: str, rules: Rules) -> bool:
     """Protecting such a program would break each install, and leave open the package it loads."""
-    path = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
-    if not path.startswith(rules.root) or _would_hide_a_system_program(named, path):
-        return False
-    if rules.is_in_dependencies(path):
+    if path.startswith(rules.root) and rules.is_in_dependencies(path):
         return True
-    environment, folder = os.path.split(os.path.dirname(path))
-    if folder != "bin" or not environment.startswith(rules.root):
+    if not (environment := _folder_above_bin(path, rules)):
         return False
     if _USUAL_ENVIRONMENT.fullmatch(environment, len(rules.root) - 1):
         return True
-    has_a_mark = any(os.path.exists(f"{environment}/{each}") for each in _MARKS_OF_AN_ENVIRONMENT)
-    name = os.path.basename(environment)
-    is_yet_to_be_made = bool(_NAME_OF_A_VENV.fullmatch(name)) and not os.path.lexists(environment)
-    # A mark alone is not enough, since a command could put one beside any `bin`.
-    return is_yet_to_be_made or ("env" in name and has_a_mark)
+    is_yet_to_be_made = not os.path.lexists(f"{environment}/bin")
+    if is_yet_to_be_made and _NAME_OF_A_VENV.fullmatch(os.path.basename(environment)):
+        return True
+    return any(map(os.path.exists, _marks_around(path, rules)))
+
+
+def _marks_around(path: str, rules: Rules) -> list[str]:
+    """Any of these would make it the program of an environment."""
+    environment = _folder_above_bin(path, rules)
+    marks = _MARKS_OF_AN_ENVIRONMENT if "env" in os.path.basename(environment) else ()
+    return [f"{environment}/{each}" for each in marks]
+
+
+def _folder_above_bin(path: str, rules: Rules) -> str:
+    """Empty unless the program is in a `bin`, and that folder lies below the root."""
+    above, folder = os.path.split(os.path.dirname(path))
+    return above if folder == "bin" and above.startswith(rules.root) else ""
 
 
 def _would_hide_a_system_program(named: Named, path: str) -> bool:
