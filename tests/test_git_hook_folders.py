@@ -178,6 +178,14 @@ def test_a_folder_of_scripts_cannot_be_passed_off_as_a_venv(repository, mark):
     assert repository.read("dev-env/bin/clean") == b"cat\n"
 
 
+def test_a_file_tool_makes_no_repository_of_a_folder_with_a_head(repository):
+    repository.write({"fixture/HEAD": "ref: refs/heads/main\n", "fixture/refs/a": ""})
+    names = ["fixture/objects/a", "fixture/commondir", "fixture/refs/b", "src/objects/a"]
+    writes = (call("write_file", path=each, content="") for each in names)
+    repository.calls(*writes, mode="write", code=7)
+    assert [each for each in names if (repository.root / each).exists()] == names[2:]
+
+
 def test_a_file_tool_plants_no_hook_where_its_usual_survey_does_not_look(repository):
     sh(repository, "git init node_modules/d; git -C node_modules/d config core.hooksPath h")
     plant = call("write_file", path="node_modules/d/h/update", content="")

@@ -20,7 +20,14 @@ from agentcli.workspace.folders import Folder, Folders
 from agentcli.workspace.git.repository import Repository, enclosing_tops
 from agentcli.workspace.git_programs import acted_on_everywhere
 from agentcli.workspace.products import DEPENDENCIES
-from agentcli.workspace.rules import CLAUDE_FOLDER, GITS_BULK, RUN_BY_CLAUDE, Rules, Scope
+from agentcli.workspace.rules import (
+    CLAUDE_FOLDER,
+    GITS_BULK,
+    RUN_BY_CLAUDE,
+    Rules,
+    Scope,
+    could_start_a_repository,
+)
 from agentcli.workspace.secrets.names import fold
 from agentcli.workspace.survey import Survey, conclude, links_in
 from agentcli.workspace.watcher import Watcher
@@ -232,7 +239,7 @@ class Judge:
 
     def is_protected(self, path: str) -> bool:
         """Whether changing it needs `full` access. A secret can be protected as well."""
-        return self.is_protected_whatever_it_holds(path) or path.endswith("/HEAD")
+        return self.is_protected_whatever_it_holds(path) or could_start_a_repository(path)
 
     def is_protected_whatever_it_holds(self, path: str) -> bool:
         """A `HEAD` is not. With a branch in it, git takes its folder for a repository."""

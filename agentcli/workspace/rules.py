@@ -52,6 +52,13 @@ def has_valid_head(folder: str) -> bool:
     return head.is_symlink() or bool(VALID_HEAD.match(read_start(head)))
 
 
+def could_start_a_repository(path: str) -> bool:
+    """Whether it is a `HEAD`, or what git misses beside one to take the folder for its own."""
+    if not path.endswith(("/objects", "/objects/", "/refs", "/refs/", "/commondir")):
+        return path.endswith("/HEAD")
+    return has_valid_head(split(path)[0]) and not os.path.lexists(path)
+
+
 class Scope(NamedTuple):
     """What holds in a folder because of the folders above it."""
 
