@@ -3,7 +3,8 @@
 import asyncio
 
 import pytest
-from support.api import call
+from support.api import bash, call
+from support.git_history import commit
 from support.project import write
 
 from agentcli import Project
@@ -36,6 +37,26 @@ def test_nor_one_from_far_away_if_it_looks_like_one(project, api, text, file):
     project.write({"web/.env": DOTENV, file: f"---\ndescription: Go.\n---\n{text}"})
     project.ask(prompt="/go" if "skills" in file else "Go.")
     assert text.replace(PASSWORD, "[secret]") in api.last and PASSWORD not in api.sent
+
+
+def test_nor_one_from_far_away_in_a_skills_description(project, api):
+    project.write({f"web/{number}.c": "" for number in range(201)})
+    skill = f"---\ndescription: Log in with {PASSWORD}.\n---\nGo."
+    project.write({"web/.env": DOTENV, ".agents/skills/go/SKILL.md": skill})
+    project.ask()
+    assert "Log in with [secret]." in api.last and PASSWORD not in api.sent
+
+
+def test_nor_one_that_an_earlier_run_found_in_the_history(project, api):
+    project.write({"a": "a"})
+    project.commit()
+    commit(project, {".env": DOTENV})
+    project.git("rm", "-q", ".env")
+    project.calls(bash("git status"))
+    project.write({"AGENTS.md": f"Log in with {PASSWORD}."})
+    api.play("Done.")
+    project.ask()
+    assert "Log in with [secret]." in api.last and PASSWORD not in api.sent
 
 
 def test_instructions_that_only_speak_of_passwords_wait_for_no_survey(in_process, monkeypatch):

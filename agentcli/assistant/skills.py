@@ -97,7 +97,7 @@ class Skills:
         if self._all:
             self._sources.learn_the_secrets()  # they may have been read many turns ago
         return [
-            each
+            replace(each, description=self._sources.masked_for_sending(each.description))
             for each in self._all
             if not each.file.is_command
             and not each.document.flag("disable-model-invocation", default=False)

@@ -87,7 +87,7 @@ class Sources:
     def masked_for_sending(self, text: str) -> str:
         """By all that is known by now. Only a text that seems to need a survey waits for one."""
         if re.search(_SEEMS_TO_GIVE_A_PASSWORD, text):
-            self.workspace.access.survey()
+            self.workspace.survey()
         return self.workspace.mask(text)
 
     def imported(self, path: Path, importer: Source) -> Source:
