@@ -33,22 +33,26 @@ class PrivateClones:
         sources: dict[str, str] = {}
         with Cursor() as cursor:
             for objects in dict.fromkeys(_object_folders(scratch, command, cursor)):
+                git_folder = objects.removesuffix("objects/")
                 with suppress(OSError):  # a job may be at work on it
-                    files = self._files_if_changed(objects, cursor)
-                    sources |= {path.removeprefix(objects): path for path in files}
+                    files = self._files_if_changed(git_folder, cursor)
+                    sources |= {path.removeprefix(git_folder): path for path in files}
         repository = Repository.around(root) if sources else None
         own = repository.common_folder if repository else root / ".git"
-        return {f"{own}/objects/{name}": source for name, source in sources.items()}
+        return {f"{own}/{name}": source for name, source in sources.items()}
 
-    def _files_if_changed(self, objects: str, cursor: Cursor) -> list[str]:
-        folders = [objects + name for name in _folders_in(objects, cursor)]
-        statuses = list(filter(None, (cursor.status(each[:-1]) for each in folders)))
-        if (stamps := list(map(stamp_of, statuses))) == self._searched.get(objects):
+    def _files_if_changed(self, git_folder: str, cursor: Cursor) -> list[str]:
+        folders = _below([git_folder + "objects/"], cursor)
+        of_lfs = _below([git_folder + "lfs/objects/"], cursor)
+        watched = [*folders, *of_lfs, *_below([git_folder + "lfs/"], cursor)]
+        statuses = list(filter(None, (cursor.status(each[:-1]) for each in watched)))
+        if (stamps := list(map(stamp_of, statuses))) == self._searched.get(git_folder):
             return []
         is_at_rest = all(map(is_settled, statuses))
+        folders += _below(of_lfs, cursor)
         files = [folder + entry.name for folder in folders for entry in cursor.entries(folder)]
         if is_at_rest:
-            self.stamps[objects] = stamps
+            self.stamps[git_folder] = stamps
         return files
 
 
@@ -101,6 +105,10 @@ def _is_a_folder(path: str, cursor: Cursor) -> bool:
         return is_folder(cursor.status(path))
     except OSError:
         return False
+
+
+def _below(folders: list[str], cursor: Cursor) -> list[str]:
+    return [folder + name for folder in folders for name in _folders_in(folder, cursor)]
 
 
 def _folders_in(folder: str, cursor: Cursor) -> list[str]:

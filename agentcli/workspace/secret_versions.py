@@ -51,9 +51,8 @@ class SecretVersions:
     def _learn(self, reader: ObjectReader, name: str, object_id: bytes, lesson: Lesson) -> None:
         path, from_the_top = self._top + name, "/" + name
         if lesson.has_room_for(from_the_top):
-            kind, data = reader.read(object_id)
-            if not kind:
-                return  # a partial clone may fetch it yet
+            if (data := reader.file(object_id)) is None:
+                return  # a partial clone, or git-lfs, may fetch it yet
             if self._is_hidden(path):
                 lesson.add(from_the_top, data)
             elif holds_secret(*split(from_the_top), data) and not self._access.rules.unhide(path):

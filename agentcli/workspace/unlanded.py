@@ -17,6 +17,8 @@ from typing import NamedTuple
 
 from agentcli.threads import stop_if_abandoned
 from agentcli.workspace.access import Access
+from agentcli.workspace.git.files import read
+from agentcli.workspace.git.index_format import hash_size_of
 from agentcli.workspace.git.object_reader import ObjectReader
 from agentcli.workspace.git.repository import Repository
 from agentcli.workspace.layer import Layer
@@ -28,10 +30,11 @@ _OBJECT_FILE = (
     r"(?s)(?P<folder>.*/objects)/"
     r"(?:(?P<loose>[0-9a-f]{2}/[0-9a-f]{38,62})|pack/pack-(?P<pack>[0-9a-f]{40,64})\.(?:idx|pack))"
 )
+_LFS_FILE = r"(?s)(?P<git_folder>.*)/lfs/objects/../../[0-9a-f]{64}"
 
 
 class Addition(NamedTuple):
-    """The files that one of git's object folders has gained."""
+    """The files that one of git's object folders has gained, and git-lfs's store beside it."""
 
     folder: str
     hash_size: int
@@ -50,10 +53,18 @@ class Known(NamedTuple):
 
 def additions_in(files: Layer) -> list[Addition]:
     groups: defaultdict[tuple[str, int], dict[str, str]] = defaultdict(dict)
+    of_lfs: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for path, source in files.items():
-        if source and "/objects/" in path and (found := re.fullmatch(_OBJECT_FILE, path)):
+        if not source or "/objects/" not in path:
+            continue
+        if found := re.fullmatch(_OBJECT_FILE, path):
             hash_size = len(found["loose"] or found["pack"]) // 2
             groups[found["folder"], hash_size][path] = source
+        elif found := re.fullmatch(_LFS_FILE, path):
+            of_lfs[found["git_folder"]][path] = source
+    for git_folder, sources in of_lfs.items():
+        hash_size = hash_size_of(read(Path(git_folder, "config")))
+        groups[git_folder + "/objects", hash_size].update(sources)
     return [Addition(*key, sources) for key, sources in groups.items()]
 
 
@@ -98,6 +109,7 @@ class UnlandedCommits:
             if not os.path.lexists(path) and not os.path.islink(source)
         }
         if new := [path for path in sources if path not in self._done]:
+            new = [path for path in new if path.startswith(addition.folder)]
             folders = [addition.folder, *known.repository.borrowed_objects()]
             with ObjectReader(folders, addition.hash_size, sources) as reader:
                 yield from self._learn(reader, new, known, deadline)

@@ -33,6 +33,9 @@ _MOST_OBJECTS_LISTED = 1_000_000
 _INDEX_START = b"\xfftOc\0\0\0\2"
 _DAMAGE = (LookupError, OSError, OverflowError, ValueError, struct.error, zlib.error)
 _NOTHING = (b"", b"")
+_LFS_POINTER = (
+    rb"version https://git-lfs\S+\s+(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\s+size (\d{1,20})"
+)
 
 _Content = bytes | mmap.mmap
 Object = tuple[bytes, bytes]
@@ -110,6 +113,20 @@ class ObjectReader:
                 kind, size = head.split()
                 return (kind, content) if int(size) == len(content) else _NOTHING
         return _NOTHING
+
+    def file(self, object_id: bytes) -> bytes | None:
+        """What a checkout would write: for a pointer of git-lfs's, the content that it names."""
+        kind, content = self.read(object_id)
+        if not (pointer := re.match(_LFS_POINTER, content)):
+            return content if kind else None
+        name, size = pointer[1].decode(), int(pointer[2])
+        for folder in self._folders if size <= _LARGEST else ():
+            path = f"{os.path.dirname(folder)}/lfs/objects/{name[:2]}/{name[2:4]}/{name}"
+            with suppress(*_DAMAGE):
+                content = read_regular(self._elsewhere.get(path, path), _LARGEST, follow=True)
+                if hashlib.sha256(content).hexdigest() == name:
+                    return content
+        return None
 
     def commit(self, object_id: bytes) -> Commit | None:
         """A tag reads as a commit with no files, whose parent is what it points to.

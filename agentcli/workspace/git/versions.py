@@ -163,7 +163,9 @@ class VersionSearch:
     def _tips(self) -> Iterator[bytes]:
         """What the refs name and have named, the checked-out commit first."""
         own, common = self._repository.git_folder, self._repository.common_folder
-        self._stamps = {str(each): stamp_at(str(each)) for each in (own, common)}
+        # What git-lfs fetches passes through these, and may be the content of a version.
+        of_lfs = (common / "lfs" / name for name in ("incomplete", "objects", "tmp"))
+        self._stamps = {str(each): stamp_at(str(each)) for each in (own, common, *of_lfs)}
         branch = (self._repository.branch() or "").replace("\0", "")
         files = [own / "HEAD", common / f"refs/heads/{branch}"]
         files += [own / "ORIG_HEAD", own / "FETCH_HEAD", common / "packed-refs"]

@@ -1,0 +1,33 @@
+"""Git holds only a pointer to a file that git-lfs keeps. The masks come from its content."""
+
+import pytest
+from support.api import bash
+from support.git_work import repository, sh
+
+__all__ = ["repository"]
+
+SHOW = "git archive HEAD~ private | tar -xO"
+
+
+@pytest.fixture(autouse=True)
+def history(repository):
+    repository.write({".agentignore": "/private", "private": "The canary sings.\n", "a.bin": "a"})
+    sh(repository, "git lfs install; git lfs track private a.bin; git add .; git commit -qm add")
+    sh(repository, "git rm -q private; git commit -qm remove")
+
+
+def test_its_content_is_masked_and_another_files_pointer_is_not(project):
+    shown, pointer = project.calls(bash(SHOW), bash("git show HEAD:a.bin"))
+    assert shown.startswith("[secret]") and pointer.startswith("version https://")
+
+
+@pytest.mark.parametrize(
+    ("place", "mode"), [(".", "read"), (".", "write"), ("/tmp/c", "read")], ids=str
+)
+def test_so_is_content_that_a_command_fetches(project, place, mode):
+    sh(project, "tar -czf lfs.tgz -C .git lfs; rm -r .git/lfs/objects/*")
+    clone = "GIT_LFS_SKIP_SMUDGE=1 git clone -q . /tmp/c"
+    fetch = f"tar -xmf lfs.tgz -C {place}/.git lfs/objects; cd {place}; {SHOW}"
+    project.api.play(bash(clone), bash(fetch), "Done.")
+    project.ask("--mode", mode)
+    assert project.api.results[-1].startswith("[secret]") and "canary" not in project.api.sent
