@@ -184,3 +184,20 @@ def test_a_copy_that_the_command_itself_has_made_keeps_nothing_readable(project)
     project.write({"notes.md": ""})
     command = f"{cloned_to('/tmp/c')} | tee notes.md"
     assert project.calls(bash(command), mode="write") == [MASKED]
+
+
+@pytest.mark.parametrize("place", ["/tmp/c", "c"])
+def test_the_trees_that_a_partial_clone_fetches_later_are_searched(project, place):
+    project.write({".agentignore": "private"})
+    sh(project, "git clone -q --bare b u; git -C u config uploadpack.allowFilter true")
+    sh(project, "tar -cf u.tar u")
+    clone = f"git clone -q --filter=tree:0 file://$PWD/u {place}"
+    if place == "c":
+        sh(project, f"{clone}; git -C c remote set-url origin file:///tmp/u")
+    sh(project, "rm -rf u")
+    first = clone.replace("$PWD", "/tmp") if place != "c" else "git status"
+    show = f"git -C {place} archive HEAD~ .env private | tar -xO"
+    commands = (f"tar -xf u.tar -C /tmp; {each}; rm -rf /tmp/u" for each in (first, show))
+    project.api.play(*map(bash, commands), "Done.")
+    project.ask()
+    assert project.api.results[1].startswith(MASKED)

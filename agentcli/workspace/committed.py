@@ -244,7 +244,7 @@ class _History:
     def known(self) -> Known:
         progress = self.search.progress
         wanted = self._versions.not_learned(list(progress.found))
-        return Known(self.repository, progress.searched, wanted)
+        return Known(self.repository, progress.searched, wanted, list(progress.incomplete))
 
     def search_a_round(
         self, survey: Survey, lesson: Lesson, commits: int, share: float

@@ -12,6 +12,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,6 +50,8 @@ class Known(NamedTuple):
     searched: Container[bytes] = ()
     wanted: Iterable[Version] = ()
     """Those whose content it lacks, which a partial clone fetches when a command asks for it."""
+    incomplete: Iterable[bytes] = ()
+    """The commits whose trees it lacks, for the same reason."""
 
 
 def additions_in(files: Layer) -> list[Addition]:
@@ -76,6 +79,8 @@ class UnlandedCommits:
         self._lesson = Lesson(may_be_test_data=True)
         self._done: set[str] = set()
         """A file of git's is named for its content."""
+        self._incomplete: set[bytes] = set()
+        """The commits that were searched while a tree was not there, as in a partial clone."""
         self._versions: dict[Path, tuple[SecretVersions, dict[Version, None]]] = {}
 
     def search(
@@ -121,21 +126,27 @@ class UnlandedCommits:
         top = known.repository.top
         versions, found = self._versions.setdefault(top, (SecretVersions(self._access, top), {}))
         is_wanted = cache(versions.may_be_secret)
-        for changed in _changed_by_commits_in(files, reader, known.searched):
+        for changed in self._changes(reader, files, known):
             found |= dict.fromkeys(each for each in changed if is_wanted(each[0]))
             if time.monotonic() > deadline:
                 break
             yield
         yield from versions.learn([*found, *known.wanted], reader, self._lesson)
 
-
-def _changed_by_commits_in(
-    files: list[str], reader: ObjectReader, searched: Container[bytes]
-) -> Iterator[list[Version]]:
-    """Each parent is among them, or in the real repository, so none has to be followed."""
-    for file in files:
-        for commit_id in reader.commits_in(file):
-            if commit_id and commit_id not in searched and (commit := reader.commit(commit_id)):
+    def _changes(
+        self, reader: ObjectReader, files: list[str], known: Known
+    ) -> Iterator[list[Version]]:
+        """Each parent is among them, or in the real repository, so none has to be followed."""
+        is_fetched = any(each.endswith(".pack") for each in files)  # trees come only in packs
+        again = [*self._incomplete, *known.incomplete] if is_fetched else []
+        listed = (each for file in files for each in reader.commits_in(file))
+        for commit_id in chain((None if i in known.searched else i for i in listed), again):
+            if commit_id and (commit := reader.commit(commit_id)):
+                missed_before = reader.folders_missed
                 yield from reader.files_changed_by(commit)
+                if reader.folders_missed == missed_before:
+                    self._incomplete.discard(commit_id)
+                elif commit_id not in known.searched:
+                    self._incomplete.add(commit_id)
             else:
                 yield []
