@@ -32,6 +32,7 @@ _HIT = r"(?P<first>[^:\0]{1,500})[:\0](?:(?P<second>[^:\0]{1,500})[:\0])?"
 """`PATH:` or `REVISION:PATH:`"""
 _OBJECT_ID = r"[0-9a-f]{7,64}"
 _COMPUTED = r"\$[\w{(@*]|`|\{\}"
+_COUNTS = r"(?:^| )(?:--count|-[EFIPilnvw]*c[EFIPilnvw]*) "
 _NUMBER_AFTER_A_PATH = r"[:=\0-](?:\d+[:=\0-])?"
 _MARGIN = r"(?: *+\d++[:\t\0 -]){0,2}[ +-]?"
 """The numbers of a line and a column, and a diff's sign."""
@@ -80,7 +81,8 @@ def mask_git_output(text: str, command: str, paths: Paths, is_open: Callable[[st
     if any(map(is_secret, calls.files)):
         return "\n".join(map(masked_line, text.split("\n")))
     if "grep" in calls.verbs:
-        text = _masked_hits(text, is_secret, cache(is_a_revision))
+        only_counts = all(re.search(_COUNTS, each) for each in calls.searches)
+        text = _masked_hits(text, is_secret, cache(is_a_revision), only_counts=only_counts)
     if any(map(is_settings_name, calls.files)):
         text = "\n".join(map(masked_if_a_login, text.split("\n")))
     if calls.verbs & _PRINTS_FILES:  # by its id, or with its name left out
@@ -109,7 +111,11 @@ def _files_printed_by(call: GitCall) -> list[str]:
 
 
 def _masked_hits(
-    text: str, is_secret: Callable[[str], bool], is_a_revision: Callable[[str], bool]
+    text: str,
+    is_secret: Callable[[str], bool],
+    is_a_revision: Callable[[str], bool],
+    *,
+    only_counts: bool,
 ) -> str:
     """Without a revision too: for a file with a stand-in, git searches what was staged."""
     lines, starts = text.split("\n"), set()
@@ -123,7 +129,7 @@ def _masked_hits(
         return text
     start = re.compile(f"(?:{'|'.join(map(re.escape, starts))}){_NUMBER_AFTER_A_PATH}")
     for number, line in enumerate(lines):
-        if found := start.match(line):
+        if (found := start.match(line)) and not (only_counts and line[found.end() :].isdigit()):
             lines[number] = found[0] + masked_line(line[found.end() :])
     return "\n".join(lines)
 
