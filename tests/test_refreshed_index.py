@@ -42,3 +42,18 @@ def test_a_file_that_differs_from_its_entry_still_shows(repository):
     old = "touch -d 2020-01-01 a.txt"
     work(repository, f"echo new > a.txt; {old}; git add .; echo bad > b; mv b a.txt; {old}")
     assert stale(repository) == "a.txt\n"
+
+
+def test_a_file_that_git_wrote_again_to_no_effect_is_in_step(repository, kind_of_draft):
+    assert_quiet(work(repository, "touch -d 2020-01-01 a.txt; echo c > c; git add ."))
+    assert stale(repository) == ""
+
+
+def test_the_index_does_not_confirm_a_guess_at_a_secret(repository):
+    repository.write({".agentignore": "private/\n", "private/pin": "1234\n"})
+    guess = "$(echo 1234 | git hash-object -w --stdin)"
+    assert_quiet(work(repository, f"git update-index --add --cacheinfo 100644,{guess},private/pin"))
+    assert "size: 0" in sh(repository, "git ls-files --debug private")
+    for command in ("undo", "redo"):
+        repository.run(command)
+    assert "size: 0" in sh(repository, "git ls-files --debug private")

@@ -95,7 +95,9 @@ class UndoHistory:
         repository = Repository.around(self.workspace.root)
         return (repository.branch() or "") if repository else None
 
-    def land(self, turn: str, proposals: Sequence[Proposal]) -> None:
+    def land(
+        self, turn: str, proposals: Sequence[Proposal], touched: Mapping[str, int] | None = None
+    ) -> None:
         """All of them, or none: a `Conflict` names the file that stood in the way."""
         with self.opened() as store, Landing(store, self.warn).prepared() as landing:
             if not store.turn(turn):
@@ -115,7 +117,8 @@ class UndoHistory:
             self._on_change(turn)
             self.landings += any(each.product.role != "cache" for each in proposals)
             landing.land(moves, record)
-            refresh_indexes(store, moves, self.warn)
+            self.touch(touched or {})  # first, since git's index notes the times
+            refresh_indexes(self.workspace, store, moves, self.warn)
 
     def review(self, drafted: Drafted) -> Review:
         """What may land of a command's changes."""

@@ -18,6 +18,8 @@ from agentcli.undo.landing import Conflict, Landing
 from agentcli.undo.plan import Move
 from agentcli.undo.state import State
 from agentcli.undo.store import Store
+from agentcli.workspace import Workspace
+from agentcli.workspace.access import Judge
 from agentcli.workspace.files import Cursor
 from agentcli.workspace.git.config_format import last_value, readable_part
 from agentcli.workspace.git.files import pointed_to, read
@@ -26,13 +28,16 @@ from agentcli.workspace.git.index_format import BadIndex, hash_size_of, parse, s
 from agentcli.workspace.git.repository import Repository
 
 
-def refresh_indexes(store: Store, moves: Sequence[Move], warn: Callable[[str], None]) -> None:
+def refresh_indexes(
+    workspace: Workspace, store: Store, moves: Sequence[Move], warn: Callable[[str], None]
+) -> None:
     """The caller holds the root's lock. A failure loses nothing: `git status` does the same."""
     for move in moves:
         if move.path.endswith("/index") and move.after.kind == "file" and move.after.is_hashed:
             with regardless(), suppress(OSError, sqlite3.Error, BadIndex, Conflict):
                 if repository := _owner_of(Path(move.path).parent, Path(store.top)):
-                    _refresh(Landing(store, warn), store, repository, move, moves)
+                    judge = Judge(workspace.access)
+                    _refresh(Landing(store, warn), store, judge, repository, move, moves)
 
 
 def _owner_of(git_folder: Path, root: Path) -> Repository | None:
@@ -46,7 +51,12 @@ def _owner_of(git_folder: Path, root: Path) -> Repository | None:
 
 
 def _refresh(
-    landing: Landing, store: Store, repository: Repository, move: Move, moves: Sequence[Move]
+    landing: Landing,
+    store: Store,
+    judge: Judge,
+    repository: Repository,
+    move: Move,
+    moves: Sequence[Move],
 ) -> None:
     from agentcli.workspace.git.stat_data import refreshed
 
@@ -59,7 +69,7 @@ def _refresh(
     untouched = parse(earlier, hash_size).entries if earlier else ()
     names = {name for name, _ in set(index.entries).difference(untouched)}
     names |= index_names(repository, [each.path for each in moves])
-    if fresh := refreshed(index, names, os.path.join(repository.top, "")):
+    if fresh := refreshed(index, names, os.path.join(repository.top, ""), judge.is_secret):
         with landing.prepared(), Cursor() as staging:
             with staging.create(staged := landing.staging_path()) as file:
                 size = file.write(serialize(fresh))

@@ -249,7 +249,7 @@ def _land_again(
 
         history.landings += 1
         landing.land(moves, record)
-    refresh_indexes(store, moves, history.warn)
+    refresh_indexes(history.workspace, store, moves, history.warn)
     if is_redo:
         lfs_spares.discard(spares, store.contents)
         return outcome, None

@@ -71,9 +71,10 @@ class Settling:
             if review.proposals:
                 workspace, paths = self.history.workspace, (each.path for each in review.proposals)
                 known = own_changes.still_as_read(workspace, paths, self.call.seen)
-                self.history.land(self.call.turn, review.proposals)
+                self.history.land(self.call.turn, review.proposals, review.touched)
                 self.report.saw |= own_changes.states_now(workspace, known, self.call.seen)
-            self.history.touch(review.touched)
+            else:
+                self.history.touch(review.touched)
 
         try:
             await to_its_end(land)

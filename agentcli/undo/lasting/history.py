@@ -45,7 +45,9 @@ class DraftHistory(UndoHistory):
     def touch(self, times: Mapping[str, int]) -> None:
         """The real files stay untouched."""
 
-    def land(self, turn: str, proposals: Sequence[Proposal]) -> None:
+    def land(
+        self, turn: str, proposals: Sequence[Proposal], touched: Mapping[str, int] | None = None
+    ) -> None:
         with self.workspace.cursor() as shown:
             self.draft.take_in(turn, proposals, shown)
         self._on_change(turn)

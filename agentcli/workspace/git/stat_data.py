@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import struct
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 
@@ -17,17 +17,21 @@ _DEVICE = slice(16, 20)  # git does not compare it
 _LINK = 0o120000
 
 
-def refreshed(index: Index, names: Collection[bytes], top: str) -> Index | None:
+def refreshed(
+    index: Index, names: Collection[bytes], top: str, is_secret: Callable[[str], bool]
+) -> Index | None:
     """As `git status` would leave these entries. None if that changes nothing.
 
     A command wrote the index, so only a file's content can show that it matches its entry.
+    A secret's entry stays, or it would tell the next command that a guess at the content was right.
     """
     entries, is_changed = list(index.entries), False
     with Cursor() as live:
         for at, (name, fields) in enumerate(entries):
             if name in names and is_in_work_tree(name):
                 with suppress(OSError):
-                    if noted := _new_stat_data(index, (name, fields), top, live):
+                    noted = _new_stat_data(index, (name, fields), top, live)
+                    if noted and not is_secret(top + os.fsdecode(name)):
                         entries[at], is_changed = (name, noted + fields[STAT_SIZE:]), True
     return replace(index, entries=entries) if is_changed else None
 
