@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from agentcli.undo.drafted import Drafted
 from agentcli.undo.state import State
 from agentcli.workspace.files import Cursor
+from agentcli.workspace.git.repository import Repository
 
 _LARGEST_POINTER = 1 << 20
 
@@ -36,6 +38,12 @@ class BeforeAndAfter:
 
     def kind_after(self, path: str) -> str:
         return State.of(self.status_after(path)).kind
+
+    def git_folder_of(self, top: str) -> str:
+        """The repository may be new, or lie only in a lasting draft."""
+        if real := Repository.at(Path(top)):
+            return f"{real.git_folder}/"
+        return folder_named(top, self.after(top + ".git").removeprefix("gitdir: ") or ".git")
 
     def is_removed(self, path: str) -> bool:
         return path in self.draft.changes and not self.draft.changes[path]

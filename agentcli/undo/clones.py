@@ -11,7 +11,7 @@ from agentcli.undo.before_and_after import BeforeAndAfter, folder_named
 from agentcli.undo.proposal import Proposal
 from agentcli.workspace.access import Judge
 from agentcli.workspace.git.files import LARGE
-from agentcli.workspace.git.index_format import BadIndex, hash_size_of, parse
+from agentcli.workspace.git.index_format import BadIndex, Index, hash_size_of, parse
 from agentcli.workspace.git.repository import Repository, enclosing_tops
 
 _ALTERNATES = "objects/info/alternates"
@@ -65,20 +65,17 @@ def would_bare_a_file(clone: str, root: str, files: BeforeAndAfter, judge: Judge
 
 
 def _staged_in(top: str, files: BeforeAndAfter) -> set[str]:
-    """Before the command or after it. The repository may be new, or lie only in a lasting draft."""
-    if real := Repository.at(Path(top)):
-        own = f"{real.git_folder}/"
-    else:
-        own = folder_named(top, files.after(top + ".git").removeprefix("gitdir: ") or ".git")
-    return _names_in_index(own, files.before) | _names_in_index(own, files.after)
+    """Before the command or after it."""
+    own = files.git_folder_of(top)
+    indexes = filter(None, (index_in(own, files.before), index_in(own, files.after)))
+    return {os.fsdecode(name) for index in indexes for name, _ in index.entries}
 
 
-def _names_in_index(own: str, read_text: Callable[[str, int], str]) -> set[str]:
+def index_in(own: str, read_text: Callable[[str, int], str]) -> Index | None:
     def read(name: str) -> bytes:
         return os.fsencode(read_text(os.path.normpath(own + name), LARGE))
 
     with suppress(BadIndex, OSError, ValueError):  # git cannot use it either
         config = read("../../config" if read("commondir") else "config")
-        index = parse(read("index"), hash_size_of(config), read)
-        return {os.fsdecode(name) for name, _ in index.entries}
-    return set()
+        return parse(read("index"), hash_size_of(config), read)
+    return None

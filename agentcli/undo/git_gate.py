@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO, Literal, cast
 
 from agentcli.text import listed
+from agentcli.undo.before_and_after import BeforeAndAfter
 from agentcli.undo.drafted import Drafted
 from agentcli.undo.linked_trees import LinkedTrees
 from agentcli.undo.proposal import Proposal
@@ -204,6 +205,14 @@ class GitGate:
             path.startswith(hooks) or (is_a_link and hooks.startswith(path))
             for hooks in self._new_hook_folders
         )
+
+    def would_redirect_large_files(self, path: str) -> bool:
+        if not path.endswith("/.lfsconfig"):
+            return False
+        from agentcli.undo.lfs_settings import is_a_commands_own
+
+        files = BeforeAndAfter(self._draft, self._live, self._drafted)
+        return is_a_commands_own(path, self.trees.original_of(path), files)
 
     def _look_for_stand_ins(self, proposals: list[Proposal], folder: str) -> None:
         from agentcli.undo.recorded_stand_ins import RecordedStandIns
