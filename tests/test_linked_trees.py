@@ -69,6 +69,7 @@ def test_a_worktree_comes_and_goes(repository, kind_of_draft):
     [
         ("git config core.hooksPath .githooks", ""),
         ("", "echo {} > w/.mcp.json"),
+        ("", "echo ../../../w/.git > .git/worktrees/w/gitdir"),  # as with `--relative-paths`
         ("", "echo ../../.. > .git/worktrees/w/commondir"),
         ("", "ln -s .git/worktrees/w l; echo 'gitdir: ../l/../.git/worktrees/w' > w/.git"),
         ("", "echo $PWD/l/../w/.git > .git/worktrees/w/gitdir"),
@@ -79,6 +80,13 @@ def test_a_worktree_that_cannot_land_whole_leaves_nothing(repository, set_up, th
     (result,) = work(repository, f"git worktree add -q w; echo b > b; {then}")
     assert "The change to w did not land" in result and repository.read("b") == b"b\n"
     assert sh(repository, "find . -path ./w -o -path './.git/worktrees/*'") == ""
+
+
+def test_relative_paths_land_where_the_repository_allows_them(repository):
+    sh(repository, "git config extensions.relativeWorktrees true")
+    relative = "echo ../../../w/.git > .git/worktrees/w/gitdir"
+    work(repository, f"git worktree add -q w; {relative}", code=None)
+    assert repository.read(".git/worktrees/w/gitdir") == b"../../../w/.git\n"
 
 
 def test_a_worktree_outside_the_root_leaves_no_trace(repository):

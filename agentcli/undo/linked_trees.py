@@ -25,7 +25,7 @@ from agentcli.undo.state import State
 from agentcli.undo.waiting_scripts import objection_to_scripts
 from agentcli.workspace.access import Judge
 from agentcli.workspace.files import Cursor, is_folder, parent_of
-from agentcli.workspace.git.config_format import last_value, readable_part
+from agentcli.workspace.git.config_format import is_true, last_value, readable_part
 from agentcli.workspace.git.files import LARGE
 from agentcli.workspace.git.repository import Repository
 from agentcli.workspace.rules import Rules
@@ -38,6 +38,7 @@ _MISLEADING_NAME = "its name could be taken for one of git's own folders, so it 
 _BARES = "a checkout in it would be a copy of a secret under a name that does not hide it"
 _BORROWS = "it borrows objects (--shared, --reference), so it needs full access"
 _TAKES_OVER = "it would take the place of the repository around the root, so it needs full access"
+_IS_RELATIVE = "the repository's first worktree with relative paths needs full access"
 _OUT_OF_REACH = "a lasting worktree or submodule has to lie in the root, with its .git file"
 
 
@@ -252,6 +253,12 @@ class LinkedTrees:
             # The `.agentignore` files above a worktree do not count in it, so it takes in no file.
             if not is_tied or is_taken or any(self._files_in(top)):
                 return _NOT_AS_GITS
+            if not os.path.isabs(self._files.after(own + "gitdir")):
+                config = self._files.before(common + "config") or self._files.after(
+                    common + "config"
+                )
+                if not is_true(_setting_in(config, "extensions.relativeworktrees")):
+                    return _IS_RELATIVE  # that setting locks out an older git, which would prune it
         elif _work_tree_in(self._files.after(own + "config")) != os.path.relpath(top, own):
             return _NOT_AS_GITS
         if self._would_push_elsewhere(top, common + "config"):
@@ -335,7 +342,11 @@ def _folders_in_modules(paths: Iterable[str]) -> set[str]:
 
 
 def _work_tree_in(config: str) -> str:
-    return last_value(readable_part(os.fsencode(config)), "core.worktree") or ""
+    return _setting_in(config, "core.worktree")
+
+
+def _setting_in(config: str, key: str) -> str:
+    return last_value(readable_part(os.fsencode(config)), key) or ""
 
 
 def _spellings(folder: str, start: str) -> tuple[str, str]:

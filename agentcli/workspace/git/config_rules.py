@@ -73,6 +73,7 @@ _ALLOWED_WHEN_NEW = {
     r"core\.bare": r"false",
     r"core\.(logallrefupdates|symlinks)": _FLAG,
     r"extensions\.objectformat": r"sha1|sha256",
+    r"extensions\.relativeworktrees": _FLAG,
     r"extensions\.refstorage": r"files|reftable",
     # What `git clone` writes for `--branch TAG` and `--filter`.
     rf"remote\.{_NAME}\.fetch": rf"{_FETCHES_BRANCHES}|{_FETCHES_TAGS}",
