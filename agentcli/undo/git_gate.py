@@ -207,7 +207,7 @@ class GitGate:
         )
 
     def would_redirect_large_files(self, path: str) -> bool:
-        if not path.endswith("/.lfsconfig"):
+        if not path.lower().endswith("/.lfsconfig"):
             return False
         from agentcli.undo.lfs_settings import is_a_commands_own
 
