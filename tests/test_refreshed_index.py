@@ -45,7 +45,8 @@ def test_a_file_that_differs_from_its_entry_still_shows(repository):
 
 
 def test_a_file_that_git_wrote_again_to_no_effect_is_in_step(repository, kind_of_draft):
-    assert_quiet(work(repository, "touch -d 2020-01-01 a.txt; echo c > c; git add ."))
+    sh(repository, "touch -d 2020-01-01 a.txt; git status")
+    assert_quiet(work(repository, "rm a.txt; git checkout -q a.txt; echo c > c; git add c"))
     assert stale(repository) == ""
 
 
