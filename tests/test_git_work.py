@@ -357,15 +357,6 @@ def test_a_pack_lands_with_an_index_of_version_1(repository, ids):
     assert sh(repository, "git fsck; git log --format=%s") == "second\nfirst\n"
 
 
-def test_a_drafts_shallow_fetch_does_not_cut_off_what_the_user_has_fetched_since(repository):
-    sh(repository, "git commit -q --allow-empty -m second; git init -q new")
-    fetch = "git -C new fetch -q --depth 1 file://$PWD main"
-    assert_quiet(work(repository, fetch, options=["--draft"]))
-    sh(repository, "git -C new pull -q .. main")
-    repository.run("drafts", "apply", code=1)
-    assert sh(repository, "git -C new log --format=%s") == "second\nfirst\n"
-
-
 def test_a_migration_to_reftables_is_refused_as_such(repository):
     head = "echo 'ref: refs/heads/.invalid' > .git/HEAD; git config -f .git/config a.b c"
     [result] = work(repository, f"{reftable(1, {'HEAD': 'refs/heads/main'})}; {head}", code=None)

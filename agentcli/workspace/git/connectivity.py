@@ -32,9 +32,7 @@ def lacks_objects(git_folder: str, files: Files, *, may_be_pruned: bool = True) 
     for path in files:
         place = locate(path.removeprefix(git_folder))
         by_repository[git_folder + place.common][path] = place
-    changes = [_Change(common, places, files) for common, places in by_repository.items()]
-    if may_be_pruned and any(each.cuts_history_off() for each in changes):
-        return True
+    changes = (_Change(common, places, files) for common, places in by_repository.items())
     return not all(
         each.is_whole(commits_suffice=not may_be_pruned and each.is_partial()) for each in changes
     )
@@ -55,20 +53,6 @@ class _Change:
     def is_partial(self) -> bool:
         packs = [*self._objects, *glob(f"{escape(self._common)}objects/pack/*")]
         return any(each.endswith(".promisor") for each in packs)
-
-    def cuts_history_off(self) -> bool:
-        """A shallow fetch found the repository empty, and the user has fetched all of it since.
-
-        `git gc` would delete what lies beyond the ends.
-        """
-        shallow = self._common + "shallow"
-        is_a_fetch = self._objects and self._files.get(shallow)  # an undo brings no objects
-        if not is_a_fetch or _as_now(shallow):
-            return False
-        ends = self._ids_in([(shallow, "shallow")], self._as_changed)
-        with ObjectReader(object_folders(Path(self._common)), self._hash_size) as old:
-            commits = filter(None, map(old.commit, ends))
-            return any(old.has(parent) for each in commits for parent in each.parents)
 
     def is_whole(self, *, commits_suffice: bool) -> bool:
         records = [
