@@ -27,7 +27,7 @@ def would_not_fit(step: Step, live: Cursor, staging: Cursor) -> bool:
         return False
     wanted = staging.read(step.source, LARGE) if step.wanted.kind == "file" else b""
     if step.now.kind != "file":
-        return not true_ends(path, wanted)
+        return not true_ends(path, wanted, {})
     return bool(_ends_that_must_stay(path, live.read(path, LARGE), wanted, {}))
 
 
@@ -41,14 +41,18 @@ def keep_ends(shallow: Proposal, new_files: Mapping[str, str], live: Cursor, dra
         shallow.new, shallow.source = State("file", State.of(shallow.old).mode), ""
 
 
-def true_ends(path: str, listed: bytes) -> bytes:
+def true_ends(path: str, listed: bytes, new_files: Mapping[str, str]) -> bytes:
     """A list for a repository that has none, without the commits whose history it has."""
     if not (ends := list(ids_in(listed))):
         return b""
-    with ObjectReader(object_folders(Path(parent_of(path))), len(ends[0])) as objects:
-        commits = {each: objects.commit(each) for each in ends}
+    folders, hash_size = object_folders(Path(parent_of(path))), len(ends[0])
+    with (
+        ObjectReader(folders, hash_size) as old,
+        ObjectReader(folders, hash_size, new_files) as new,
+    ):
+        commits = {each: new.commit(each) for each in ends}
         return _listed(
-            end for end, its in commits.items() if not (its and all(map(objects.has, its.parents)))
+            end for end, its in commits.items() if not (its and all(map(old.has, its.parents)))
         )
 
 

@@ -282,9 +282,7 @@ class _Merge:
         if now.kind == new.kind == "folder" and not now.is_like(base):
             return None
         if now == base == ABSENT and _is_a_list_of_ends(path, entry):
-            from agentcli.undo.shallow import true_ends
-
-            proposal.data = true_ends(path, files.read_file(self._draft.path_of(new), 1 << 30))
+            proposal.data = self._true_ends(path)
             return proposal if proposal.data else None
         is_allowed = _is_gits(path, product) or not self._has_become_off_limits(proposal)
         if is_allowed and (self._holds(path, now, base) or now.kind == base.kind == "folder"):
@@ -295,6 +293,16 @@ class _Merge:
             return proposal if self._differs(proposal, now) else None
         self._review.conflicts[path] = product
         return None
+
+    def _true_ends(self, path: str) -> bytes:
+        from agentcli.undo.shallow import true_ends
+
+        drafted = {
+            each: self._draft.path_of(entry.new)
+            for each, entry in self._draft.entries.items()
+            if each.startswith(parent_of(path)) and entry.new.kind == "file"
+        }
+        return true_ends(path, files.read_file(drafted[path], 1 << 30), drafted)
 
     def _has_become_off_limits(self, proposal: Proposal) -> bool:
         path, judge = proposal.path, self._judge
