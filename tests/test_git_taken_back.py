@@ -398,10 +398,11 @@ def test_an_old_mark_on_a_file_is_not_taken_for_staging(repository, marking):
 FETCH_ONE = "cd new; git fetch -q --depth 1 .. main"
 
 
-def test_a_drafts_shallow_fetch_cuts_off_no_history_fetched_since(repository):
-    sh(repository, f"{SECOND}; git init -q new")
+@pytest.mark.parametrize("fetched", ["main", "old"])
+def test_a_drafts_shallow_fetch_cuts_off_no_history_fetched_since(repository, fetched):
+    sh(repository, f"git branch old; {SECOND}; git init -q new")
     work(repository, f"{FETCH_ONE}:theirs", options=["--draft"])
-    sh(repository, "cd new; git fetch -q .. main:mine")
+    sh(repository, f"cd new; git fetch -q .. {fetched}:mine")
     repository.run("drafts", "apply")
     assert sh(repository, "cd new; git fsck; git log --format=%s theirs") == "second\nfirst\n"
 
@@ -442,3 +443,38 @@ def test_no_split_index_comes_back_whose_shared_part_has_expired(repository):
     sh(repository, "git -c splitIndex.sharedIndexExpire=now update-index --split-index")
     assert "pruned" in repository.run("undo", code=1).stderr
     assert sh(repository, "git status -s") == " M a.txt\n"
+
+
+IN_LIB = "git -C lib commit -q --allow-empty -m two"
+
+
+@pytest.mark.parametrize(
+    ("making", "recording"),
+    [
+        (f"{SUBMODULE} add file://$PWD", "git add lib"),
+        (f"{SUBMODULE} add file://$PWD", "git switch -qc x; git commit -qam x; git switch -q -"),
+        ("git clone -q .", "git commit -qam mine"),
+    ],
+)
+def test_a_submodules_commit_stays_while_the_user_has_it_recorded(repository, making, recording):
+    sh(repository, f"{making} lib; git add lib; git commit -qm lib")
+    work(repository, IN_LIB)
+    sh(repository, recording)
+    assert "a commit that this would drop" in repository.run("undo", code=1).stderr
+    assert sh(repository, "git -C lib log -1 --format=%s") == "two\n"
+
+
+def test_a_submodules_commit_goes_together_with_the_turns_record_of_it(repository):
+    sh(repository, f"{SUBMODULE} add file://$PWD lib; git commit -qm lib")
+    work(repository, f"{IN_LIB}; git commit -qam bump")
+    sh(repository, "for d in . lib; do git -C $d switch -qd; git -C $d switch -q main; done")
+    repository.run("undo")
+    assert sh(repository, "git status -s; git -C lib log --format=%s") == "first\n"
+
+
+def test_a_submodules_update_to_the_recorded_commit_is_undone(repository):
+    fetch = "git -C lib fetch -q; git update-index --cacheinfo 160000,$(git rev-parse HEAD),lib"
+    sh(repository, f"{SUBMODULE} add file://$PWD lib; git commit -qm lib; {fetch}")
+    work(repository, "git submodule -q update --merge --no-fetch")
+    repository.run("undo")
+    assert sh(repository, "git -C lib log --format=%s") == "first\n"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from agentcli.text import LARGEST_EDITABLE
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from agentcli.undo.overlaid_records import Wanted
 
 PRUNED = "git has since pruned commits or files that this would need"
+RECORDED_SINCE = "you have since staged or committed a submodule at a commit that this would drop"
 STAGED_SINCE = "git's index has changed since"
 MARKED_SINCE = "you have since used --skip-worktree, --assume-unchanged or a sparse checkout"
 
@@ -64,8 +65,7 @@ def judge_records(folder: str, steps: list[Step], contents: Contents, landed_at:
     logs = [step for step in steps if step.obstacle and step not in indexes]
     if not all(each.change.path.endswith("/logs/HEAD") for each in logs):
         return
-    files = (step for step in steps if step.change.is_of_a_file and not is_spare(step.change))
-    wanted = {step.change.path: _wanted_by(step, contents, landed_at) for step in files}
+    wanted = _wanted_by_all(steps, contents, landed_at)
     for log in logs:
         change = log.change
         state = change.after if log.wanted == change.before else change.before
@@ -80,6 +80,23 @@ def judge_records(folder: str, steps: list[Step], contents: Contents, landed_at:
         return
     for index in indexes:
         index.obstacle = MARKED_SINCE if _is_marked_since(index, contents) else STAGED_SINCE
+
+
+def keep_recorded_commits(by_folder: Mapping[str, list[Step]], contents: Contents) -> None:
+    """For an undo, once the records are judged. Outer folders come first, since one may stay."""
+    from agentcli.undo.recorded_commits import drops_a_recorded_commit
+
+    wanted: dict[str, Wanted] = {}
+    for folder, steps in sorted(by_folder.items(), key=lambda each: each[0].count("/")):
+        if not any(step.obstacle for step in steps):
+            # A log that stays would keep a commit only until its entry expires.
+            logs = (s.change for s in steps if s.is_done and s.change.path.endswith("/logs/HEAD"))
+            as_before = (Step(log, log.before) for log in logs)
+            with_its_own = wanted | _wanted_by_all([*steps, *as_before], contents, 0)
+            if drops_a_recorded_commit(folder, with_its_own):
+                steps[0].obstacle = RECORDED_SINCE
+            else:
+                wanted = with_its_own
 
 
 def _is_staged_in_since(step: Step) -> bool:
@@ -104,6 +121,11 @@ def _is_marked_since(index: Step, contents: Contents) -> bool:
     pairs = (parse_both(each or b"", now, index.change.path) for each in kept)
     verdicts = [bool(marked_otherwise(*both)) for both in pairs if both]
     return bool(verdicts) and all(verdicts)
+
+
+def _wanted_by_all(steps: list[Step], contents: Contents, landed_at: int) -> dict[str, Wanted]:
+    files = (step for step in steps if step.change.is_of_a_file and not is_spare(step.change))
+    return {step.change.path: _wanted_by(step, contents, landed_at) for step in files}
 
 
 def _wanted_by(step: Step, contents: Contents, landed_at: int) -> Wanted:

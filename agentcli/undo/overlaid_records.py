@@ -36,14 +36,14 @@ class Records:
     def _source(self, path: str) -> str:
         return self._wanted[path].source if path in self._wanted else path
 
-    def _data(self, path: str) -> bytes:
+    def data(self, path: str) -> bytes:
         return read(Path(source), LARGE) if (source := self._source(path)) else b""
 
     def has(self, path: str) -> bool:
         return os.path.isfile(self._source(path))
 
     def text(self, path: str) -> str:
-        return os.fsdecode(self._data(path)).strip()
+        return os.fsdecode(self.data(path)).strip()
 
     def written_at(self, path: str) -> int:
         """When the changes wrote it. 0 if they did not."""
@@ -64,7 +64,7 @@ class Records:
         return refs_in_stack(self._reader_of_tables(owner))
 
     def _reader_of_tables(self, owner: str) -> Callable[[str], bytes]:
-        return lambda name: self._data(f"{owner}reftable/{name}")
+        return lambda name: self.data(f"{owner}reftable/{name}")
 
     @cached_property
     def packed(self) -> dict[str, str]:
@@ -95,11 +95,18 @@ class Records:
         return False
 
     def tracks_files(self, owner: str) -> bool:
-        index = self._data(owner + "index")
+        index = self.data(owner + "index")
         return any(index[8:12]) or b"link" in index  # their number, or a second file with them
 
     def tip(self, branch: str) -> str:
         return self._in_reftable(self.common).get(branch) or self.value(branch)
+
+    def tips(self) -> list[str]:
+        """The values of all refs."""
+        files = (each for each in Path(self.common).glob("refs/**/*") if each.is_file())
+        loose = (str(each).removeprefix(self.common) for each in files)
+        names = {*loose, *self.changed_refs, *self.packed}
+        return [*map(self.value, names), *self._in_reftable(self.common).values()]
 
     def _of_rebase(self, owner: str, name: str) -> str:
         return self.text(f"{owner}rebase-merge/{name}") or self.text(f"{owner}rebase-apply/{name}")
@@ -120,5 +127,5 @@ class Records:
         return "" if re.fullmatch("([0-9a-f]{40,})?", bisected) else f"refs/heads/{bisected}"
 
     def is_bare(self) -> bool:
-        settings = b"\n".join(self._data(self.common + n) for n in ("config", "config.worktree"))
+        settings = b"\n".join(self.data(self.common + n) for n in ("config", "config.worktree"))
         return is_true(last_value(readable_part(settings), "core.bare"))

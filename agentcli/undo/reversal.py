@@ -12,9 +12,11 @@ from agentcli.undo.contents import Contents
 from agentcli.undo.git_steps import (
     MARKED_SINCE,
     PRUNED,
+    RECORDED_SINCE,
     STAGED_SINCE,
     as_named,
     judge_records,
+    keep_recorded_commits,
     release_indexes,
     remedy_for,
 )
@@ -253,6 +255,8 @@ class Reversal:
                 by_folder[folder].append(step)
         for folder, steps in by_folder.items():
             judge_records(folder, steps, self._contents, self._landed_at)
+        if by_folder and not self._is_redo:
+            keep_recorded_commits(by_folder, self._contents)
 
     def _keep_together(self) -> None:
         """Half a database, half an installation or half a commit is worse than none."""
@@ -276,7 +280,7 @@ class Reversal:
 
     def _why_records_stay(self, step: Step) -> str:
         if step.obstacle not in (STAGED_SINCE, MARKED_SINCE):
-            return PRUNED if step.obstacle == PRUNED else _MOVED_ON
+            return step.obstacle if step.obstacle in (PRUNED, RECORDED_SINCE) else _MOVED_ON
         folder = self._workspace.name(as_named(step.change.product.path[:-1], self._workspace.top))
         again = f"agent {'redo' if self._is_redo else 'undo'} {shlex.quote(folder)}"
         return f"{step.obstacle}; {remedy_for(step)}, then run `{again}`"
