@@ -430,11 +430,13 @@ def test_a_split_index_that_git_has_only_refreshed_holds_nothing_up(repository, 
     assert sh(repository, "git status -s; git log --format=%s") == "first\n"
 
 
-def test_the_advice_to_unstage_names_the_submodule(repository):
-    sh(repository, f"{SUBMODULE} add file://$PWD lib; git commit -qm lib")
-    work(repository, "cd lib; echo 2 > a.txt; git commit -qam two")
-    sh(repository, "cd lib; touch mine; git add mine")
-    assert "staged in the submodule lib, then" in repository.run("undo", code=1).stderr
+@pytest.mark.parametrize("inner", ["lib", "lib/src/modules/x"])
+def test_the_advice_to_unstage_names_the_submodule(repository, inner):
+    add = f"{SUBMODULE} add file://{repository.root}"
+    sh(repository, f"{add} lib; cd lib; {add} src/modules/x")
+    work(repository, f"cd {inner}; echo 2 > a.txt; git commit -qam two")
+    sh(repository, f"cd {inner}; touch mine; git add mine")
+    assert f"staged in the submodule {inner}, then" in repository.run("undo", code=1).stderr
 
 
 def test_no_split_index_comes_back_whose_shared_part_has_expired(repository):
@@ -460,7 +462,7 @@ def test_a_submodules_commit_stays_while_the_user_has_it_recorded(repository, ma
     sh(repository, f"{making} lib; git add lib; git commit -qm lib")
     work(repository, IN_LIB)
     sh(repository, recording)
-    assert "a commit that this would drop" in repository.run("undo", code=1).stderr
+    assert "would drop a submodule's commit" in repository.run("undo", code=1).stderr
     assert sh(repository, "git -C lib log -1 --format=%s") == "two\n"
 
 

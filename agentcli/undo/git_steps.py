@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from agentcli.undo.overlaid_records import Wanted
 
 PRUNED = "git has since pruned commits or files that this would need"
-RECORDED_SINCE = "you have since staged or committed a submodule at a commit that this would drop"
+RECORDED_SINCE = "this would drop a submodule's commit that the repository around it records"
 STAGED_SINCE = "git's index has changed since"
 MARKED_SINCE = "you have since used --skip-worktree, --assume-unchanged or a sparse checkout"
 
@@ -31,11 +32,15 @@ def as_named(path: str, top: str) -> str:
 def remedy_for(index: Step) -> str:
     """What the user can do about `STAGED_SINCE` or `MARKED_SINCE`."""
     remedy = "take that back" if index.obstacle == MARKED_SINCE else "unstage what you have staged"
-    name = index.change.path.removeprefix(index.change.product.path)
-    if inner := re.fullmatch(r"(?:.+/)?(module|worktree)s/(.+)/index", name):
-        kind = "submodule" if inner[1] == "module" else "worktree"
-        return f"{remedy} in the {kind} {inner[2]}"
-    return remedy
+    path, start = index.change.path.removesuffix("/index"), len(index.change.product.path) - 1
+    # One may lie in another, and a name may itself hold `modules/`.
+    found = re.compile("/(module|worktree)s(?=/)").finditer(path, start)
+    if not (levels := [each for each in found if os.path.isfile(path[: each.start()] + "/HEAD")]):
+        return remedy
+    ends = [*(each.start() for each in levels[1:]), len(path)]
+    name = "".join(path[each.end() : end] for each, end in zip(levels, ends, strict=True))
+    kind = "submodule" if levels[-1][1] == "module" else "worktree"
+    return f"{remedy} in the {kind} {name[1:]}"
 
 
 def release_indexes(steps: Iterable[Step], live: Cursor, contents: Contents) -> None:
