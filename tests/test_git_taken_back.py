@@ -480,3 +480,12 @@ def test_a_submodules_update_to_the_recorded_commit_is_undone(repository):
     work(repository, "git submodule -q update --merge --no-fetch")
     repository.run("undo")
     assert sh(repository, "git -C lib log --format=%s") == "first\n"
+
+
+@pytest.mark.parametrize(("afterwards", "lands"), [("true", True), ("git switch -qd side", False)])
+def test_a_batch_keeps_files_that_are_committed_on_no_branch(repository, afterwards, lands):
+    sh(repository, f"git branch side; {SECOND}; git switch -qd")
+    command = f"touch new; echo 2 > a.txt; git commit -qam two; {afterwards}"
+    repository.api.play(bash(command), "Done.")
+    assert "no commits" in repository.run("batch", "--mode", "write", "{}", stdin="x").stderr
+    assert sh(repository, "git status -s") == " M a.txt\n?? new\n" * lands

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from agentcli.undo.drafted import Drafted
 from agentcli.undo.gate import Review
+from agentcli.undo.overlaid_records import Records, Wanted
 from agentcli.undo.proposal import LARGEST_COPIED, Proposal
 from agentcli.undo.state import State
 from agentcli.workspace.files import Cursor, parent_of
@@ -37,7 +38,8 @@ def leave_out_git(review: Review, drafted: Drafted) -> None:
         by_repository[each.product.path, _place_of(each).common].append(each)
     for (folder, inner), records in by_repository.items():
         names = {name for each in records for name in _names_changed_by(each, drafted)}
-        if any(map(_puts_work_away, names)) or (
+        is_as_on_a_branch = "HEAD" in names and _moves_only_detached_heads(folder + inner, records)
+        if any(map(_puts_work_away, names - {"HEAD"} if is_as_on_a_branch else names)) or (
             taken
             and (
                 any(map(_clears_a_checkout, records))
@@ -46,7 +48,7 @@ def leave_out_git(review: Review, drafted: Drafted) -> None:
         ):
             review.refused[folder.rstrip("/")] = _NO_STASH
             review.proposals = []
-        elif any("refs/" in name for name in names):
+        elif is_as_on_a_branch or any("refs/" in name for name in names):
             review.refused.setdefault(folder.rstrip("/"), _NO_GIT)
 
 
@@ -75,6 +77,22 @@ def _names_changed_by(record: Proposal, drafted: Drafted) -> set[str]:
 def _puts_work_away(name: str) -> bool:
     """A stash or a switch takes changes out of the files, and git then has the only copy."""
     return name in ("HEAD", "refs/stash") or name.lower().endswith("autostash")
+
+
+def _moves_only_detached_heads(common: str, records: list[Proposal]) -> bool:
+    """With no branch, as is usual in a submodule, a commit changes `HEAD` but is no switch."""
+    wanted = {
+        each.path: Wanted(each.source if each.new.kind == "file" else "", 0) for each in records
+    }
+    now, then = Records(common, {}), Records(common, wanted)
+    for owner in {each.product.path + _place_of(each).owner for each in records}:
+        before, after = now.head(owner), then.head(owner)
+        if before == after or before[0] == after[0] != "":
+            continue
+        logged = then.log_of_head(owner).removeprefix(now.log_of_head(owner))
+        if before[0] or after[0] or not logged or "checkout: moving from " in logged:
+            return False
+    return True
 
 
 def _clears_a_checkout(record: Proposal) -> bool:
