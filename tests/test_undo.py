@@ -116,6 +116,16 @@ def test_a_turn_that_is_undone_in_its_middle_can_be_undone_again(project, work):
     assert [work.redo().restored, work.redo().restored] == [["b"], ["a"]]
 
 
+@both_ways
+def test_a_link_that_leads_to_itself_is_undone(project, mode):
+    project.write({".gitignore": "*\n"})
+    before = picture(project.root)
+    project.calls(bash("mkdir f; ln -s x f/x; ln -s y y"), mode=mode)
+    assert not project.calls(call("list_files"))[0].failed
+    project.run("undo")
+    assert picture(project.root) == before
+
+
 def test_undo_never_writes_through_a_link(project, work):
     project.write({"d/a": "1", "d/b": "1", "../other/a": "2"})
     work.turn(edit("d/a", "1", "2"), bash("rm d/b"))

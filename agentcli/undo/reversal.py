@@ -341,7 +341,8 @@ class Reversal:
                 continue
             folder = step.change.path + "/"
             try:
-                inside = [(folder + e.name, e.is_dir()) for e in self._live.entries(folder)]
+                entries = self._live.entries(folder)
+                inside = [(folder + e.name, e.is_dir(follow_symlinks=False)) for e in entries]
             except PermissionError:
                 step.obstacle = "it cannot be read"
                 continue

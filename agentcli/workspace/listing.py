@@ -174,7 +174,8 @@ class Tree:
         if not patterns or Repository.around(Path(self.top)):
             return False
         with os.scandir(self.top) as entries:
-            return all(patterns.verdict(each.name + "/" * each.is_dir()) for each in entries)
+            names = (each.name + "/" * each.is_dir(follow_symlinks=False) for each in entries)
+            return all(map(patterns.verdict, names))
 
     def _ignored_in(self, folder: Folder, ignoring: _Ignoring) -> frozenset[str]:
         basis = folder, ignoring, ignoring.repository and ignoring.repository.index_stamp()
