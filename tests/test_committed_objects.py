@@ -10,7 +10,7 @@ from support.api import bash
 from support.git_history import commit, learned, long_history
 from support.project import write
 
-from agentcli.workspace import committed
+from agentcli.workspace import repository_history
 from agentcli.workspace.git import object_reader
 from agentcli.workspace.git.object_reader import ObjectReader
 
@@ -34,7 +34,7 @@ def test_more_packs_than_open_files_are_allowed_are_read(project, api):
 
 
 def test_a_commit_that_git_packs_while_it_is_searched_is_not_skipped(in_process, monkeypatch):
-    monkeypatch.setattr(committed, "_STEPS_WORTH_SAVING", 0)
+    monkeypatch.setattr(repository_history, "_STEPS_WORTH_SAVING", 0)
     in_process.write({"a/.env": "DB_HOST=canary.corp\n"})
     in_process.commit()
     in_process.write({"a/.env": ""})
@@ -62,7 +62,7 @@ def test_nor_is_one_whose_folders_a_partial_clone_fetches_later(in_process):
 
 
 def test_nor_is_one_whose_folder_comes_back_as_a_loose_object(in_process, monkeypatch):
-    monkeypatch.setattr(committed, "_STEPS_WORTH_SAVING", 0)
+    monkeypatch.setattr(repository_history, "_STEPS_WORTH_SAVING", 0)
     in_process.write({"a/.env": "DB_HOST=canary.corp\n", "own": ""})
     in_process.commit()
     tree = in_process.git("rev-parse", "HEAD:a").decode().strip()

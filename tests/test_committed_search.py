@@ -10,7 +10,7 @@ import pytest
 from support.api import bash
 from support.git_history import commit, learned, long_history
 
-from agentcli.workspace import Workspace, access, committed
+from agentcli.workspace import Workspace, access, committed, repository_history
 from agentcli.workspace.git import versions
 from agentcli.workspace.git.object_reader import ObjectReader
 from agentcli.workspace.secret_versions import SecretVersions
@@ -125,7 +125,8 @@ def test_nor_are_a_few_commits_that_take_long_as_in_a_huge_folder(
 
     clock = SimpleNamespace(monotonic=lambda: len(searched) * seconds_each, thread_time=lambda: 0)
     monkeypatch.setattr(ObjectReader, "commit", commit)
-    monkeypatch.setattr(committed, "time", clock)
+    for module in (committed, repository_history):
+        monkeypatch.setattr(module, "time", clock)
     with suppress(SystemExit):
         learned(in_process)
     assert learned(in_process).mask("DB_HOST=canary.corp") == "DB_HOST=[secret]"
@@ -159,7 +160,7 @@ def test_commits_that_come_later_are_searched_however_near_the_limit(
     in_process, monkeypatch, commits
 ):
     monkeypatch.setattr(versions, "MOST_COMMITS", 10)
-    monkeypatch.setattr(committed, "_STEPS_WORTH_SAVING", 0)
+    monkeypatch.setattr(repository_history, "_STEPS_WORTH_SAVING", 0)
     long_history(in_process, commits)
     learned(in_process)
     commit(in_process, {".env": "DB_USER=canary.later\n"})
