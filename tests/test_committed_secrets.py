@@ -202,6 +202,6 @@ def test_asking_git_about_a_secret_file_masks_nothing(project):
 def test_a_count_of_hits_is_not_masked_but_a_hit_that_is_a_number_is(project):
     project.write({"pin.key": "4711\n"})
     project.commit()
-    commands = "git grep -ic 7 HEAD", "git grep -c 7 HEAD; git grep 7 HEAD"
+    commands = "git grep -ric 7 HEAD", "git grep -c 7 HEAD; git grep 7 HEAD"
     count, both = project.calls(*map(bash, commands))
     assert "pin.key:1" in count and "pin.key:[secret]" in both and "4711" not in both
