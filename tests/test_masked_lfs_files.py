@@ -1,8 +1,10 @@
 """Git holds only a pointer to a file that git-lfs keeps. The masks come from its content."""
 
 import pytest
-from support.api import bash
+from support.api import bash, call
 from support.git_work import repository, sh
+
+from agentcli.workspace import Workspace, committed
 
 __all__ = ["repository"]
 
@@ -31,3 +33,28 @@ def test_so_is_content_that_a_command_fetches(project, place, mode):
     project.api.play(bash(clone), bash(fetch), "Done.")
     project.ask("--mode", mode)
     assert project.api.results[-1].startswith("[secret]") and "canary" not in project.api.sent
+
+
+def test_a_search_does_not_show_a_copy_that_no_commit_names(project):
+    project.write({"private": "A second canary.\n"})
+    sh(project, "git add private; git reset -q")
+    copy = sh(project, "grep -rl second .git/lfs").strip()
+    by_tool, read, *by_commands, count = project.calls(
+        call("grep", pattern="second", path=".git"),
+        call("read_file", path=copy),
+        bash("grep -rn second ."),
+        bash("grep -r second $PWD"),
+        bash("grep -rc second ."),
+    )
+    assert all("[secret]" in each for each in (by_tool, *by_commands))
+    assert "git-lfs's copy" in read and f"{copy}:1" in count and "canary" not in project.api.sent
+
+
+def test_grep_waits_for_the_search_since_old_versions_lie_there_as_plain_text(
+    in_process, monkeypatch
+):
+    monkeypatch.setattr(committed, "_COMMITS_BEFORE_A_COMMAND", 0)
+    workspace = Workspace(in_process.root)
+    workspace.survey()
+    workspace.committed.catch_up("grep -rh sings .")
+    assert workspace.mask("The canary sings.") == "[secret]"

@@ -56,7 +56,12 @@ class CommittedSecrets:
 
     def catch_up(self, command: str) -> None:
         """Before a command, and after a survey. It blocks."""
-        self._search(to_its_end=_may_read_history(command))
+        self._search(to_its_end=_may_read_history(command) or self._may_read_lfs_store(command))
+
+    def _may_read_lfs_store(self, command: str) -> bool:
+        """Old versions lie there as plain text, so it takes no git to print them."""
+        stores = (each.common_folder / "lfs/objects" for each in self._access.latest.repositories)
+        return bool(re.search("grep|lfs", command)) and any(map(os.path.isdir, stores))
 
     def search_unlanded(
         self, files: Layer, changed: Container[str] = (), *, in_a_hurry: bool = False

@@ -24,6 +24,7 @@ from agentcli.workspace.listing import Tree
 from agentcli.workspace.masks import GitPaths, Masks
 from agentcli.workspace.open_settings import OpenSettings
 from agentcli.workspace.rules import Rules
+from agentcli.workspace.secrets.lfs_store import is_in_lfs_store, mask_hits_in_lfs_store
 from agentcli.workspace.secrets.masking import Mask
 from agentcli.workspace.survey import way_to
 
@@ -167,6 +168,8 @@ class Workspace:
     def existing(self, given: str) -> Place:
         self.survey()
         place = self.locate(given)
+        if is_in_lfs_store(str(place.path)):
+            raise Denied(f"{given} is git-lfs's copy of a file that may be secret. Read that file.")
         if "\ufffd" in given and not place.exists:  # a name that is not UTF-8
             listed = place.tree.listing(place.tree.top).files
             if len(found := [each for each in listed if self.name(each) == place.name]) == 1:
@@ -194,7 +197,7 @@ class Workspace:
         `command` is the one that printed it, if any.
         """
         paths = GitPaths(self.access, command)
-        masked = self.current_mask().apply(text, paths.is_listed)
+        masked = mask_hits_in_lfs_store(self.current_mask().apply(text, paths.is_listed))
         if "git" in command:
             from agentcli.workspace.secrets.git_output import mask_git_output
 
