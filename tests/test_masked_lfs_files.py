@@ -58,3 +58,12 @@ def test_grep_waits_for_the_search_since_old_versions_lie_there_as_plain_text(
     workspace.survey()
     workspace.committed.catch_up("grep -rh sings .")
     assert workspace.mask("The canary sings.") == "[secret]"
+
+
+def test_large_files_do_not_use_up_the_room_for_a_small_one(project):
+    project.write({".agentignore": "/private\n*.bin"})
+    sh(project, "git lfs track '*.bin'")
+    sh(project, "head -c 3900000 /dev/zero | tee {1..9}.bin > /dev/null; git add .")
+    sh(project, "git commit -q --amend -m large")
+    (shown,) = project.calls(bash(SHOW))
+    assert shown.startswith("[secret]")

@@ -42,6 +42,10 @@ class Lesson:
     def has_room_for(self, path: str) -> bool:
         return self._room[rank_of(path)] > 0
 
+    def largest_for(self, path: str) -> int:
+        """To read a larger file would only use up the room of those that can be learned."""
+        return _ROOM[rank_of(path)]
+
     def has_credentials(self) -> bool:
         return self._credentials.has_credentials()
 

@@ -51,7 +51,7 @@ class SecretVersions:
     def _learn(self, reader: ObjectReader, name: str, object_id: bytes, lesson: Lesson) -> None:
         path, from_the_top = self._top + name, "/" + name
         if lesson.has_room_for(from_the_top):
-            if (data := reader.file(object_id)) is None:
+            if (data := reader.file(object_id, lesson.largest_for(from_the_top))) is None:
                 return  # a partial clone, or git-lfs, may fetch it yet
             if self._is_hidden(path):
                 lesson.add(from_the_top, data)

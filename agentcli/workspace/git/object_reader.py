@@ -114,16 +114,16 @@ class ObjectReader:
                 return (kind, content) if int(size) == len(content) else _NOTHING
         return _NOTHING
 
-    def file(self, object_id: bytes) -> bytes | None:
+    def file(self, object_id: bytes, largest_of_lfs: int) -> bytes | None:
         """What a checkout would write: for a pointer of git-lfs's, the content that it names."""
         kind, content = self.read(object_id)
         if not (pointer := re.match(_LFS_POINTER, content)):
             return content if kind else None
         name, size = pointer[1].decode(), int(pointer[2])
-        for folder in self._folders if size <= _LARGEST else ():
+        for folder in self._folders if size <= largest_of_lfs else ():
             path = f"{os.path.dirname(folder)}/lfs/objects/{name[:2]}/{name[2:4]}/{name}"
             with suppress(*_DAMAGE):
-                content = read_regular(self._elsewhere.get(path, path), _LARGEST, follow=True)
+                content = read_regular(self._elsewhere.get(path, path), size, follow=True)
                 if hashlib.sha256(content).hexdigest() == name:
                     return content
         return None

@@ -14,7 +14,7 @@ _FOLDERS = r"(?:(?:\.*/[^:\n]{0,500}|[^:\s]{1,500})/)?"
 """Blanks count only in what begins like a path, so that a message about a copy is no hit."""
 _COUNT = r"\d{1,3}$"
 """As `grep -c` prints it."""
-_HIT = rf"(?m)^({_FOLDERS}{_COPY}[:-](?!{_COUNT})(?:\d+[:-])?+)(.+)"
+_HIT = rf"(?m)^({_FOLDERS}{_COPY}[:-](?!{_COUNT})(?:\d+[:-])?)(.*)"
 
 
 def is_in_lfs_store(path: str) -> bool:
