@@ -161,7 +161,8 @@ def test_usual_settings_protect_nothing(in_process, repository, monkeypatch):
 
 def test_the_environment_of_a_filter_can_be_made(repository):
     (repository.root / "env").mkdir()
-    folders = ["env", "myenv", ".venv311", ".conda", ".direnv/python-3.11", ".pixi/envs/a", "tools"]
+    folders = ["env", "myenv", ".venv311", ".conda", ".direnv/python-3.11", ".pixi/envs/a"]
+    folders += ["environment", "venvpy3", "tools"]
     for each in folders:
         repository.git("config", "--add", "filter.a.clean", f"{each}/bin/strip")
     make = f"for e in {' '.join(folders)}; do mkdir -p $e/bin; touch $e/bin/strip; done"
@@ -184,6 +185,21 @@ def test_a_file_tool_makes_no_repository_of_a_folder_with_a_head(repository):
     writes = (call("write_file", path=each, content="") for each in names)
     repository.calls(*writes, mode="write", code=7)
     assert [each for each in names if (repository.root / each).exists()] == names[2:]
+
+
+@pytest.mark.parametrize(
+    ("set_up", "command"),
+    [
+        ("touch fixture/objects", "rm fixture/objects; mkdir fixture/objects"),
+        ("ln -s ../store fixture/objects", "mkdir store"),
+        ("echo x > fixture/commondir", "mkdir -p x/objects x/refs; echo ../x > fixture/commondir"),
+    ],
+)
+def test_no_command_mends_a_broken_repository(repository, set_up, command):
+    repository.write({"fixture/HEAD": "ref: refs/heads/main\n", "fixture/refs/a": ""})
+    sh(repository, set_up)
+    work(repository, command, code=None)
+    assert sh(repository, "git -C fixture rev-parse --git-dir") == f"{repository.root}/.git\n"
 
 
 def test_a_file_tool_plants_no_hook_where_its_usual_survey_does_not_look(repository):

@@ -56,3 +56,30 @@ def test_worktrees_and_repositories_land_where_no_such_script_is(repository):
     sh(repository, f"{STRIP}; {others}")
     assert_quiet(work(repository, f"{ADD}; git init -q r; touch r/a.txt"))
     assert sh(repository, "git -C w status -s; git -C r status -s") == "?? a.txt\n"
+
+
+@pytest.mark.parametrize("setting", ["sh dev-env/bin/c", "perl tidy"])
+@pytest.mark.parametrize("options", [[], ["--draft"]])
+def test_no_later_command_gives_a_worktree_the_script(repository, setting, options):
+    script = setting.split()[1]
+    repository.write({script: ""})
+    repository.git("config", "filter.c.clean", setting)
+    work(repository, ADD, f"mkdir -p w/dev-env/bin; touch w/{script}", options=options, code=None)
+    if options:
+        repository.run("drafts", "apply")
+    assert (repository.root / "w/a.txt").exists()
+    assert not (repository.root / "w" / script).exists()
+
+
+@pytest.mark.parametrize(
+    "set_up", ["git worktree add -q ../mine", "ln -s .. .venv; ln -s app ../mine"]
+)
+def test_a_worktree_gets_its_installs_wherever_the_originals_lie(repository, set_up):
+    programs = [".venv/bin/c", "myenv/bin/c", "node_modules/.bin/c"]
+    for each in programs:
+        repository.git("config", "--add", "filter.c.clean", each)
+    sh(repository, set_up)
+    repository.root = repository.root.with_name("mine").resolve()
+    install = "; ".join(f"mkdir -p $(dirname {each}); touch {each}" for each in programs)
+    assert_quiet(work(repository, f"{ADD}; cd w; {install}"))
+    assert all((repository.root / "w" / each).exists() for each in programs)

@@ -10,16 +10,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from agentcli.workspace.git.repository import Repository
-from agentcli.workspace.git_programs import relative_scripts_in
+from agentcli.workspace.git_programs import relative_scripts_of
 from agentcli.workspace.rules import Rules
 
 
 def scripts_among_files(repository: Repository, rules: Rules) -> list[str]:
     """They need not exist."""
     found = repository.read_config()
-    is_a_worktree = repository.git_folder != repository.common_folder
-    original = repository.common_folder.parent if is_a_worktree else repository.top
-    named = relative_scripts_in(found.settings + found.dormant, repository.top, original, rules)
+    named = relative_scripts_of(repository, found.settings + found.dormant, rules)
     return sorted(each for each in map(os.path.normpath, named) if each.startswith(rules.root))
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from agentcli.workspace import scripts
 from agentcli.workspace.git import config
 from agentcli.workspace.git.config_format import Setting
+from agentcli.workspace.git.repository import Repository
 from agentcli.workspace.rules import Rules
 from agentcli.workspace.script_files import files_to_protect
 
@@ -38,7 +39,8 @@ def acted_on_everywhere(rules: Rules) -> list[Path]:
     found.require_whole()
     settings = found.settings + found.dormant + config.from_environment()
     paths = [*files, *found.included, *config.hook_folders_in(settings), *_templates(settings)]
-    paths += map(Path, scripts_in(settings, Path(), rules))
+    for named in (each for setting in settings for each in _named_in(setting, ".")):
+        paths += map(Path, _files_of(named, rules))
     return [each for each in paths if each.is_absolute()]
 
 
@@ -49,31 +51,41 @@ def _templates(settings: Iterable[Setting]) -> list[Path]:
     return [folder / name for folder in folders for name in ("hooks", "config")]
 
 
-def scripts_in(settings: Iterable[Setting], top: Path, rules: Rules) -> Iterator[str]:
-    """`PATH` is not searched: a pager such as `less` says nothing about a project's files."""
+def scripts_of(repository: Repository, settings: list[Setting], rules: Rules) -> Iterator[str]:
+    """Those with a relative path, and the others."""
+    yield from relative_scripts_of(repository, settings, rules)
     for setting in settings:
-        for named in _named_in(setting, str(top)):
-            yield from _files_of(named, rules)
+        for named in _named_in(setting, str(repository.top)):
+            if not _is_relative(named, repository.top):
+                yield from _files_of(named, rules)
 
 
-def relative_scripts_in(
-    settings: Iterable[Setting], top: Path, original: Path, rules: Rules
+def relative_scripts_of(
+    repository: Repository, settings: list[Setting], rules: Rules
 ) -> Iterator[str]:
-    """`top` need not exist yet.
+    """A linked worktree may lack them, or not exist yet.
 
-    Then only `original` shows that `tidy` in `perl tidy` is a file, or that `dev-env` is no venv.
+    Then only the main one shows that `tidy` in `perl tidy` is a file, or that `dev-env` is no venv.
     """
+    top, is_linked = repository.top, repository.git_folder != repository.common_folder
+    original = repository.common_folder.parent if is_linked else top
     for setting in settings:
         for start in {top, original}:
             for named in _named_in(setting, str(start)):
-                if not os.path.isabs(named.name) and Path(named.folder).is_relative_to(start):
-                    files = _files_of(named, rules)
-                    yield from (str(top / os.path.relpath(each, start)) for each in files)
+                if _is_relative(named, start):
+                    below = Path(named.folder).relative_to(start)
+                    here = named._replace(folder=str(top / below))
+                    yield from _files_of(here, rules, str(original / below) if is_linked else "")
 
 
-def _files_of(named: scripts.Named, rules: Rules) -> Iterator[str]:
+def _is_relative(named: scripts.Named, top: Path) -> bool:
+    return not os.path.isabs(named.name) and Path(named.folder).is_relative_to(top)
+
+
+def _files_of(named: scripts.Named, rules: Rules, original_folder: str = "") -> Iterator[str]:
+    """`PATH` is not searched: a pager such as `less` says nothing about a project's files."""
     if not _AN_ENVIRONMENTS_PYTHON.fullmatch(named.name):
-        yield from files_to_protect(named, [], rules)
+        yield from files_to_protect(named, [], rules, original_folder)
 
 
 def _named_in(setting: Setting, top: str) -> Iterator[scripts.Named]:

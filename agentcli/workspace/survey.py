@@ -18,7 +18,7 @@ from agentcli.workspace.files import Stamp, parent_of, stamp_at
 from agentcli.workspace.folders import Folder
 from agentcli.workspace.git.config import HOOK_NAMES, Config, personal_files, system_files
 from agentcli.workspace.git.repository import Repository, enclosing_tops
-from agentcli.workspace.git_programs import scripts_in
+from agentcli.workspace.git_programs import scripts_of
 from agentcli.workspace.rules import (
     CLAUDE_FOLDER,
     RUN_BY_CLAUDE,
@@ -84,7 +84,7 @@ def conclude(survey: Survey, rules: Rules, ours: Iterable[str]) -> Survey:
     tops = list(map(parent_of, (*survey.paths_named(".git/"), *survey.paths_named(".git"))))
     survey.repositories += filter(None, (Repository.at(Path(top)) for top in tops))
     _protect(survey, [*ours, *_used_by_git(survey, [*tops, *_bare_repositories(survey)], rules)])
-    _protect(survey, list(_protected_links(survey, rules)))
+    _protect(survey, [*_protected_links(survey, rules), *_broken_parts_of_repositories(survey)])
     _protect(survey, [*_run_by_git_above(survey, rules), *_run_by_claude(survey, rules)])
     if rules.root.rstrip("/") in survey.protected:  # it stays open, even as git's hook folder
         _protect(survey, [rules.root + name for name in HOOK_NAMES])
@@ -167,6 +167,14 @@ def _bare_repositories(survey: Survey) -> Iterator[str]:
             yield path
 
 
+def _broken_parts_of_repositories(survey: Survey) -> Iterator[str]:
+    """Such as a link `objects` to nothing, beside a `HEAD`. Once it is mended, git works there."""
+    for folder in map(parent_of, survey.paths_named("HEAD")):
+        if not survey.folders[folder].scope.git_folder and has_valid_head(folder):
+            parts = (folder + name for name in ("objects", "refs", "commondir"))
+            yield from (each for each in parts if os.path.lexists(each) and not os.path.isdir(each))
+
+
 def _used_by_git(survey: Survey, tops: list[str], rules: Rules) -> Iterator[str]:
     repositories = list(filter(None, map(Repository.unproven, map(Path, tops))))
     for repository in _with_their_worktrees(repositories):
@@ -201,7 +209,7 @@ def _named_by_config(survey: Survey, repository: Repository, rules: Rules) -> It
         yield str(repository.top)
     yield from repository.included_files()
     yield from _hooks_and_links(survey, repository)
-    yield from scripts_in(found.settings + found.dormant, repository.top, rules)
+    yield from scripts_of(repository, found.settings + found.dormant, rules)
 
 
 def _hooks_and_links(survey: Survey, repository: Repository) -> Iterator[str]:
