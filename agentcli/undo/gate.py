@@ -15,11 +15,11 @@ from agentcli.undo.differences import Differences
 from agentcli.undo.drafted import Drafted
 from agentcli.undo.git_gate import GitGate
 from agentcli.undo.git_records import GitRecords
-from agentcli.undo.linked_trees import LinkedTree
 from agentcli.undo.proposal import Proposal
 from agentcli.undo.secret_gate import SecretGate
 from agentcli.undo.stashes import Stashes
 from agentcli.undo.state import ABSENT, State
+from agentcli.undo.tree_pointers import LinkedTree
 from agentcli.workspace import Workspace
 from agentcli.workspace.access import Judge
 from agentcli.workspace.files import Cursor, is_folder, parent_of
@@ -226,14 +226,14 @@ class _Gate:
             return PROTECTED
         if proposal.old is None and {path + "/", parent_of(path)} & self._bare:
             return _BARE
-        if self._could_start_a_repository(proposal) or self._git.would_be_run(proposal):
+        if self._could_start_a_repository(proposal) or self._git.programs.would_be_run(proposal):
             return PROTECTED
         if new.kind == "link" and judge.would_supply_settings(path):
             return PROTECTED
         is_checked_out = any(tree.holds(path) for tree in self._git.trees.changed)
         if self._secrets.is_a_copy_from_git(proposal, is_checked_out=is_checked_out):
             return _COPY
-        original = self._git.trees.original_of(path)
+        original = self._git.trees.pointers.original_of(path)
         if self._secrets.is_a_checkout_of(original, proposal, is_checked_out=is_checked_out):
             return _COPY
         if self._secrets.is_a_misleading_link(proposal):

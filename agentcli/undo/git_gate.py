@@ -8,22 +8,19 @@ import stat
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 from typing import BinaryIO, Literal, cast
 
 from agentcli.text import listed
 from agentcli.undo.before_and_after import BeforeAndAfter
 from agentcli.undo.drafted import Drafted
 from agentcli.undo.linked_trees import LinkedTrees
+from agentcli.undo.new_programs import NewPrograms
 from agentcli.undo.proposal import Proposal
 from agentcli.undo.state import State
-from agentcli.undo.waiting_scripts import objection_to_scripts, scripts_among_files, supplies
 from agentcli.workspace import Workspace
 from agentcli.workspace.access import Judge
 from agentcli.workspace.files import Cursor, is_folder, parent_of
-from agentcli.workspace.git.repository import Repository
 from agentcli.workspace.git.rulings import Refuse, Rewrite, Skip, Version
-from agentcli.workspace.layer_repositories import new_repositories_in
 from agentcli.workspace.products import Product
 
 _GitKind = Literal["absent", "file", "link", "folder"]
@@ -37,27 +34,7 @@ _HAS_A_GAP = "fetching only part of the history (--depth, --filter) needs full a
 _REPAIRS = "replacing a damaged object needs full access"
 _MIGRATES = "changing how refs are stored (git refs migrate) needs full access"
 _HAS_STAND_INS = "git would have recorded a stand-in for {}, which has to be left out"
-_HAS_HOOKS = "git would run files that are there already as its hooks (core.hooksPath)"
 _MISLEADING_BRANCH = "a submodule's branch with a name like git's own files needs full access"
-
-
-def _repository_made_by(head: str) -> Repository | None:
-    """The user's settings hold in a repository as soon as its `HEAD` lands."""
-    if not head.endswith("/.git/HEAD") or os.path.lexists(head):
-        return None
-    folder = Path(head).parent
-    return Repository(folder.parent, folder, folder)
-
-
-def hook_folders_among_files(repository: Repository, root: str) -> list[str]:
-    named = repository.hook_folders() if repository.has_relative_hook_folder() else []
-    own = f"{repository.git_folder}/"
-    return [each for each in named if each.startswith(root) and not each.startswith(own)]
-
-
-def could_hold_hooks(live: Cursor, hooks: str) -> bool:
-    way = (live.status(str(each)) for each in Path(hooks).parents)
-    return bool(live.status(hooks)) or any(State.of(each).kind == "link" for each in way)
 
 
 def _is_a_sign_of_a_checkout(path: str) -> bool:
@@ -80,14 +57,10 @@ class GitGate:
         self._draft, self._judge, self._live, self._drafted = draft, judge, live, drafted
         self._wrecked: dict[str, str] = {}
         """The git folders in which nothing may land, and why."""
-        self._root, self._layer = workspace.access.root, workspace.layer
+        self._layer = workspace.layer
         self._is_tracked = cache(workspace.tree.is_tracked)
-        self._rules = workspace.access.rules
-        self.trees = LinkedTrees(self._rules, draft, judge, live, drafted)
-        self._new_hook_folders: list[str] = []
-        """Those of the repositories that the survey of the real files does not know."""
-        self._new_scripts: list[str] = []
-        """Likewise."""
+        self.trees = LinkedTrees(workspace.access.rules, draft, judge, live, drafted)
+        self.programs = NewPrograms(workspace, draft, live)
         self.stops_everything = False
         """Git may have taken work out of the files, and what it kept of that does not land."""
 
@@ -132,8 +105,7 @@ class GitGate:
                 elif proposal.new.kind == "file" and _is_a_misleading_branch(name):
                     self._wrecked[folder] = _MISLEADING_BRANCH
         self._wrecked |= dict.fromkeys(filter(self._was_removed, losing_objects), _REMOVED)
-        self._look_for_new_hook_folders()
-        self._look_for_new_scripts()
+        self._wrecked |= self.programs.look()
         for folder in by_folder.keys() - self._wrecked.keys() if self._draft.shown else ():
             self._look_for_stand_ins(by_folder[folder], folder)
         for folder in self._wrecked:
@@ -172,47 +144,13 @@ class GitGate:
             return False
         return path in self._draft.changes and not self._draft.changes[path]
 
-    def _look_for_new_hook_folders(self) -> None:
-        for head in (*self._draft.changes, *self._layer):
-            repository = _repository_made_by(head)
-            for hooks in hook_folders_among_files(repository, self._root) if repository else ():
-                self._new_hook_folders.append(hooks + "/")
-                if head not in self._layer and could_hold_hooks(self._live, hooks):
-                    self._wrecked[parent_of(head)] = _HAS_HOOKS
-
-    def _look_for_new_scripts(self) -> None:
-        """`LinkedTrees` sees to this command's worktrees and submodules."""
-
-        def kind_of(path: str) -> str:
-            return State.of(self._live.status(path)).kind
-
-        heads = (path for path, change in self._draft.changes.items() if change)
-        made = list(filter(None, map(_repository_made_by, heads)))
-        for repository in (*made, *new_repositories_in(self._layer)):
-            self._new_scripts += scripts_among_files(repository, self._rules)
-        for repository in made:
-            folder = f"{repository.git_folder}/"
-            is_new = folder + "HEAD" not in self._layer
-            if is_new and (why := objection_to_scripts(repository, self._rules, kind_of)):
-                self._wrecked[folder] = why
-
-    def would_be_run(self, proposal: Proposal) -> bool:
-        """As a hook or a script, in a repository that no survey knows."""
-        if any(supplies(each, proposal.path, proposal.new.kind) for each in self._new_scripts):
-            return True
-        path, is_a_link = proposal.path + "/", proposal.new.kind == "link"
-        return any(
-            path.startswith(hooks) or (is_a_link and hooks.startswith(path))
-            for hooks in self._new_hook_folders
-        )
-
     def would_redirect_large_files(self, path: str) -> bool:
         if not path.lower().endswith("/.lfsconfig"):
             return False
         from agentcli.undo.lfs_settings import is_a_commands_own
 
         files = BeforeAndAfter(self._draft, self._live, self._drafted)
-        return is_a_commands_own(path, self.trees.original_of(path), files)
+        return is_a_commands_own(path, self.trees.pointers.original_of(path), files)
 
     def _look_for_stand_ins(self, proposals: list[Proposal], folder: str) -> None:
         from agentcli.undo.recorded_stand_ins import RecordedStandIns

@@ -9,7 +9,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from agentcli.undo.before_and_after import BeforeAndAfter, folder_named
@@ -22,10 +21,11 @@ from agentcli.undo.clones import (
 from agentcli.undo.drafted import Drafted
 from agentcli.undo.proposal import Proposal
 from agentcli.undo.state import State
+from agentcli.undo.tree_pointers import LinkedTree, TreePointers, setting_in, work_tree_in
 from agentcli.undo.waiting_scripts import objection_to_scripts
 from agentcli.workspace.access import Judge
 from agentcli.workspace.files import Cursor, is_folder, parent_of
-from agentcli.workspace.git.config_format import is_true, last_value, readable_part
+from agentcli.workspace.git.config_format import is_true
 from agentcli.workspace.git.files import LARGE
 from agentcli.workspace.git.repository import Repository
 from agentcli.workspace.rules import Rules
@@ -42,26 +42,6 @@ _IS_RELATIVE = "the repository's first worktree with relative paths needs full a
 _OUT_OF_REACH = "a lasting worktree or submodule has to lie in the root, with its .git file"
 
 
-@dataclass
-class LinkedTree:
-    """Each path ends in a slash."""
-
-    top: str
-    own_folder: str
-    """Such as `.git/modules/lib/`."""
-    git_folder: str
-    """The `.git/` that holds it."""
-    is_worktree: bool
-    objection: str = ""
-
-    def vital_files(self) -> tuple[str, ...]:
-        own_pointer = "gitdir" if self.is_worktree else "config"
-        return self.top + ".git", self.own_folder + "HEAD", self.own_folder + own_pointer
-
-    def holds(self, path: str) -> bool:
-        return f"{path}/".startswith((self.top, self.own_folder))
-
-
 class LinkedTrees:
     def __init__(
         self, rules: Rules, draft: Drafted, judge: Judge, live: Cursor, drafted: Cursor
@@ -69,6 +49,7 @@ class LinkedTrees:
         self._rules, self._root = rules, rules.root
         self._draft, self._judge, self._live, self._drafted = draft, judge, live, drafted
         self._files = BeforeAndAfter(draft, live, drafted)
+        self.pointers = TreePointers(rules.root, judge, self._files)
         self.changed: list[LinkedTree] = []
         self.ties: dict[str, str] = {}
         """The changes that only this check can allow, with the git folder of each."""
@@ -76,7 +57,6 @@ class LinkedTrees:
         """The `core.worktree` that may land, by the path of its config."""
         self.reasons_to_land_nothing: dict[str, str] = {}
         """By the path that may not change, such as `.gitmodules` for a submodule's name."""
-        self._originals = {rules.root: rules.root, "/": "/"}
 
     def look_at(self, proposals: Sequence[Proposal]) -> None:
         for each in proposals:
@@ -127,48 +107,24 @@ class LinkedTrees:
     def _is_misread(self, own: str) -> bool:
         """A submodule's real git folder, like `modules/docs/refs/`, whose files pass for refs."""
         is_in_a_git_folder = self._judge.scope_in(own).git_folder not in ("", own)
-        if not is_in_a_git_folder or self._tree(own, own):
+        if not is_in_a_git_folder or self.pointers.tree(own, own):
             return False
         return bool(self._files.before(own + "HEAD")) and is_folder(
             self._live.status(own + "objects")
         )
-
-    def original_of(self, path: str) -> str:
-        """For a path in a worktree, its like in the checkout that this came from."""
-        folder, unknown = parent_of(path), []
-        while folder not in self._originals:
-            unknown.append(folder)
-            folder = parent_of(folder)
-        for folder in reversed(unknown):
-            self._originals[folder] = self._source_of(folder) or self.original_of(folder)
-        folder = parent_of(path)
-        return self._originals[folder] + path[len(folder) :]
-
-    def _source_of(self, top: str) -> str:
-        marker = top + ".git"
-        if State.of(self._files.status_after(marker)).kind != "file":
-            return ""
-        tree = self._tree(
-            top, folder_named(top, self._files.after(marker).removeprefix("gitdir: "))
-        )
-        if not (tree and tree.is_worktree):
-            return ""
-        common = parent_of(parent_of(tree.own_folder))
-        source = folder_named(common, _work_tree_in(self._files.after(common + "config")) or "..")
-        return source if source.startswith(self._root) else self._root
 
     def _look_at_new(self, top: str) -> None:
         pointer = self._files.after(top + ".git")
         own = folder_named(top, pointer.removeprefix("gitdir: "))
         if self._judge.scope_in(top).is_protected:
             return
-        tree = self._tree(top, own)
-        if not tree or (tree.is_worktree and not self._top_of(tree)):
+        tree = self.pointers.tree(top, own)
+        if not tree or (tree.is_worktree and not self.pointers.top_of(tree)):
             is_in_modules = "/modules/" in own.partition("/.git")[2]
             if is_in_modules and own + "HEAD" in self._draft.changes:  # as `vendor/logs`
                 self.changed.append(LinkedTree(top, own, "", False, _MISLEADING_NAME))
             return
-        if (original := self._top_of(tree)) != top:
+        if (original := self.pointers.top_of(tree)) != top:
             if self._files.is_removed(original + ".git"):
                 tree.objection = _MOVED
                 self.changed.append(tree)
@@ -177,7 +133,7 @@ class LinkedTrees:
         # Git's own spellings pass through no link.
         if pointer not in (f"gitdir: {each}\n" for each in _spellings(own, top)):
             tree.objection = _NOT_AS_GITS
-        elif self._top_of(tree, before=True) not in ("", top):
+        elif self.pointers.top_of(tree, before=True) not in ("", top):
             tree.objection = _MOVED
         else:
             tree.objection = self._objection_to(tree)
@@ -192,7 +148,7 @@ class LinkedTrees:
     def _look_at_absorbed(self, top: str) -> None:
         """Its `.git` folder stays, and lacks any new commit that the outer repository records."""
         pointer = self._files.after(top + ".git").removeprefix("gitdir: ")
-        if top != self._root and self._tree(top, folder_named(top, pointer)):
+        if top != self._root and self.pointers.tree(top, folder_named(top, pointer)):
             self.land_nothing(top[:-1], _MOVED)
 
     def _look_at_clone(self, top: str) -> None:
@@ -227,7 +183,7 @@ class LinkedTrees:
         from agentcli.workspace.git import submodules
 
         given = submodules.addresses_for_git_folder(parent_of(config))
-        for each in {top, self.original_of(top)}:
+        for each in {top, self.pointers.original_of(top)}:
             given |= submodules.addresses_for_folder(Path(each))
         if not given:
             return False
@@ -249,7 +205,9 @@ class LinkedTrees:
             ways_back = (f"{each}/.git\n" for each in _spellings(top, own))
             is_tied = self._files.after(own + "commondir") == "../..\n"
             is_tied = is_tied and self._files.after(own + "gitdir") in ways_back
-            is_taken = self._live.status(own[:-1]) and self._top_of(tree, before=True) != top
+            is_taken = (
+                self._live.status(own[:-1]) and self.pointers.top_of(tree, before=True) != top
+            )
             # The `.agentignore` files above a worktree do not count in it, so it takes in no file.
             if not is_tied or is_taken or any(self._files_in(top)):
                 return _NOT_AS_GITS
@@ -257,9 +215,9 @@ class LinkedTrees:
                 config = self._files.before(common + "config") or self._files.after(
                     common + "config"
                 )
-                if not is_true(_setting_in(config, "extensions.relativeworktrees")):
+                if not is_true(setting_in(config, "extensions.relativeworktrees")):
                     return _IS_RELATIVE  # that setting locks out an older git, which would prune it
-        elif _work_tree_in(self._files.after(own + "config")) != os.path.relpath(top, own):
+        elif work_tree_in(self._files.after(own + "config")) != os.path.relpath(top, own):
             return _NOT_AS_GITS
         if self._would_push_elsewhere(top, common + "config"):
             return _OTHER_ADDRESS
@@ -271,7 +229,7 @@ class LinkedTrees:
         return objection_to_scripts(repository, self._rules, self._files.kind_after)
 
     def _look_at_worktree_folder(self, own: str, *, is_new: bool) -> None:
-        tree = self._tree(own, own)
+        tree = self.pointers.tree(own, own)
         if not (tree and tree.is_worktree):
             return
         if is_new:
@@ -280,7 +238,7 @@ class LinkedTrees:
                 self.changed.append(tree)
             return
         # One outside the root only seems to have gone, and a submodule's objects must stay.
-        top = self._top_of(tree, before=True)
+        top = self.pointers.top_of(tree, before=True)
         marker, has_submodules = top + ".git", self._live.status(own + "modules")
         if not self._may_go(top) or self._files.status_after(marker) or has_submodules:
             return
@@ -291,7 +249,7 @@ class LinkedTrees:
     def _look_at_removed(self, top: str) -> None:
         """A submodule's `.git` file stays, or a clone from elsewhere could take its place."""
         pointer = self._files.before(top + ".git").removeprefix("gitdir: ")
-        tree = self._tree(top, folder_named(top, pointer))
+        tree = self.pointers.tree(top, folder_named(top, pointer))
         if not (tree and self._may_go(top)):
             return
         is_emptied = all(map(self._files.is_removed, self._files_in(top)))
@@ -305,25 +263,6 @@ class LinkedTrees:
     def _may_go(self, top: str) -> bool:
         is_below_the_root = top.startswith(self._root) and top != self._root
         return is_below_the_root and not self._judge.scope_in(top).is_protected
-
-    def _tree(self, top: str, own: str) -> LinkedTree | None:
-        """Only if git's rules take `own` for a git folder too, and so judge its files as such."""
-        from agentcli.workspace.git.layout import locate
-
-        if "\0" in own or not own.startswith((self._root, *self._draft.git_folders)):
-            return None
-        git_folder = self._judge.scope_in(own).git_folder
-        place = locate(own[len(git_folder) :] + "HEAD")
-        if not (git_folder and place.owner and place.name == "HEAD"):
-            return None
-        return LinkedTree(top, own, git_folder, is_worktree=place.common != place.owner)
-
-    def _top_of(self, tree: LinkedTree, *, before: bool = False) -> str:
-        """Where its git folder points back to, or "" if nowhere."""
-        read, own = self._files.before if before else self._files.after, tree.own_folder
-        if tree.is_worktree:
-            return folder_named(own, read(own + "gitdir").removesuffix("\n").removesuffix(".git"))
-        return folder_named(own, _work_tree_in(read(own + "config")))
 
     def _files_in(self, folder: str) -> Iterator[str]:
         if is_folder(self._live.status(folder[:-1])):
@@ -339,14 +278,6 @@ def _folders_in_modules(paths: Iterable[str]) -> set[str]:
             found.add(folder)
             folder = parent_of(folder)
     return found
-
-
-def _work_tree_in(config: str) -> str:
-    return _setting_in(config, "core.worktree")
-
-
-def _setting_in(config: str, key: str) -> str:
-    return last_value(readable_part(os.fsencode(config)), key) or ""
 
 
 def _spellings(folder: str, start: str) -> tuple[str, str]:

@@ -13,12 +13,12 @@ from typing import NamedTuple
 from agentcli.errors import MergeConflict
 from agentcli.text import listed
 from agentcli.undo.gate import Review
-from agentcli.undo.git_gate import could_hold_hooks, hook_folders_among_files
 from agentcli.undo.history import UndoHistory
 from agentcli.undo.landing import Conflict
 from agentcli.undo.lasting.draft import Entry, LastingDraft
 from agentcli.undo.lasting.line_merge import merged
 from agentcli.undo.moved_on import moves_head_as_logged, obstacle_in_git, superseded
+from agentcli.undo.new_programs import could_hold_hooks, hook_folders_among_files
 from agentcli.undo.new_repositories import LAST_COMMANDS_NOTES
 from agentcli.undo.overlaid_records import Wanted
 from agentcli.undo.proposal import LARGEST_COPIED, Proposal
