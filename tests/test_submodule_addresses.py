@@ -1,7 +1,7 @@
 """A submodule keeps the address that the user gave it."""
 
 import pytest
-from support.api import edit
+from support.api import bash, edit
 from support.git_work import assert_quiet, sh
 from support.submodules import UPDATE, assert_checked_out, repository, work
 
@@ -157,3 +157,34 @@ def test_no_entry_can_hide_where_only_git_would_read_it(repository, command):
     sh(repository, "git submodule init")
     (result,) = work(repository, command, code=7)
     assert "another address" in result and sh(repository, "git status -s") == ""
+
+
+WORKTREE, NO_ENTRY = "git worktree add -q w; cd w", f"{ENTRIES} --remove-section submodule.lib"
+
+
+@pytest.mark.parametrize(
+    ("commands", "options"),
+    [
+        ([f"{WORKTREE}; {NO_ENTRY}; {OTHER_ENTRY}"], []),
+        ([f"{WORKTREE}; {NO_ENTRY}", f"cd w; {OTHER_ENTRY}"], []),
+        ([WORKTREE, f"cd w; {NO_ENTRY}; {OTHER_ENTRY}"], ["--draft"]),
+    ],
+)
+def test_a_submodule_keeps_its_name_in_a_new_worktree(repository, commands, options):
+    sh(repository, f"{NAMED_LIB}; git submodule init")
+    commands = [f"url=http://{repository.host}; {each}" for each in commands]
+    results = work(repository, *commands, code=None, options=["--mode", "write", *options])
+    assert "another address" in results[-1]
+
+
+def test_an_edit_does_not_rename_it_in_a_drafts_worktree(repository):
+    sh(repository, f"{NAMED_LIB}; git submodule init")
+    repository.api.play(bash(WORKTREE), edit("w/.gitmodules", '"lib"', '"other"'), "Done.")
+    repository.ask("--mode", "write", "--draft", code=None)
+    assert "another address" in repository.api.results[-1]
+
+
+def test_a_worktree_may_come_from_before_a_named_submodule(repository):
+    sh(repository, f"{NAMED_LIB}; git submodule init")
+    old = "git worktree add -q --detach w HEAD~2"
+    assert_quiet(work(repository, old, "git -C w switch -q --detach main"))

@@ -164,12 +164,14 @@ class LinkedTrees:
     def _objection_to_names(self, gitmodules: str) -> str:
         from agentcli.workspace.git import submodules
 
-        if parent_of(gitmodules) + ".git" in self.ties:  # the whole tree comes or goes
-            return ""
-        old, new = (
-            os.fsencode(self._files.before(gitmodules)),
-            os.fsencode(self._files.after(gitmodules)),
-        )
+        old = os.fsencode(self._files.before(gitmodules))
+        new = os.fsencode(self._files.after(gitmodules))
+        original = self.pointers.original_of(gitmodules)
+        is_in_a_worktree = original != gitmodules
+        if parent_of(gitmodules) + ".git" in self.ties and not is_in_a_worktree:
+            return ""  # a submodule comes, or a whole tree goes
+        if is_in_a_worktree and (why := submodules.objection_in_worktree(Path(original), old, new)):
+            return why
         is_unread = not new and (left := self._files.status_after(gitmodules)) and left.st_size
         return submodules.objection_to(Path(gitmodules), old, None if is_unread else new)
 

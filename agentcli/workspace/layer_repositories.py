@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from agentcli.workspace.git.files import read_line
+from agentcli.workspace.git.config_format import last_value, readable_part
+from agentcli.workspace.git.files import read, read_line
 from agentcli.workspace.git.repository import Repository
 from agentcli.workspace.layer import Layer
 from agentcli.workspace.survey import Survey
@@ -36,3 +37,15 @@ def new_repositories_in(layer: Layer) -> Iterator[Repository]:
             folder = Path(os.path.normpath(top / named))
             is_a_worktree = layer.get(f"{folder}/commondir") is not None
             yield Repository(top, folder, folder.parent.parent if is_a_worktree else folder)
+
+
+def checkout_behind(top: Path, layer: Layer, root: Path) -> Path | None:
+    """The one that the worktree at `top` came from. None if no worktree is there."""
+    found = next((each for each in new_repositories_in(layer) if each.top == top), None)
+    found = found or Repository.at(top)
+    if not found or found.git_folder == found.common_folder:
+        return None
+    common = found.common_folder
+    named = last_value(readable_part(read(common / "config")), "core.worktree")
+    source = Path(os.path.normpath(common / (named or "..")))
+    return source if source.is_relative_to(root) else root

@@ -125,7 +125,7 @@ def _plan(
     if before is not None and not os.access(place.source, os.W_OK):
         raise ToolError(f"{place.name} is read-only. Ask the user whether it may be changed.")
     _check_protection(workspace, call, place)
-    _check_submodules(call, old, after)
+    _check_submodules(workspace, call, old, after)
     _check_for_masks(workspace, old, after)
     patch = diff.unified(place.name, before, after, encoding=old.encoding)
     text = _report(workspace, old, after, patch, surprises)
@@ -186,11 +186,16 @@ def _check_protection(workspace: Workspace, call: Call, place: Place) -> None:
     raise ToolError(f"{place.name} is protected. Send the call again to ask for full access.")
 
 
-def _check_submodules(call: Call, old: Original, after: bytes) -> None:
+def _check_submodules(workspace: Workspace, call: Call, old: Original, after: bytes) -> None:
     if old.place.path.name == ".gitmodules" and call.mode != "full":
-        from agentcli.workspace.git.submodules import objection_to
+        from agentcli.workspace.git.submodules import objection_in_worktree, objection_to
+        from agentcli.workspace.layer_repositories import checkout_behind
 
-        if objection := objection_to(old.place.path, old.data or b"", after):
+        path, before = old.place.path, old.data or b""
+        objection = objection_to(path, before, after)
+        if checkout := checkout_behind(path.parent, workspace.layer, workspace.root):
+            objection = objection or objection_in_worktree(checkout / path.name, before, after)
+        if objection:
             raise Denied(f"That {objection}.")
 
 

@@ -49,6 +49,18 @@ def objection_to(gitmodules: Path, old: bytes, new: bytes | None) -> str:
     return ""
 
 
+def objection_in_worktree(original: Path, old: bytes, new: bytes) -> str:
+    """The same for a worktree's `.gitmodules`, which may be new, or lack the user's entries by now.
+
+    So its new names are held against `original`, in the checkout that the worktree came from.
+    """
+    known = _entries(read(original))
+    added = _entries(new) - _entries(old) - known
+    named = {path for name, path in known | added if name != path}
+    folders = (original.parent / path for _, path in added if path in named)
+    return _OTHER_ADDRESS if any(map(addresses_for_folder, folders)) else ""
+
+
 def _entries(gitmodules: bytes) -> set[tuple[str, str]]:
     """The name and path of each, on both sides of a merge conflict."""
     return {
