@@ -44,3 +44,28 @@ def test_a_checked_out_one_lands(repository, command):
 
 def test_one_in_an_ordinary_folder_is_an_ordinary_file(repository):
     assert_quiet(work(repository, f"mkdir w; {REDIRECT}"))
+
+
+@pytest.mark.parametrize("run", [lambda project, commands: work(project, *commands), apply])
+def test_a_checked_out_one_goes_with_its_worktree(repository, run):
+    sh(repository, f"{TRACK}; {WORKTREE}")
+    assert_quiet(run(repository, ["git worktree remove w"]))
+    assert not (repository.root / "w").exists()
+    repository.run("undo")
+    assert sh(repository, "git -C w status -sb") == "## w\n"
+    repository.run("redo")
+    assert not (repository.root / "w").exists()
+
+
+@pytest.mark.parametrize(
+    ("mine", "command"),
+    [
+        ("echo '# mine' >> w/.lfsconfig", "git worktree remove -f w"),
+        (":", "rm w/.lfsconfig"),
+        (":", "rm -r w .git/HEAD"),
+    ],
+)
+def test_any_other_stays(repository, mine, command):
+    sh(repository, f"{TRACK}; {WORKTREE}; {mine}")
+    work(repository, command, code=None)
+    assert b"ours" in repository.read("w/.lfsconfig")

@@ -222,7 +222,10 @@ class _Gate:
         path, old, new, judge = proposal.path, State.of(proposal.old), proposal.new, self._judge
         if self._secrets.keeps(proposal):
             return SECRET
-        if judge.is_protected_whatever_it_holds(path) or self._git.would_redirect_large_files(path):
+        is_protected = judge.is_protected_whatever_it_holds(path)
+        if is_protected and not self._git.goes_with_its_worktree(proposal):
+            return PROTECTED
+        if self._git.would_redirect_large_files(path):
             return PROTECTED
         if proposal.old is None and {path + "/", parent_of(path)} & self._bare:
             return _BARE

@@ -55,6 +55,7 @@ class GitGate:
         self, workspace: Workspace, draft: Drafted, judge: Judge, live: Cursor, drafted: Cursor
     ) -> None:
         self._draft, self._judge, self._live, self._drafted = draft, judge, live, drafted
+        self._files = BeforeAndAfter(draft, live, drafted)
         self._wrecked: dict[str, str] = {}
         """The git folders in which nothing may land, and why."""
         self._layer = workspace.layer
@@ -149,8 +150,19 @@ class GitGate:
             return False
         from agentcli.undo.lfs_settings import is_a_commands_own
 
-        files = BeforeAndAfter(self._draft, self._live, self._drafted)
-        return is_a_commands_own(path, self.trees.pointers.original_of(path), files)
+        return is_a_commands_own(path, self.trees.pointers.original_of(path), self._files)
+
+    def goes_with_its_worktree(self, proposal: Proposal) -> bool:
+        """A `.lfsconfig`, which is protected only for the sake of the `.git` beside it."""
+        if not proposal.path.endswith("/.lfsconfig") or proposal.new.kind != "absent":
+            return False
+        from agentcli.undo.lfs_settings import is_as_checked_out
+
+        marker = parent_of(proposal.path) + ".git"
+        git_folder = self.trees.ties.get(marker)
+        if not git_folder or git_folder in self._wrecked or not self._files.is_removed(marker):
+            return False
+        return is_as_checked_out(proposal.path, self._files)
 
     def _look_for_stand_ins(self, proposals: list[Proposal], folder: str) -> None:
         from agentcli.undo.recorded_stand_ins import RecordedStandIns

@@ -11,7 +11,7 @@ from agentcli.undo.before_and_after import BeforeAndAfter
 from agentcli.undo.clones import index_in
 from agentcli.workspace.files import parent_of
 from agentcli.workspace.git.index import versions_staged
-from agentcli.workspace.git.index_format import possible_blob_ids
+from agentcli.workspace.git.index_format import Index, possible_blob_ids
 
 _NAME = b".lfsconfig"
 
@@ -30,8 +30,18 @@ def is_a_commands_own(path: str, original: str, files: BeforeAndAfter) -> bool:
     # A worktree pushes to the user's remotes, so what a command has staged there proves nothing.
     top = parent_of(original)
     is_the_users = os.path.lexists(top + ".git")
-    index = index_in(files.git_folder_of(top), files.before if is_the_users else files.after)
+    read = files.before if is_the_users else files.after
+    return not _is_staged(content, index_in(files.git_folder_of(top), read))
+
+
+def is_as_checked_out(path: str, files: BeforeAndAfter) -> bool:
+    """Before the command. Then nothing is lost if it goes with its worktree."""
+    index = index_in(files.git_folder_of(parent_of(path)), files.before)
+    return _is_staged(files.before(path), index)
+
+
+def _is_staged(content: str, index: Index | None) -> bool:
     if not index:
-        return True
+        return False
     ids = possible_blob_ids(os.fsencode(content), index.hash_size)
-    return not any(each in ids for _, each in versions_staged(index, {_NAME}))
+    return any(each in ids for _, each in versions_staged(index, {_NAME}))

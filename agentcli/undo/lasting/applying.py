@@ -306,7 +306,7 @@ class _Merge:
 
     def _has_become_off_limits(self, proposal: Proposal) -> bool:
         path, judge = proposal.path, self._judge
-        if judge.is_protected_whatever_it_holds(path):
+        if judge.is_protected_whatever_it_holds(path) and not self._goes_with_its_worktree(path):
             return True
         if proposal.new.kind == "link" and judge.is_on_a_way(path):
             return True
@@ -315,6 +315,11 @@ class _Merge:
         if proposal.product.role == "dependency":  # a package's key for its tests goes with it
             return judge.is_listed(path) or judge.is_alias(path)
         return judge.is_secret(path)
+
+    def _goes_with_its_worktree(self, path: str) -> bool:
+        """A `.lfsconfig` may, as the gate has found."""
+        both = (self._draft.entries.get(each) for each in (path, parent_of(path) + ".git"))
+        return path.endswith("/.lfsconfig") and all(each and each.new == ABSENT for each in both)
 
     def _comes_to_nothing(self, path: str, entry: Entry) -> bool:
         """It was changed back, or is the empty list that git leaves when it deletes a ref."""
