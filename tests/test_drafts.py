@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 from support.api import bash, call, edit
+from support.meddling import while_it_runs
 from support.project import AGENT, is_running, picture, until, write
 
 from agentcli.sandbox import scratch
@@ -67,22 +68,6 @@ def test_a_command_that_is_interrupted_or_loses_its_agent_lands_nothing(project,
     process.communicate()
     until(lambda: not is_running(sleeper))
     assert project.calls(bash("ls"), mode="write") == ["a"] == os.listdir(project.root)
-
-
-def while_it_runs(project, command, meddle, mode="write", code=None):
-    """Calls `meddle` after the command's work, but before its end."""
-    (temporary := project.home / "tmp").mkdir(exist_ok=True)
-    project.env["TMPDIR"] = str(temporary)
-    project.api.play(
-        bash(f"{command}; : >/tmp/wait; while [ -e /tmp/wait ]; do sleep .01; done"), "Ok"
-    )
-    process = project.start("ask", "--mode", mode, "Go")
-    flag = until(lambda: next(temporary.glob("*/tmp/wait"), None))
-    meddle()
-    flag.unlink()
-    process.communicate()
-    assert code in (None, process.returncode)
-    return project.api.results[-1]
 
 
 def test_what_the_user_saves_meanwhile_is_theirs(project):

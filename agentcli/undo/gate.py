@@ -122,6 +122,7 @@ class _Gate:
         allowed = self._without_half_products(allowed)
         self._closed.clear()
         unopposed = [each for each in allowed if not self._is_in_conflict(each)]
+        self._review.conflicts = self._review.conflicts or self._records.overtaken(unopposed)
         self._review.proposals = [each for each in unopposed if self._is_possible(each)]
         return self._review
 
@@ -222,10 +223,9 @@ class _Gate:
         path, old, new, judge = proposal.path, State.of(proposal.old), proposal.new, self._judge
         if self._secrets.keeps(proposal):
             return SECRET
-        is_protected = judge.is_protected_whatever_it_holds(path)
-        if is_protected and not self._git.goes_with_its_worktree(proposal):
-            return PROTECTED
-        if self._git.would_redirect_large_files(path):
+        if self._git.goes_with_its_worktree(proposal):
+            return ""
+        if judge.is_protected_whatever_it_holds(path) or self._git.would_redirect_large_files(path):
             return PROTECTED
         if proposal.old is None and {path + "/", parent_of(path)} & self._bare:
             return _BARE

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
 from agentcli.undo.drafted import Drafted
 from agentcli.undo.git_gate import GitGate
 from agentcli.undo.proposal import Proposal
+from agentcli.undo.state import State
 from agentcli.workspace import Workspace
 from agentcli.workspace.files import Cursor, parent_of
 from agentcli.workspace.git.files import LARGE
+from agentcli.workspace.products import Product
 
 
 class GitRecords:
@@ -54,6 +57,23 @@ class GitRecords:
             if self._live.status(folder + "HEAD") and self._lacks_objects(folder, allowed):
                 return folder
         return ""
+
+    def overtaken(self, allowed: Sequence[Proposal]) -> dict[str, Product]:
+        """The records that someone else has changed meanwhile, and that these do not fit."""
+        if self._layer:  # a lasting draft is compared when it is applied
+            return {}
+        by_product: dict[Product, dict[str, str]] = defaultdict(dict)
+        for each in allowed:
+            is_a_file = "file" in (each.new.kind, State.of(each.old).kind)
+            if each.product.role == "git" and is_a_file and self._is_a_record(each, or_new=True):
+                by_product[each.product][each.path] = each.source if each.new.kind == "file" else ""
+        found = {}
+        for product, sources in by_product.items():
+            from agentcli.undo.refs_in_use import changed_meanwhile
+
+            for path in changed_meanwhile(product.path, sources, self._draft.began_ns):
+                found[path] = product
+        return found
 
     def moved_to_no_place(self, allowed: Sequence[Proposal], candidates: Sequence[Proposal]) -> str:
         """A draft's own `.git` that would go, though it may have become one that does not land."""

@@ -117,7 +117,7 @@ def _record_at_odds(git_folder: str, wanted: Mapping[str, Wanted]) -> str:
     for common, its_owners in owners.items():
         if os.path.exists(common + "HEAD"):
             now, then = Records(common, {}), Records(common, wanted)
-            for find in (_in_another_format, _overridden, _shadowed, _clashing):
+            for find in (_in_another_format, _overridden, _shadowed, clashing):
                 for name in find(now, then):
                     return common + name
             for owner in sorted(its_owners):
@@ -181,7 +181,7 @@ def _shadowed(now: Records, then: Records) -> Iterator[str]:
             yield name
 
 
-def _clashing(now: Records, then: Records) -> Iterator[str]:
+def clashing(now: Records, then: Records) -> Iterator[str]:
     """New refs such as `fix` beside `fix/one`, which git does not allow."""
     names = [*then.changed_refs, *(then.packed.keys() - now.packed.keys())]
     if not (new := [name for name in names if then.value(name) and not now.value(name)]):
