@@ -188,3 +188,25 @@ def test_a_worktree_may_come_from_before_a_named_submodule(repository):
     sh(repository, f"{NAMED_LIB}; git submodule init")
     old = "git worktree add -q --detach w HEAD~2"
     assert_quiet(work(repository, old, "git -C w switch -q --detach main"))
+
+
+@pytest.mark.parametrize(
+    ("set_up", "command"),
+    [
+        ("", "git clone -q $url/deep/.git vendor/lib"),
+        ("", "git worktree add -q w; git clone -q $url/deep/.git w/vendor/lib"),
+        (NAMED_LIB, f"{ENTRIES} --remove-section submodule.lib; {OTHER_ENTRY}"),
+    ],
+)
+def test_an_address_given_while_a_draft_waits_holds(repository, set_up, command):
+    sh(repository, set_up)
+    work(repository, f"url=http://{repository.host}; {command}", options=["--draft"])
+    sh(repository, "git submodule init")
+    assert "another address" in repository.run("drafts", "apply", code=1).stderr
+
+
+def test_a_drafts_checkout_with_the_address_given_meanwhile_is_applied(repository):
+    work(repository, UPDATE, options=["--draft"])
+    sh(repository, "git submodule init")
+    repository.run("drafts", "apply")
+    assert_checked_out(repository)

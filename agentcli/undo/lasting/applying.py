@@ -15,6 +15,7 @@ from agentcli.text import listed
 from agentcli.undo.gate import Review
 from agentcli.undo.history import UndoHistory
 from agentcli.undo.landing import Conflict
+from agentcli.undo.lasting.addresses import with_another_address
 from agentcli.undo.lasting.draft import Entry, LastingDraft
 from agentcli.undo.lasting.line_merge import merged
 from agentcli.undo.moved_on import moves_head_as_logged, obstacle_in_git, superseded
@@ -83,6 +84,11 @@ def _merge_and_land(history: UndoHistory, draft: LastingDraft, turn: str) -> App
         if review.conflicts:
             names = listed([workspace.name(path) for path in review.conflicts])
             raise MergeConflict(f"Draft {draft.id} conflicts with later changes to {names}.")
+        if path := with_another_address(review.proposals, draft.layer, workspace.top):
+            raise MergeConflict(
+                f"Draft {draft.id} cannot be applied: {workspace.name(path)} could give "
+                "a submodule another address than the one in git's config."
+            )
         if review.proposals:
             history.land(turn, review.proposals)
     _tell_of_gits_work_left_out(history, draft, merge.left_out)
