@@ -466,6 +466,32 @@ def test_a_submodules_commit_stays_while_the_user_has_it_recorded(repository, ma
     assert sh(repository, "git -C lib log -1 --format=%s") == "two\n"
 
 
+NO_LOGS = "git -C lib config core.logAllRefUpdates false; rm -r .git/modules/lib/logs"
+
+
+@pytest.mark.parametrize(
+    ("before", "recording"),
+    [
+        (NO_LOGS, "git commit -qam bump"),
+        (":", "git commit -qam bump; git rm -q --cached lib"),
+    ],
+)
+def test_a_recorded_commit_stays_with_no_log_or_index_entry(repository, before, recording):
+    sh(repository, f"{SUBMODULE} add file://$PWD lib; git commit -qm lib; {before}")
+    work(repository, IN_LIB)
+    sh(repository, recording)
+    assert "drop a submodule's commit" in repository.run("undo", code=1).stderr
+
+
+@pytest.mark.parametrize("keeping", ["branch mine", "push -q origin HEAD:pushed"])
+def test_a_recorded_commit_that_another_ref_keeps_is_undone(repository, keeping):
+    sh(repository, f"{SUBMODULE} add file://$PWD lib; git commit -qm lib")
+    work(repository, IN_LIB)
+    sh(repository, f"git commit -qam bump; git -C lib {keeping}")
+    repository.run("undo")
+    assert sh(repository, "git -C lib log --format=%s") == "first\n"
+
+
 def test_a_submodules_commit_goes_together_with_the_turns_record_of_it(repository):
     sh(repository, f"{SUBMODULE} add file://$PWD lib; git commit -qm lib")
     work(repository, f"{IN_LIB}; git commit -qam bump")
@@ -474,9 +500,10 @@ def test_a_submodules_commit_goes_together_with_the_turns_record_of_it(repositor
     assert sh(repository, "git status -s; git -C lib log --format=%s") == "first\n"
 
 
-def test_a_submodules_update_to_the_recorded_commit_is_undone(repository):
+@pytest.mark.parametrize("logs", [":", NO_LOGS])
+def test_a_submodules_update_to_the_recorded_commit_is_undone(repository, logs):
     fetch = "git -C lib fetch -q; git update-index --cacheinfo 160000,$(git rev-parse HEAD),lib"
-    sh(repository, f"{SUBMODULE} add file://$PWD lib; git commit -qm lib; {fetch}")
+    sh(repository, f"{SUBMODULE} add file://$PWD lib; git commit -qm lib; {logs}; {fetch}")
     work(repository, "git submodule -q update --merge --no-fetch")
     repository.run("undo")
     assert sh(repository, "git -C lib log --format=%s") == "first\n"

@@ -101,12 +101,13 @@ class Records:
     def tip(self, branch: str) -> str:
         return self._in_reftable(self.common).get(branch) or self.value(branch)
 
-    def tips(self) -> list[str]:
-        """The values of all refs."""
+    def tips(self, *prefixes: str) -> list[str]:
+        """The values of all refs whose names start with one of these."""
         files = (each for each in Path(self.common).glob("refs/**/*") if each.is_file())
         loose = (str(each).removeprefix(self.common) for each in files)
         names = {*loose, *self.changed_refs, *self.packed}
-        return [*map(self.value, names), *self._in_reftable(self.common).values()]
+        refs = {name: self.value(name) for name in names} | self._in_reftable(self.common)
+        return [value for name, value in refs.items() if name.startswith(prefixes)]
 
     def _of_rebase(self, owner: str, name: str) -> str:
         return self.text(f"{owner}rebase-merge/{name}") or self.text(f"{owner}rebase-apply/{name}")

@@ -7,7 +7,7 @@ could check out the outer commit again.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from agentcli.workspace.git.files import LARGE, pointed_to, read
 from agentcli.workspace.git.index import staged
 from agentcli.workspace.git.index_format import BadIndex, hash_size_of, parse
 from agentcli.workspace.git.layout import locate
-from agentcli.workspace.git.object_reader import ObjectReader, ids_in
+from agentcli.workspace.git.object_reader import Commit, ObjectReader, ids_in
 from agentcli.workspace.git.ownership import object_folders
 from agentcli.workspace.git.repository import Repository
 
@@ -33,10 +33,13 @@ def drops_a_recorded_commit(git_folder: str, wanted: Mapping[str, Wanted]) -> bo
     """`wanted` has the records of all git folders that go back, since the outer one may too."""
     names = (path.removeprefix(git_folder) for path in wanted if path.startswith(git_folder))
     for common, owner in {(each.common, each.owner) for each in map(locate, names)}:
-        if dropped := _commits_dropped(git_folder + common, git_folder + owner, wanted):
-            for outer in _git_folders_around(Path(git_folder + common)):
-                if any(each in dropped for each in _recorded_by(outer, wanted, dropped)):
-                    return True
+        around = _git_folders_around(Path(git_folder + common))
+        dropped = (
+            _commits_dropped(git_folder + common, git_folder + owner, wanted) if around else {}
+        )
+        for outer in around if dropped else ():
+            if any(each in dropped for each in _recorded_by(outer, wanted, min(dropped.values()))):
+                return True
     return False
 
 
@@ -45,14 +48,36 @@ def _commits_dropped(common: str, owner: str, wanted: Mapping[str, Wanted]) -> d
     now, then = Records(common, {}), Records(common, wanted)
     if not then.has(common + "HEAD"):
         return {}
-    kept = set(ids_in(then.log_of_head(owner).encode(errors="replace")))
-    made = {
-        commit: int(seconds)
-        for spelled, seconds, message in re.findall(_LOG_ENTRY, now.log_of_head(owner))
-        if re.match(_MAKES_A_COMMIT, message)
-        for commit in ids_in(spelled.encode())
-    }
+    with _objects_of(Path(common)) as objects:
+        log = now.log_of_head(owner)
+        made = _made_as_logged(log) if log else _new_in_history(owner, now, then, objects)
+        for commit in _ids([then.log_of_head(owner)]):
+            made.pop(commit, None)
+        if not made:
+            return {}
+        # The user may have pushed it since, or have put a branch on it.
+        tips = _ids([then.head(owner)[1], *then.tips("refs/heads/", "refs/tags/", "refs/remotes/")])
+        kept = _history(tips, min(made.values()), objects)
     return {commit: time for commit, time in made.items() if commit not in kept}
+
+
+def _made_as_logged(log: str) -> dict[bytes, int]:
+    return {
+        commit: int(seconds)
+        for spelled, seconds, message in re.findall(_LOG_ENTRY, log)
+        if re.match(_MAKES_A_COMMIT, message)
+        for commit in _ids([spelled])
+    }
+
+
+def _new_in_history(
+    owner: str, now: Records, then: Records, objects: ObjectReader
+) -> dict[bytes, int]:
+    """With no log: those that are no older than the `HEAD` to go back to, and on no remote."""
+    start = min((_time_of(each, objects) for each in _ids([then.head(owner)[1]])), default=0)
+    fetched = _history(_ids(now.tips("refs/remotes/")), start, objects)
+    reached = _history(_ids([now.head(owner)[1], *now.tips("refs/heads/")]), start, objects)
+    return {each: _time_of(each, objects) for each in reached if each not in fetched}
 
 
 def _git_folders_around(inner: Path) -> set[Path]:
@@ -62,47 +87,42 @@ def _git_folders_around(inner: Path) -> set[Path]:
     return {each for each in outer if (each / "HEAD").is_file()}
 
 
-def _recorded_by(
-    folder: Path, wanted: Mapping[str, Wanted], dropped: Mapping[bytes, int]
-) -> Iterator[bytes]:
-    """The submodules' commits in its index, and in those of its commits that are new enough."""
+def _recorded_by(folder: Path, wanted: Mapping[str, Wanted], since: int) -> Iterator[bytes]:
+    """The submodules' commits in its index, and those that it has committed since that time."""
     common = pointed_to(folder / "commondir") or folder
     then, hash_size = Records(f"{common}/", wanted), hash_size_of(read(common / "config"))
-    submodules = list(_submodules_in(folder, then, hash_size))
-    if not submodules:
-        return
-    yield from (commit for _, commit in submodules)
-    tips = " ".join((then.head(f"{folder}/")[1], *then.tips())).encode(errors="replace")
-    with ObjectReader(object_folders(common), hash_size) as objects:
-        for tree in _trees_since(min(dropped.values()), ids_in(tips), objects):
-            yield from (_id_at(path, tree, objects) for path, _ in submodules)
-
-
-def _submodules_in(folder: Path, then: Records, hash_size: int) -> Iterator[tuple[bytes, bytes]]:
-    """The path and commit of each in the index."""
     with suppress(BadIndex):
         index = parse(then.data(f"{folder}/index"), hash_size, lambda n: read(folder / n, LARGE))
-        for path, mode, commit, _, _ in staged(index):
-            if int.from_bytes(mode) == _SUBMODULE:
-                yield path, commit
+        yield from (
+            its for _, mode, its, _, _ in staged(index) if int.from_bytes(mode) == _SUBMODULE
+        )
+    tips = _ids([then.head(f"{folder}/")[1], *then.tips("refs/")])
+    with _objects_of(common) as objects:
+        for commit in _history(tips, since, objects).values():
+            yield from objects.submodules_changed_by(commit)
 
 
-def _trees_since(seconds: int, tips: list[bytes], objects: ObjectReader) -> Iterator[bytes]:
+def _history(tips: list[bytes], since: int, objects: ObjectReader) -> dict[bytes, Commit]:
+    found = {}
     seen = set(tips)
     waiting = list(seen)
     while waiting:
         commit_id = waiting.pop()
-        made = re.search(rb"(?m)^(?:committer|tagger) .*> (\d{1,20}) ", objects.read(commit_id)[1])
-        if made and int(made[1]) >= seconds and (commit := objects.commit(commit_id)):
-            yield commit.tree
+        if _time_of(commit_id, objects) >= since and (commit := objects.commit(commit_id)):
+            found[commit_id] = commit
             waiting += set(commit.parents) - seen
             seen.update(commit.parents)
+    return found
 
 
-def _id_at(path: bytes, tree: bytes, objects: ObjectReader) -> bytes:
-    """Empty if the tree has no folder or submodule there."""
-    for name in path.split(b"/"):
-        entry = rb"(?s)(?:40000|160000) %b\0(.{%d})" % (re.escape(name), len(tree))
-        found = re.search(entry, objects.read(tree)[1]) if tree else None
-        tree = found[1] if found else b""
-    return tree
+def _time_of(commit_id: bytes, objects: ObjectReader) -> int:
+    made = re.search(rb"(?m)^(?:committer|tagger) .*> (\d{1,20}) ", objects.read(commit_id)[1])
+    return int(made[1]) if made else 0
+
+
+def _ids(texts: Iterable[str]) -> list[bytes]:
+    return ids_in(" ".join(texts).encode(errors="replace"))
+
+
+def _objects_of(common: Path) -> ObjectReader:
+    return ObjectReader(object_folders(common), hash_size_of(read(common / "config")))

@@ -223,6 +223,22 @@ class ObjectReader:
                 waiting.append((folder + name, object_id, [e[name] for e in earlier if name in e]))
             yield files
 
+    def submodules_changed_by(self, commit: Commit) -> Iterator[bytes]:
+        """The commit of each that the first parent does not have as it is."""
+        parent = self.commit(commit.parents[0]) if commit.parents else None
+        waiting = [(commit.tree, parent.tree if parent else b"")]
+        for _ in range(_MOST_FOLDERS):
+            if not waiting:
+                return
+            tree_id, before = waiting.pop()
+            earlier = self._replaced(before, tree_id)
+            for entry in self._entries(tree_id) - self._entries(before):
+                name, object_id = self._taken_apart(entry)
+                if entry.startswith(b"160000 "):
+                    yield object_id
+                elif name.endswith("/"):
+                    waiting.append((object_id, earlier.get(name, b"")))
+
 
 def ids_in(text: bytes) -> list[bytes]:
     """Those that it spells out, as a ref or a log does."""
