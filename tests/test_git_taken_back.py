@@ -456,6 +456,8 @@ IN_LIB = "git -C lib commit -q --allow-empty -m two"
         (f"{SUBMODULE} add file://$PWD", "git add lib"),
         (f"{SUBMODULE} add file://$PWD", "git switch -qc x; git commit -qam x; git switch -q -"),
         ("git clone -q .", "git commit -qam mine"),
+        ("git clone -q .", "git commit -qam x; git worktree add -qd ../w; git reset -q HEAD~"),
+        ("git clone -q .", "git add lib; for n in 1 2; do echo $n > a.txt; git stash -q; done"),
     ],
 )
 def test_a_submodules_commit_stays_while_the_user_has_it_recorded(repository, making, recording):
@@ -490,6 +492,15 @@ def test_a_recorded_commit_that_another_ref_keeps_is_undone(repository, keeping)
     sh(repository, f"git commit -qam bump; git -C lib {keeping}")
     repository.run("undo")
     assert sh(repository, "git -C lib log --format=%s") == "first\n"
+
+
+def test_redo_records_no_commit_that_it_cannot_bring_back(repository):
+    sh(repository, "git clone -q . lib; git add lib; git commit -qm lib")
+    work(repository, f"{IN_LIB}; git commit -qam bump")
+    repository.run("undo")
+    sh(repository, "git -C lib commit -q --allow-empty -m mine")
+    assert "would record a commit" in repository.run("redo", code=1).stderr
+    assert sh(repository, "git log -1 --format=%s") == "lib\n"
 
 
 def test_a_submodules_commit_goes_together_with_the_turns_record_of_it(repository):

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 PRUNED = "git has since pruned commits or files that this would need"
 RECORDED_SINCE = "this would drop a submodule's commit that the repository around it records"
+NOT_REDONE = "it would record a commit of a repository inside it, which is left alone"
 STAGED_SINCE = "git's index has changed since"
 MARKED_SINCE = "you have since used --skip-worktree, --assume-unchanged or a sparse checkout"
 
@@ -102,6 +103,20 @@ def keep_recorded_commits(by_folder: Mapping[str, list[Step]], contents: Content
                 steps[0].obstacle = RECORDED_SINCE
             else:
                 wanted = with_its_own
+
+
+def record_no_missing_commits(by_folder: Mapping[str, list[Step]], contents: Contents) -> None:
+    """For a redo, once the records are judged. Inner folders come first, since one may stay."""
+    staying: dict[str, dict[str, Wanted]] = {}
+    for folder, steps in sorted(by_folder.items(), key=lambda each: -each[0].count("/")):
+        wanted = _wanted_by_all(steps, contents, 0)
+        if staying and not any(step.obstacle for step in steps):
+            from agentcli.undo.recorded_commits import records_a_commit_left_out
+
+            if records_a_commit_left_out(folder, wanted, staying):
+                steps[0].obstacle = NOT_REDONE
+        if any(step.obstacle for step in steps):
+            staying[folder] = wanted
 
 
 def _is_staged_in_since(step: Step) -> bool:

@@ -1,4 +1,4 @@
-"""Whether an undo would drop a submodule's commit that a repository around it has recorded.
+"""Whether an undo or a redo would leave a submodule without a commit that is recorded around it.
 
 Git keeps no commit for the sake of another repository. So `git gc` would delete it, and nobody
 could check out the outer commit again.
@@ -31,21 +31,50 @@ _MAKES_A_COMMIT = (
 
 def drops_a_recorded_commit(git_folder: str, wanted: Mapping[str, Wanted]) -> bool:
     """`wanted` has the records of all git folders that go back, since the outer one may too."""
-    names = (path.removeprefix(git_folder) for path in wanted if path.startswith(git_folder))
-    for common, owner in {(each.common, each.owner) for each in map(locate, names)}:
-        around = _git_folders_around(Path(git_folder + common))
-        dropped = (
-            _commits_dropped(git_folder + common, git_folder + owner, wanted) if around else {}
-        )
-        for outer in around if dropped else ():
-            if any(each in dropped for each in _recorded_by(outer, wanted, min(dropped.values()))):
+    for common, owner in _places(git_folder, wanted):
+        around = _git_folders_around(Path(common))
+        if around and _records_any(around, wanted, _only_in({}, wanted, common, owner)):
+            return True
+    return False
+
+
+def records_a_commit_left_out(
+    git_folder: str, wanted: Mapping[str, Wanted], staying: Mapping[str, Mapping[str, Wanted]]
+) -> bool:
+    """For a redo. `staying` has each git folder that is left alone, with what it would have got."""
+    for inner, left_out in staying.items():
+        for common, owner in _places(inner, left_out):
+            around = _git_folders_around(Path(common))
+            own = {each for each in around if each.is_relative_to(git_folder)}
+            if own and _records_any(own, wanted, _only_in(left_out, {}, common, owner)):
                 return True
     return False
 
 
-def _commits_dropped(common: str, owner: str, wanted: Mapping[str, Wanted]) -> dict[bytes, int]:
-    """Each with the time when it was made. A repository that goes takes its commits along."""
-    now, then = Records(common, {}), Records(common, wanted)
+def _places(git_folder: str, paths: Iterable[str]) -> set[tuple[str, str]]:
+    """The folder of each repository that they lie in, with that of the checkout."""
+    names = (path.removeprefix(git_folder) for path in paths if path.startswith(git_folder))
+    return {(git_folder + each.common, git_folder + each.owner) for each in map(locate, names)}
+
+
+def _records_any(
+    folders: Iterable[Path], wanted: Mapping[str, Wanted], commits: Mapping[bytes, int]
+) -> bool:
+    return bool(commits) and any(
+        each in commits
+        for folder in folders
+        for each in _recorded_by(folder, wanted, since=min(commits.values()))
+    )
+
+
+def _only_in(
+    one: Mapping[str, Wanted], other: Mapping[str, Wanted], common: str, owner: str
+) -> dict[bytes, int]:
+    """The commits that were made in a checkout, and that the other records would not keep.
+
+    Each comes with the time when it was made. A repository that goes takes its commits along.
+    """
+    now, then = Records(common, one), Records(common, other)
     if not then.has(common + "HEAD"):
         return {}
     with _objects_of(Path(common)) as objects:
@@ -88,18 +117,26 @@ def _git_folders_around(inner: Path) -> set[Path]:
 
 
 def _recorded_by(folder: Path, wanted: Mapping[str, Wanted], since: int) -> Iterator[bytes]:
-    """The submodules' commits in its index, and those that it has committed since that time."""
+    """The submodules' commits in its indexes, and those that it has committed since that time."""
     common = pointed_to(folder / "commondir") or folder
-    then, hash_size = Records(f"{common}/", wanted), hash_size_of(read(common / "config"))
-    with suppress(BadIndex):
-        index = parse(then.data(f"{folder}/index"), hash_size, lambda n: read(folder / n, LARGE))
-        yield from (
-            its for _, mode, its, _, _ in staged(index) if int.from_bytes(mode) == _SUBMODULE
-        )
-    tips = _ids([then.head(f"{folder}/")[1], *then.tips("refs/")])
+    then = Records(f"{common}/", wanted)
+    checkouts = [common, *common.glob("worktrees/*")]
+    for each in checkouts:
+        yield from _staged_submodules(each, then)
+    heads = (then.head(f"{each}/")[1] for each in checkouts)
+    tips = _ids([*heads, *then.tips("refs/"), then.text(f"{common}/logs/refs/stash")])
     with _objects_of(common) as objects:
         for commit in _history(tips, since, objects).values():
             yield from objects.submodules_changed_by(commit)
+
+
+def _staged_submodules(folder: Path, records: Records) -> Iterator[bytes]:
+    hash_size = hash_size_of(read(Path(records.common, "config")))
+    with suppress(BadIndex):
+        index = parse(records.data(f"{folder}/index"), hash_size, lambda n: read(folder / n, LARGE))
+        for _, mode, commit, _, _ in staged(index):
+            if int.from_bytes(mode) == _SUBMODULE:
+                yield commit
 
 
 def _history(tips: list[bytes], since: int, objects: ObjectReader) -> dict[bytes, Commit]:
