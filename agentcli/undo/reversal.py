@@ -11,12 +11,14 @@ from agentcli.undo import locks
 from agentcli.undo.contents import Contents
 from agentcli.undo.git_steps import (
     MARKED_SINCE,
+    NOT_REDONE,
     PRUNED,
     RECORDED_SINCE,
     STAGED_SINCE,
     as_named,
     judge_records,
     keep_recorded_commits,
+    record_no_missing_commits,
     release_indexes,
     remedy_for,
 )
@@ -255,7 +257,9 @@ class Reversal:
                 by_folder[folder].append(step)
         for folder, steps in by_folder.items():
             judge_records(folder, steps, self._contents, self._landed_at)
-        if by_folder and not self._is_redo:
+        if self._is_redo:
+            record_no_missing_commits(by_folder, self._contents)
+        elif by_folder:
             keep_recorded_commits(by_folder, self._contents)
 
     def _keep_together(self) -> None:
@@ -280,7 +284,8 @@ class Reversal:
 
     def _why_records_stay(self, step: Step) -> str:
         if step.obstacle not in (STAGED_SINCE, MARKED_SINCE):
-            return step.obstacle if step.obstacle in (PRUNED, RECORDED_SINCE) else _MOVED_ON
+            speaks_for_itself = step.obstacle in (PRUNED, RECORDED_SINCE, NOT_REDONE)
+            return step.obstacle if speaks_for_itself else _MOVED_ON
         folder = self._workspace.name(as_named(step.change.product.path[:-1], self._workspace.top))
         again = f"agent {'redo' if self._is_redo else 'undo'} {shlex.quote(folder)}"
         return f"{step.obstacle}; {remedy_for(step)}, then run `{again}`"
