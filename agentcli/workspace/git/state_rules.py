@@ -27,7 +27,7 @@ _STATE = {
     r"BISECT_(START|TERMS)": rb"(?>(?:[^\s-]\S*+\n)*)",
     r"BISECT_NAMES": rb"(?>(?: ?(?:'--'(?!\\)|(?!'-)%b))*)\n?" % _QUOTED,  # paths, and no option
     r"NOTES_MERGE_PARTIAL": rb"%b\n" % _ID,
-    r"NOTES_MERGE_REF": rb"ref: refs/notes(?:/[\w-]++(?:\.[\w-]++)*+)++\n",
+    r"NOTES_MERGE_REF": rb"ref: refs/notes(?>(?:/[\w-]++(?>(?:\.[\w-]++)*))+)\n",
     r"NOTES_MERGE_WORKTREE/[0-9a-f]{40,64}": _ANYTHING,
     r"sequencer/(head|abort-safety)": _ANYTHING,
     r"rebase-(merge|apply)/head-name": rb"(?:refs/heads/\S++|detached HEAD)\n?",
