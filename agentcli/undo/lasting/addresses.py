@@ -36,7 +36,8 @@ def with_another_address(proposals: Iterable[Proposal], layer: Layer, root: str)
             if submodules.objection_to(Path(each.path), read(Path(each.path), LARGE), text):
                 return each.path
         elif each.path.endswith("/config") and each.old is None:
-            if _has_others_than(submodules.addresses_for_git_folder(folder), each.path, layer):
+            given = submodules.addresses_for_git_folder(folder)
+            if _has_others_than(given, each.path, layer):
                 return folder[:-1]
     return ""
 
