@@ -36,17 +36,22 @@ def test_so_is_content_that_a_command_fetches(project, place, mode):
 
 
 def test_a_search_does_not_show_a_copy_that_no_commit_names(project):
-    project.write({"private": "A second canary.\n"})
+    project.write({"private": "A second canary.\nThe canary below it.\n"})
     sh(project, "git add private; git reset -q")
     copy = sh(project, "grep -rl second .git/lfs").strip()
     by_tool, read, *by_commands, count = project.calls(
-        call("grep", pattern="second", path=".git"),
+        call("search", pattern="A second", path=".git", context=1),
         call("read_file", path=copy),
         bash("grep -rn second ."),
         bash("grep -r second $PWD"),
-        bash("grep -rc second ."),
+        bash("grep -rZ second ."),
+        bash("grep -r second . | cat -n"),
+        bash("cd .git/lfs/objects; grep -r second"),
+        bash("cp -r .git 'my copy'; grep -r second my*"),
+        bash("grep -rc second .; cat $(grep -rl second . | sed s/^./x/)"),
     )
-    assert all("[secret]" in each for each in (by_tool, *by_commands))
+    assert by_tool.startswith("No matches") and all("[secret]" in each for each in by_commands)
+    assert "No such file" in count
     assert "git-lfs's copy" in read and f"{copy}:1" in count and "canary" not in project.api.sent
 
 

@@ -10,6 +10,7 @@ from agentcli.session.output import Output
 from agentcli.text import NotText, count
 from agentcli.tools.listing import files_under, ignored_note
 from agentcli.workspace import Workspace
+from agentcli.workspace.secrets.lfs_store import is_in_lfs_store
 
 MOST_BYTES = 20_000
 MOST_CONTEXT = 50
@@ -39,6 +40,7 @@ def search_tool(workspace: Workspace) -> Tool:
         wanted = Pattern(escaped(pattern) if literal else pattern, ignore_case)
         place = workspace.existing(path)
         paths, ignored = files_under(workspace, place, glob)
+        paths = [each for each in paths if not is_in_lfs_store(each)]
         layer = workspace.layer
         try:
             if place.is_folder:
