@@ -205,3 +205,10 @@ def test_a_count_of_hits_is_not_masked_but_a_hit_that_is_a_number_is(project):
     commands = "git grep -ric 7 HEAD", "git grep -c 7 HEAD; git grep 7 HEAD"
     count, both = project.calls(*map(bash, commands))
     assert "pin.key:1" in count and "pin.key:[secret]" in both and "4711" not in both
+
+
+def test_a_hit_in_a_folder_of_a_revision_is_masked(project):
+    project.write({".agentignore": "/data/pin", "data/pin": "4711\n", "data/open": "1700\n"})
+    project.commit()
+    (hits,) = project.calls(bash("git grep 7 HEAD:data"))
+    assert hits == "HEAD:data:open:1700\nHEAD:data:pin:[secret]"

@@ -6,6 +6,7 @@ short lines, large files, and commits that the search has not reached.
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections.abc import Callable
 from functools import cache, lru_cache
@@ -28,8 +29,8 @@ _PRINTS_FILES = word_set(
     " whatchanged"
 )
 _FILE_AT_A_REVISION = r"[^:]*:(?:[0-3]:)?(?P<path>[^!^(].*)"
-_HIT = r"(?P<first>[^:\0]{1,500})[:\0](?:(?P<second>[^:\0]{1,500})[:\0])?"
-"""`PATH:` or `REVISION:PATH:`"""
+_HIT = r"([^:\0]{1,500})[:\0](?:([^:\0]{1,500})[:\0])?(?:([^:\0]{1,500})[:\0])?"
+"""`PATH:`, `REVISION:PATH:` or `REVISION:FOLDER:PATH:`"""
 _OBJECT_ID = r"[0-9a-f]{7,64}"
 _COMPUTED = r"\$[\w{(@*]|`|\{\}"
 _COUNTS = r"(?:^| )(?:--count|-[EFIPilnrvw]*c[EFIPilnrvw]*) "
@@ -77,12 +78,17 @@ def mask_git_output(text: str, command: str, paths: Paths, is_open: Callable[[st
             return True
         return any(name in each or re.search(_COMPUTED, each) for each in searches)
 
+    def is_a_tree(name: str) -> bool:
+        return any(f"{name} " in each for each in calls.searches)
+
     calls = _calls_in(command)
     if any(map(is_secret, calls.files)):
         return "\n".join(map(masked_line, text.split("\n")))
     if "grep" in calls.verbs:
         only_counts = all(re.search(_COUNTS, each) for each in calls.searches)
-        text = _masked_hits(text, is_secret, cache(is_a_revision), only_counts=only_counts)
+        text = _masked_hits(
+            text, is_secret, cache(is_a_revision), is_a_tree, only_counts=only_counts
+        )
     if any(map(is_settings_name, calls.files)):
         text = "\n".join(map(masked_if_a_login, text.split("\n")))
     if calls.verbs & _PRINTS_FILES:  # by its id, or with its name left out
@@ -114,17 +120,22 @@ def _masked_hits(
     text: str,
     is_secret: Callable[[str], bool],
     is_a_revision: Callable[[str], bool],
+    is_a_tree: Callable[[str], bool],
     *,
     only_counts: bool,
 ) -> str:
     """Without a revision too: for a file with a stand-in, git searches what was staged."""
     lines, starts = text.split("\n"), set()
     for hit in filter(None, (re.match(_HIT, line) for line in lines)):
-        first, second = hit["first"], hit["second"]
+        first, second, third = hit.groups()
         if is_secret(first.strip('"')):
             starts.add(first)
         elif second and is_secret(second.strip('"')) and is_a_revision(first):
             starts.add(f"{first}:{second}")
+        elif third and is_a_tree(f"{first}:{second}"):
+            path = posixpath.join(second, third.strip('"'))
+            if is_secret(path):
+                starts.add(f"{first}:{second}:{third}")
     if not starts:
         return text
     start = re.compile(f"(?:{'|'.join(map(re.escape, starts))}){_NUMBER_AFTER_A_PATH}")
