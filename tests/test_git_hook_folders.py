@@ -136,6 +136,11 @@ def test_the_scripts_that_the_config_names_are_protected(repository):
         ("filter.a.clean", "/usr/bin/python3 -m strip", "strip.py"),
         ("filter.a.clean", "cat | tools/strip", "tools/strip"),
         ("merge.a.driver", "cd tools && bash merge %A", "tools/merge"),
+        ("filter.a.clean", "python3 -mstrip", "strip.py"),
+        ("filter.a.clean", "sed -E -f tools/strip.sed", "tools/strip.sed"),
+        ("filter.a.clean", "`git rev-parse --show-toplevel`/strip", "strip"),
+        ("filter.a.clean", "ruby -I tools/lib strip.rb", "strip.rb"),
+        ("filter.a.clean", "node tools/strip", "tools/strip.js"),
         ("trailer.a.cmd", "sh sign", "sign"),
         ("mergetool.a.cmd", './merge "$MERGED"', "merge"),
         ("core.gitProxy", "./proxy for example.com", "proxy"),
@@ -143,6 +148,7 @@ def test_the_scripts_that_the_config_names_are_protected(repository):
     ],
 )
 def test_a_setting_is_read_as_git_runs_it(in_process, repository, key, command, protected):
+    repository.write({"tools/strip.js": ""})
     repository.git("config", key, command)
     access = Access(Rules(f"{repository.root}/"))
     assert f"{repository.root}/{protected}" in access.survey().protected

@@ -28,7 +28,7 @@ _NAMES_THE_FOLDER = ("--directory", "--cwd")
 _LOADS_A_FILE_FIRST = ("-r", "--require", "--import", "--loader", "--preload")
 _INLINE_CODE = re.compile(r"-c|-p|--eval|--print|-[\dalnpw]*e")  # the last: `perl -pe`
 _QUOTE_OR_COMMENT = re.compile(r"""('[^']*'|"(?:\\.|[^"\\])*"|\\.)|(?<!\S)#[^\n]*""", re.DOTALL)
-TOP_OF_THE_REPOSITORY = re.compile(r"\$\(git rev-parse --show-toplevel\)")
+TOP_OF_THE_REPOSITORY = re.compile(r"(\$\(|`)git rev-parse --show-toplevel[)`]")
 _WORKING_FOLDER = re.compile(r"\$\(pwd\)|`pwd`|\$PWD\b|\$\{PWD\}")
 
 
@@ -107,7 +107,9 @@ def in_words(words: Sequence[str], folder: str) -> Iterator[Named]:
             elif _PYTHON.fullmatch(program):
                 yield from _for_python(words[at + 1 :], folder)
             elif _OTHER_INTERPRETER.fullmatch(program):
-                yield from _for_an_interpreter(words[at + 1 :], folder)
+                yield from _for_an_interpreter(program, words[at + 1 :], folder)
+            elif program in ("sed", "gsed"):
+                yield from _for_sed(words[at + 1 :], folder)
             expects_a_program = False
 
 
@@ -132,6 +134,8 @@ def _for_a_shell(arguments: Sequence[str], folder: str) -> Iterator[Named]:
 
 def _for_python(arguments: Sequence[str], folder: str) -> Iterator[Named]:
     for before, word in zip(["", *arguments], arguments, strict=False):
+        if attached := re.fullmatch(r"-[BEIOPSsu]*m(.+)", word):
+            before, word = "-m", attached[1]
         if word.startswith(("-", "<")) or before in ("-W", "-X"):
             continue
         if re.fullmatch(r"-[a-zA-Z]*m", before):
@@ -141,23 +145,37 @@ def _for_python(arguments: Sequence[str], folder: str) -> Iterator[Named]:
         return
 
 
-def _for_an_interpreter(arguments: Sequence[str], folder: str) -> Iterator[Named]:
+def _for_sed(arguments: Sequence[str], folder: str) -> Iterator[Named]:
+    """Its script can run programs, with `e`."""
+    for before, word in zip(["", *arguments], arguments, strict=False):
+        if word.startswith("--file=") or re.fullmatch(r"-[Enrsuz]*f|--file", before):
+            yield Named("file", folder, word.removeprefix("--file="))
+
+
+def _for_an_interpreter(program: str, arguments: Sequence[str], folder: str) -> Iterator[Named]:
     for before, word in zip(["", *arguments], arguments, strict=False):
         option, _, value = word.partition("=")
+        is_a_value = before == "-I" or _TAKES_A_VALUE.fullmatch(before)
         if option in _LOADS_A_FILE_FIRST and value:
             yield Named("file", folder, value)
         elif _INLINE_CODE.fullmatch(before):
             return
-        elif word.startswith(("-", "<")) or _TAKES_A_VALUE.fullmatch(before) or word == "run":
+        elif word.startswith(("-", "<")) or is_a_value or word == "run":
             continue
-        elif _looks_like_a_file(word, folder):
-            yield Named("file", folder, word)
+        elif names := _files_meant_by(word, program, folder):
+            yield from (Named("file", folder, each) for each in names)
             if before not in _LOADS_A_FILE_FIRST:
                 return
         elif not before.startswith("-"):
             return  # as in `deno fmt a.ts`
 
 
+def _files_meant_by(word: str, program: str, folder: str) -> list[str]:
+    if program.startswith("node") and os.path.isfile(os.path.join(folder, f"{word}.js")):
+        return [word, f"{word}.js"]
+    return [word] if _looks_like_a_file(word, folder) else []
+
+
 def _looks_like_a_file(word: str, folder: str) -> bool:
-    has_a_files_name = re.fullmatch(r"\S*(/\S+|\.[A-Za-z]\w*)", word)
+    has_a_files_name = not re.search(r"\s", word) and re.search(r"/.|\.[A-Za-z]\w*\Z", word)
     return bool(has_a_files_name) or os.path.isfile(os.path.join(folder, word))
