@@ -41,6 +41,17 @@ class Step:
         self.wanted, self.obstacle, self.is_done = self.now, "", True
 
 
+class Steps(dict[str, Step]):
+    """By path."""
+
+    def pending(self) -> list[Step]:
+        return [step for step in self.values() if not step.obstacle and not step.is_done]
+
+    def goes(self, path: str) -> bool:
+        step = self.get(path)
+        return bool(step and step.wanted == ABSENT and not step.obstacle and not step.is_done)
+
+
 def step_for(change: Change, live: Cursor, contents: Contents, *, is_redo: bool) -> Step:
     *expected, wanted = change.states if is_redo else change.states[::-1]
     step = Step(change, wanted)
