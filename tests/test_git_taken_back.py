@@ -416,6 +416,31 @@ def test_a_redone_shallow_fetch_cuts_off_no_history_fetched_since(repository):
     assert sh(repository, "cd new; git fsck; git log --format=%s theirs") == "second\nfirst\n"
 
 
+@pytest.mark.parametrize(
+    ("options", "turns", "users", "history"),
+    [
+        ([], "--deepen 1", "--unshallow", "4 3 2 1 first"),
+        ([], "--deepen 1", "--deepen 1", "4 3 2"),
+        (["--draft"], "--deepen 1", "--unshallow", "4 3 2 1 first"),
+        (["--draft"], "--deepen 1", "--deepen 2", "4 3 2"),
+        (["--draft"], "--unshallow", "--deepen 1", "4 3"),
+        (["--draft"], "--unshallow", "", "4 3 2 1 first"),
+        (["--draft"], "--deepen 1", "", "4 3"),
+    ],
+)
+def test_a_history_deepened_since_holds_nothing_up(repository, options, turns, users, history):
+    sh(repository, "for n in 1 2 3 4; do git commit -q --allow-empty -m $n; done")
+    sh(repository, "git clone -q --depth 1 file://$PWD c")
+    work(repository, f"cd c; git fetch -q {turns}; {SECOND}", options=options)
+    sh(repository, f"git -C c fetch -q {users}")
+    if options:
+        repository.run("drafts", "apply")
+    for verb, newest in (("undo", ""), ("redo", "second ")):
+        repository.run(verb)
+        log = sh(repository, "cd c; git fsck --no-dangling; git log --format=%s")
+        assert log.split() == f"{newest}{history}".split()
+
+
 @pytest.mark.parametrize("options", [[], ["--draft"]])
 def test_a_split_index_that_git_has_only_refreshed_holds_nothing_up(repository, options):
     refresh = "touch -d 2020-01-01 a.txt src/b.txt; git status"

@@ -65,18 +65,16 @@ class GitReversal:
                 if any(not self._steps.goes(p) and products.of(p).role != "cache" for p in files):
                     step.obstacle = CHANGED_SINCE
 
-    def keep_where_history_ends(self, staging: Cursor) -> None:
-        for step in self._steps.pending():
-            path = step.change.path
-            is_of_git = step.change.product.role == "git"
-            if (
-                is_of_git
-                and path.endswith("/shallow")
-                and not self._steps.goes(parent_of(path) + "HEAD")
-            ):
-                from agentcli.undo.shallow import would_not_fit
+    def keep_where_history_ends(self) -> None:
+        for path, step in self._steps.items():
+            if step.change.product.role != "git" or not path.endswith("/shallow"):
+                continue
+            head = self._steps.get(parent_of(path) + "HEAD")
+            comes_or_goes = head and head.change.before == ABSENT
+            if not comes_or_goes and not step.is_done and step.obstacle in ("", CHANGED_SINCE):
+                from agentcli.undo.shallow import stays_as_it_is
 
-                if would_not_fit(step, self._live, staging):
+                if stays_as_it_is(step, self._live, self._contents):
                     step.pass_over()
 
     def keep_history_whole(self, landed_at: int) -> None:

@@ -47,7 +47,7 @@ class Reversal:
             self._find_moved_files()
             self._provide_folders()
             self._git.keep_trees_tied()
-            self._git.keep_where_history_ends(self._staging)
+            self._git.keep_where_history_ends()
             self._git.keep_history_whole(0 if is_redo else landed_at)
             self._keep_together()
             self._keep_what_may_be_the_last()

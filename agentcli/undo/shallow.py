@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from agentcli.undo.contents import Contents
 from agentcli.undo.proposal import Proposal
 from agentcli.undo.state import State
 from agentcli.undo.step import Step
@@ -20,15 +21,20 @@ from agentcli.workspace.git.object_reader import ObjectReader, ids_in
 from agentcli.workspace.git.ownership import object_folders
 
 
-def would_not_fit(step: Step, live: Cursor, staging: Cursor) -> bool:
-    """For undo and redo."""
+def stays_as_it_is(step: Step, live: Cursor, contents: Contents) -> bool:
+    """For undo and redo: the other list would not fit, or the user's newer one serves as well."""
     folder, path = step.change.product.path, step.change.path
     if locate(path.removeprefix(folder)).role != "shallow":
         return False
-    wanted = staging.read(step.source, LARGE) if step.wanted.kind == "file" else b""
+    wanted = contents.read(step.wanted, LARGE) if step.wanted.kind == "file" else b""
+    if wanted is None:
+        return False
+    now = live.read(path, LARGE) if step.now.kind == "file" else b""
+    if step.obstacle:
+        return not _ends_that_must_stay(path, wanted, now, {})
     if step.now.kind != "file":
-        return not true_ends(path, wanted, {})
-    return bool(_ends_that_must_stay(path, live.read(path, LARGE), wanted, {}))
+        return not _true_ends(path, ids_in(wanted), {})
+    return bool(_ends_that_must_stay(path, now, wanted, {}))
 
 
 def keep_ends(shallow: Proposal, new_files: Mapping[str, str], live: Cursor, draft: Cursor) -> None:
@@ -41,19 +47,26 @@ def keep_ends(shallow: Proposal, new_files: Mapping[str, str], live: Cursor, dra
         shallow.new, shallow.source = State("file", State.of(shallow.old).mode), ""
 
 
-def true_ends(path: str, listed: bytes, new_files: Mapping[str, str]) -> bytes:
-    """A list for a repository that has none, without the commits whose history it has."""
-    if not (ends := list(ids_in(listed))):
-        return b""
+def merged_ends(
+    path: str, base: bytes, drafted: bytes, now: bytes, new_files: Mapping[str, str]
+) -> bytes:
+    """For applying a draft. None of its ends cuts off what the user has fetched since."""
+    users, drafts = set(ids_in(now)), set(ids_in(drafted))
+    dropped = set(ids_in(base)) - drafts
+    return _listed(sorted({*(users - dropped), *_true_ends(path, [*(drafts - users)], new_files)}))
+
+
+def _true_ends(path: str, ends: Sequence[bytes], new_files: Mapping[str, str]) -> list[bytes]:
+    """Without the commits whose history the repository has."""
+    if not ends:
+        return []
     folders, hash_size = object_folders(Path(parent_of(path))), len(ends[0])
     with (
         ObjectReader(folders, hash_size) as old,
         ObjectReader(folders, hash_size, new_files) as new,
     ):
         commits = {each: new.commit(each) for each in ends}
-        return _listed(
-            end for end, its in commits.items() if not (its and all(map(old.has, its.parents)))
-        )
+        return [end for end, its in commits.items() if not (its and all(map(old.has, its.parents)))]
 
 
 def _listed(ends: Iterable[bytes]) -> bytes:

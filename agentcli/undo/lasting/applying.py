@@ -125,7 +125,7 @@ def _is_gits(path: str, product: Product) -> bool:
 
 def _is_a_list_of_ends(path: str, entry: Entry) -> bool:
     """Of a shallow history. The user may have fetched all of that history since."""
-    is_in_git = entry.product.role == "git" and entry.new.kind == "file"
+    is_in_git = entry.product.role == "git" and "file" in (entry.base.kind, entry.new.kind)
     return is_in_git and locate(path.removeprefix(entry.product.path)).role == "shallow"
 
 
@@ -287,9 +287,8 @@ class _Merge:
             return None
         if now.kind == new.kind == "folder" and not now.is_like(base):
             return None
-        if now == base == ABSENT and _is_a_list_of_ends(path, entry):
-            proposal.data = self._true_ends(path)
-            return proposal if proposal.data else None
+        if now.kind in ("absent", "file") and _is_a_list_of_ends(path, entry):
+            return self._with_merged_ends(proposal, entry, now)
         is_allowed = _is_gits(path, product) or not self._has_become_off_limits(proposal)
         if is_allowed and (self._holds(path, now, base) or now.kind == base.kind == "folder"):
             if new.has_content:
@@ -300,15 +299,25 @@ class _Merge:
         self._review.conflicts[path] = product
         return None
 
-    def _true_ends(self, path: str) -> bytes:
-        from agentcli.undo.shallow import true_ends
+    def _with_merged_ends(self, proposal: Proposal, entry: Entry, now: State) -> Proposal | None:
+        from agentcli.undo.shallow import merged_ends
 
-        drafted = {
-            each: self._draft.path_of(entry.new)
-            for each, entry in self._draft.entries.items()
-            if each.startswith(parent_of(path)) and entry.new.kind == "file"
+        path, draft = proposal.path, self._draft
+        new_files = {
+            each: draft.path_of(its.new)
+            for each, its in draft.entries.items()
+            if each.startswith(parent_of(path)) and its.new.kind == "file"
         }
-        return true_ends(path, files.read_file(drafted[path], 1 << 30), drafted)
+        base, drafted = (
+            files.read_file(draft.path_of(each), 1 << 30) if each.key else b""
+            for each in (entry.base, entry.new)
+        )
+        held = self._live.read(path, 1 << 30) if now != ABSENT else b""
+        if (ends := merged_ends(path, base, drafted, held, new_files)) == held:
+            return None
+        mode = entry.new.mode if now == ABSENT else now.mode
+        proposal.data, proposal.new = (ends, State("file", mode)) if ends else (None, ABSENT)
+        return proposal
 
     def _has_become_off_limits(self, proposal: Proposal) -> bool:
         path, judge = proposal.path, self._judge
