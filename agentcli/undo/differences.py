@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
+from collections.abc import Iterable
 
 from agentcli.undo.drafted import Drafted
 from agentcli.undo.proposal import Proposal
 from agentcli.undo.state import ABSENT, State
 from agentcli.workspace import Workspace
 from agentcli.workspace.access import Judge
-from agentcli.workspace.files import Cursor, Status, is_folder
+from agentcli.workspace.files import Cursor, Status, is_folder, parent_of
 from agentcli.workspace.layer import on_disk
 from agentcli.workspace.products import Product, Products
 
 _PIECE = 120_000
+_TIDIED = re.compile(r"/(objects/[0-9a-f]{2}|refs/(heads|tags|remotes)/.+)$")
 
 
 class Differences:
@@ -29,7 +32,22 @@ class Differences:
         self.written_to: set[Product] = set()
 
     def find(self) -> list[Proposal]:
-        return [each for path in sorted(self._draft.changes) if (each := self._compare(path))]
+        found = [each for path in sorted(self._draft.changes) if (each := self._compare(path))]
+        return sorted([*found, *self._tidied_folders(found)], key=lambda each: each.path)
+
+    def _tidied_folders(self, found: list[Proposal]) -> Iterable[Proposal]:
+        """Git removes a folder of objects or refs once it is empty. A copy lists no such folder."""
+        folders: dict[str, Proposal] = {}
+        for each in found:
+            path, source = each.path, each.source
+            while source and each.product.role == "git":
+                path, source = parent_of(path)[:-1], parent_of(source)[:-1]
+                is_known = path in self._draft.changes or path in folders
+                if is_known or not _TIDIED.search(path) or self._live.status(path):
+                    break
+                new = State.of(self._drafted.status(source))
+                folders[path] = Proposal(path, None, new, product=each.product)
+        return folders.values()
 
     def _exists(self, path: str) -> bool:
         return bool(self._draft.changes.get(path)) or os.path.lexists(

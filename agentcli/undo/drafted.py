@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from agentcli.undo.git_at_start import GitAtStart
 from agentcli.workspace.files import Status
 from agentcli.workspace.survey import Survey
 
@@ -24,3 +25,4 @@ class Drafted:
     """What the command saw in place of real files."""
     assumed: Mapping[str, set[bytes]]
     """For each git index among those, the names that we told git not to look at."""
+    git_at_start: GitAtStart = field(default_factory=GitAtStart)

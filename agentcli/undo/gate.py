@@ -46,6 +46,8 @@ class Review:
     """Files whose time alone is new."""
     products: set[Product] = field(default_factory=set)
     """All that the command wrote to, even if to no effect."""
+    overtaken: Callable[[], dict[str, Product]] = dict
+    """Finds the records of git's that someone else has changed by now, and these do not fit."""
 
     def new_trees(self) -> list[str]:
         """The folders of new worktrees and submodules."""
@@ -122,7 +124,8 @@ class _Gate:
         allowed = self._without_half_products(allowed)
         self._closed.clear()
         unopposed = [each for each in allowed if not self._is_in_conflict(each)]
-        self._review.conflicts = self._review.conflicts or self._records.overtaken(unopposed)
+        self._review.overtaken = self._records.watch(unopposed)
+        self._review.conflicts = self._review.conflicts or self._review.overtaken()
         self._review.proposals = [each for each in unopposed if self._is_possible(each)]
         return self._review
 
@@ -299,8 +302,11 @@ class _Gate:
         folder = parent_of(path)
         name, found = path[len(folder) :], self._draft.survey.folders.get(folder)
         if old is None:
+            if path in self._draft.git_at_start.logs:  # its branch or stash has gone
+                return True
             return found is not None and (name in found.names or name + "/" in found.names)
         if not is_folder(old):
             is_new = found is not None and name not in found.names
-            return is_new or old.st_ctime_ns > self._draft.began_ns
+            is_changed = is_new or old.st_ctime_ns > self._draft.began_ns
+            return is_changed and not self._records.replaces_only_upkeep(proposal)
         return found is not None and name + "/" not in found.names

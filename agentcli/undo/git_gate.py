@@ -33,6 +33,7 @@ _WRECKED = "git could not use the repository afterwards"
 _HAS_A_GAP = "fetching only part of the history (--depth, --filter) needs full access"
 _REPAIRS = "replacing a damaged object needs full access"
 _MIGRATES = "changing how refs are stored (git refs migrate) needs full access"
+_OVERTAKEN = "its refs changed while the command ran"
 _HAS_STAND_INS = "git would have recorded a stand-in for {}, which has to be left out"
 _MISLEADING_BRANCH = "a submodule's branch with a name like git's own files needs full access"
 
@@ -134,6 +135,9 @@ class GitGate:
         )
         if is_new_or_gone and changes.get(folder + "HEAD") and changes.get(folder + "config"):
             return _MIGRATES
+        listing = self._live.status(folder + name) if name.endswith("/tables.list") else None
+        if listing and listing.st_ctime_ns > self._draft.began_ns:
+            return _OVERTAKEN  # the tables that the command built on may have been merged
         worktree = re.match(r"(modules/.+?/)?worktrees/[^/]+", name)
         is_gone = worktree and not self._draft.changes.get(folder + worktree[0], True)
         return _LOSES_A_WORKTREE if is_gone else _WRECKED

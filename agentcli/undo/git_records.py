@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from agentcli.undo.drafted import Drafted
 from agentcli.undo.git_gate import GitGate
 from agentcli.undo.proposal import Proposal
-from agentcli.undo.state import State
+from agentcli.undo.state import ABSENT, State
 from agentcli.workspace import Workspace
 from agentcli.workspace.files import Cursor, parent_of
 from agentcli.workspace.git.files import LARGE
@@ -58,15 +59,22 @@ class GitRecords:
                 return folder
         return ""
 
-    def overtaken(self, allowed: Sequence[Proposal]) -> dict[str, Product]:
-        """The records that someone else has changed meanwhile, and that these do not fit."""
+    def watch(self, allowed: Sequence[Proposal]) -> Callable[[], dict[str, Product]]:
+        """Each call finds the records that someone else has changed, and that these do not fit."""
         if self._layer:  # a lasting draft is compared when it is applied
-            return {}
+            return dict
         by_product: dict[Product, dict[str, str]] = defaultdict(dict)
         for each in allowed:
             is_a_file = "file" in (each.new.kind, State.of(each.old).kind)
             if each.product.role == "git" and is_a_file and self._is_a_record(each, or_new=True):
                 by_product[each.product][each.path] = each.source if each.new.kind == "file" else ""
+        for path, change in self._draft.changes.items():
+            is_gone_for_both = not change and "/refs/" in path and not self._live.status(path)
+            if is_gone_for_both and (folder := self._git.folder_of(Proposal(path, None, ABSENT))):
+                by_product[Product("git", folder)][path] = ""
+        return partial(self._overtaken, by_product)
+
+    def _overtaken(self, by_product: dict[Product, dict[str, str]]) -> dict[str, Product]:
         found = {}
         for product, sources in by_product.items():
             from agentcli.undo.refs_in_use import changed_meanwhile
@@ -74,6 +82,27 @@ class GitRecords:
             for path in changed_meanwhile(product.path, sources, self._draft.began_ns):
                 found[path] = product
         return found
+
+    def replaces_only_upkeep(self, proposal: Proposal) -> bool:
+        """Whether someone else's change to it holds no work: that of a status, fetch or gc."""
+        from agentcli.workspace.git.layout import locate
+
+        path, folder = proposal.path, self._git.folder_of(proposal)
+        if not folder or (State.of(proposal.old).kind, proposal.new.kind) != ("file", "file"):
+            return False
+        place = locate(path[len(folder) :])
+        if place.role == "index":
+            return self._draft.git_at_start.still_stages_the_same(path)
+        if place.name == "FETCH_HEAD" or place.name.startswith("logs/refs/remotes/"):
+            return True  # two fetches that got different commits are in conflict by their refs
+        if place.role != "log":
+            return False
+        with suppress(OSError):
+            theirs, ours = self._live.read(path, LARGE), self._drafted.read(proposal.source, LARGE)
+            if place.name == "logs/refs/stash":  # an entry that has gone was dropped
+                return bool(theirs) and ours.startswith(theirs)
+            return bool(theirs) and set(theirs.splitlines()) <= set(ours.splitlines())
+        return False
 
     def moved_to_no_place(self, allowed: Sequence[Proposal], candidates: Sequence[Proposal]) -> str:
         """A draft's own `.git` that would go, though it may have become one that does not land."""

@@ -13,6 +13,7 @@ from __future__ import annotations
 import errno
 import os
 import stat
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,6 +21,7 @@ from pathlib import Path
 from agentcli.errors import ToolError
 from agentcli.storage import make_private
 from agentcli.threads import regardless, stop_if_abandoned
+from agentcli.undo import locks
 from agentcli.undo.guardian import guarded
 from agentcli.undo.placing import Placing
 from agentcli.undo.plan import Move, Plan
@@ -30,6 +32,7 @@ from agentcli.undo.syncing import sync
 from agentcli.workspace.files import parent_of
 
 _SOMEONE_CAME_BETWEEN = (errno.EEXIST, errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+_SECONDS_FOR_GIT = 1  # most of its locks last only a moment
 
 
 class Conflict(ToolError):
@@ -121,6 +124,7 @@ class Landing:
                 with _blaming(move):
                     self._stand_by(move)
         sync(self._needed_after_a_crash())
+        _wait_for_git(moves)
         for move in reversed(moves):
             with _blaming(move):
                 self._take_out(move)
@@ -188,6 +192,15 @@ class Landing:
                     with suppress(FileNotFoundError):
                         self._placing.outside.remove(move.source)
             self._plan.file.unlink()
+
+
+def _wait_for_git(moves: Sequence[Move]) -> None:
+    deadline = time.monotonic() + _SECONDS_FOR_GIT
+    paths = [move.path for move in moves if move.is_precious]
+    while held := next(filter(locks.is_held_by_git, paths), None):
+        if time.monotonic() > deadline:
+            raise Conflict(held + ".lock", locks.HELD_BY_GIT)
+        time.sleep(0.02)
 
 
 @contextmanager

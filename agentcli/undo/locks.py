@@ -1,15 +1,19 @@
-"""Whether another process has a file locked, as a database does while it is open."""
+"""Whether another process has a file locked, as an open database has, or git at work."""
 
 from __future__ import annotations
 
 import fcntl
+import os
 import re
 import struct
 import sys
+from pathlib import Path
 
 from agentcli.workspace.files import Cursor
+from agentcli.workspace.rules import has_valid_head
 
 IN_USE = "another process has it locked"
+HELD_BY_GIT = "git is at work. If none is running, the user has to remove this file"
 _SQLITE_COMPANION = re.compile(r"-(wal|shm|journal)$")
 # A `struct flock` that asks for a write lock on the whole file, and where its type lies.
 _QUESTION, _TYPE_AT = (
@@ -26,6 +30,16 @@ def database_of(path: str) -> str:
 
 def is_in_use(cursor: Cursor, path: str) -> bool:
     return any(_is_locked(cursor, each) for each in {path, database_of(path)})
+
+
+def is_held_by_git(path: str) -> bool:
+    """Git is about to rename `NAME.lock` to `NAME`, whatever that holds by then."""
+    if not os.path.lexists(path + ".lock"):
+        return False
+    from agentcli.workspace.git.layout import locate
+
+    git_folders = (each for each in Path(path).parents if has_valid_head(f"{each}/"))
+    return any(locate(os.path.relpath(path, each)).role != "unknown" for each in git_folders)
 
 
 def _is_locked(cursor: Cursor, path: str) -> bool:

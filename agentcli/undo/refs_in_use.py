@@ -30,6 +30,9 @@ def changed_meanwhile(git_folder: str, sources: Mapping[str, str], began_ns: int
         owners = {git_folder + each.owner for each in places if each.common == common}
         now, then = Records(git_folder + common, {}), Records(git_folder + common, wanted)
         yield from _checked_out(owners, now, then, is_newer)
+        for name in then.changed_refs:
+            if then.value(name) and not (now.loose(name) or then.loose(name)):
+                yield now.common + name  # one side deleted it, and the other packed it
         if is_newer(now.common + "packed-refs") and (
             any(_hidden(now, then)) or any(clashing(now, then))
         ):
@@ -51,8 +54,8 @@ def _hidden(now: Records, then: Records) -> Iterator[str]:
 def _checked_out(
     owners: set[str], now: Records, then: Records, is_newer: Callable[[str], bool]
 ) -> Iterator[str]:
-    switched = {each for each in owners if then.head(each)[0] not in ("", now.head(each)[0])}
-    taken = {then.head(each)[0] for each in switched}
+    switched = {e for e in owners if then.branch_in_use(e) not in ("", now.branch_in_use(e))}
+    taken = set(map(then.branch_in_use, switched))
     linked = {f"{each.parent}/" for each in Path(now.common).glob("worktrees/*/HEAD")}
     for other in sorted({now.common, *linked} - switched):
         is_switched = is_newer(other + "HEAD") or is_newer(other + "reftable/tables.list")
@@ -62,7 +65,7 @@ def _checked_out(
     for owner in sorted(switched):
         branch, commit = then.head(owner)
         last_move = then.log_of_head(owner).rpartition("\n")[2].split(" ")
-        if then.sets(branch) or last_move[1:2] in ([], [commit]):
+        if not branch or then.sets(branch) or last_move[1:2] in ([], [commit]):
             continue
         # Only its folder shows that a branch has gone. After `--orphan`, the log differs too.
         files = (

@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from agentcli.sandbox import bubblewrap, scratch
 from agentcli.sandbox.bubblewrap import Mount
@@ -20,6 +21,7 @@ from agentcli.sandbox.policy import Policy, View
 from agentcli.storage import digest
 from agentcli.threads import in_background, regardless
 from agentcli.undo.drafted import Drafted
+from agentcli.undo.git_at_start import GitAtStart
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Stage:
         self.layers: dict[str, str] = {}
         """For each toolchain's folder, where the writes to it go."""
         self._device: int | None = None
+        self._git = GitAtStart()
         try:
             mounts = [
                 *self._caches(has_layers),
@@ -94,6 +97,7 @@ class Stage:
             self.began_ns = time.time_ns()
             self._device = os.stat(self.launch.inside(setting.policy.root)).st_dev
             renames().drafts.add(self._device)
+        self._git.note(Path(setting.policy.root), self.began_ns)
 
     @property
     def disk(self) -> str:
@@ -108,12 +112,15 @@ class Stage:
         stand_ins = {**view.shown, **self.stand_ins.late}
         shown = {path: each.data for path, each in stand_ins.items() if each.data is not None}
         changes = self.stand_ins.without_late_ones(self.draft.changes(view))
-        return Drafted(changes, view.survey, self.began_ns, view.tops[1:], shown, view.assumed)
+        return Drafted(
+            changes, view.survey, self.began_ns, view.tops[1:], shown, view.assumed, self._git
+        )
 
     def close(self) -> None:
         """The draft itself may serve again."""
         if self._device is not None:
             renames().drafts.discard(self._device)
+        self._git.close()
         self.launch.close()
         self.stand_ins.close()
         with regardless():

@@ -43,11 +43,15 @@ class Settling:
             return None
         await to_its_end(lambda: self._find_refusal(review.refused, "full"))
         self._name_refused(review)
-        if review.conflicts:
-            return f"{self._names(list(review.conflicts))} changed while the command ran"
-        if fate == "land" or await self._is_approved(review):
-            return await self._land(review)
-        return None
+        conflicts = review.conflicts
+        if not conflicts and fate != "land":
+            if not await self._is_approved(review):
+                return None
+            # The user may have used git before answering. A landing compares only its own files.
+            conflicts = await to_its_end(review.overtaken)
+        if conflicts:
+            return f"{self._names(list(conflicts))} changed while the command ran"
+        return await self._land(review)
 
     def _is_worth_a_question(self, review: Review) -> bool:
         by_products = ("cache",) if self.insists else ("cache", "intermediate")
