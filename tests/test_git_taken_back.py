@@ -139,6 +139,14 @@ def test_a_file_staged_since_is_named_with_the_way_out(repository, root):
         assert sh(repository, "git log -1 --format=%s") == f"{subject}\n"
 
 
+def test_a_soft_reset_is_undone_beside_what_the_user_has_staged(repository):
+    sh(repository, "echo 2 > a.txt; git commit -qam two")
+    work(repository, "git reset -q --soft HEAD~")
+    sh(repository, "touch mine; git add mine")
+    repository.run("undo")
+    assert sh(repository, "git status -s; git log -1 --format=%s") == "A  mine\ntwo\n"
+
+
 def test_an_index_that_the_user_has_put_back_holds_nothing_up(repository):
     work(repository, "echo 2 > a.txt; git add a.txt; git branch new")
     sh(repository, "git reset -q")

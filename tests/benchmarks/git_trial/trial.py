@@ -45,6 +45,11 @@ def _in_git(turn):
     return {each for each in turn if each[0][1] != "file"}
 
 
+def _moves_of_head_alone(turn):
+    restaged = {name[0] for name, _, _ in turn if name[1].startswith("staged:")}
+    return {each for each in turn if each[0][1] == "commit" and each[0][0] not in restaged}
+
+
 def _without_whole_submodules(turn):
     """A submodule's repository outlasts its checkout, and the user's work in it does too."""
     heads = ((name, old, new) for name, old, new in turn if name[1] == "HEAD")
@@ -88,6 +93,8 @@ class Trial:
         """The changes of each turn, and those of them that each undo took back."""
         self._indexes = set()
         """All that git has made, here or in a twin."""
+        self._soft_resets = set()
+        """The moves from one commit to another that left the index to whoever staged last."""
         self._planned = []
         self._drafts = []
         """The id of each that waits, and what its command changed in the twin."""
@@ -225,6 +232,9 @@ class Trial:
         if (snapshot := twin.snapshot()).damage:
             raise BrokenByGit(snapshot.damage)
         self._indexes |= snapshot.indexes()
+        if "reset --soft" in script:
+            moves = _moves_of_head_alone(changes(self._now.state, snapshot.state))
+            self._soft_resets |= moves | _reversed(moves)
         return snapshot
 
     def _hear(self, event):
@@ -235,16 +245,19 @@ class Trial:
             self._output = event.text
 
     def _is_refused(self, name, before):
-        """Whether it is as before, in a folder that a notice names."""
+        """Whether it is as before, in a folder that a notice names, or whose `.git` it names."""
         named = re.findall(r"changes? to (.+?) did not land", " ".join(self._said))
         folders = (each.rstrip("/") + "/" for paths in named for each in paths.split(", "))
-        is_named = f"{name[0]}/".startswith(tuple(folders))
+        path = f"{name[0]}/" if name[1] == "file" or name[0] == "." else f"{name[0]}/.git/"
+        is_named = path.startswith(tuple(folders))
         return is_named and self._now.state.get(name) == before.state.get(name)
 
     def _require_coherent(self, before):
         shared = self._now.shared_branches() - before.shared_branches()
         require(not shared, f"two worktrees are on one branch: {shared}")
-        astray = [top for top, _ in self._now.indexes() - self._indexes]
+        soft = _moves_of_head_alone(changes(before.state, self._now.state)) & self._soft_resets
+        astray = {top for top, _ in self._now.indexes() - self._indexes}
+        astray -= {name[0] for name, _, _ in soft}
         require(not astray, f"an index was made for another commit: {astray}")
 
     def _require_held(self, words):
