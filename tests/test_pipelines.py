@@ -152,6 +152,26 @@ def test_a_refused_change_prints_the_answer_and_names_the_option(project, api):
     assert len(project.result("--mode", "write", code=7)["denied"]) == 1
 
 
+def start_with_hangups(project, handling, *arguments):
+    """A child inherits an ignored SIGHUP, and the tests may themselves run under nohup."""
+    before = signal.signal(signal.SIGHUP, handling)
+    try:
+        return project.start("ask", "--output-format", "stream-json", *arguments)
+    finally:
+        signal.signal(signal.SIGHUP, before)
+
+
+@pytest.mark.usefixtures("installed")
+def test_a_run_under_nohup_outlives_a_hangup(project, api):
+    api.play([bash("echo begun; until [ -e go ]; do sleep 0.05; done; echo ended")], "Done.")
+    process = start_with_hangups(project, signal.SIG_IGN, "--mode", "full", "Go")
+    until(lambda: b"tool_output" in process.stdout.readline())
+    process.send_signal(signal.SIGHUP)
+    (project.root / "go").touch()
+    process.communicate(timeout=30)
+    assert process.returncode == 0 and "ended" in api.results[0]
+
+
 @pytest.mark.parametrize("mode", ["read", "write", "full"])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 @pytest.mark.usefixtures("installed")
@@ -160,7 +180,7 @@ def test_a_signal_ends_the_children_and_leaves_a_truthful_session(project, api, 
     api.play(
         [bash(f"echo begun; trap '' TERM; {sleeper} | cat"), bash("true", access=mode)], "Again."
     )
-    process = project.start("ask", "--mode", mode, "--output-format", "stream-json", "Go")
+    process = start_with_hangups(project, signal.SIG_DFL, "--mode", mode, "Go")
     until(lambda: b"tool_output" in process.stdout.readline())
     process.send_signal(number)
     last = json.loads(process.communicate(timeout=30)[0].splitlines()[-1])
