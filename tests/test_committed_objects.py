@@ -11,7 +11,7 @@ from support.git_history import commit, learned, long_history
 from support.project import write
 
 from agentcli.workspace import repository_history
-from agentcli.workspace.git import object_reader
+from agentcli.workspace.git import object_reader, pack_reader
 from agentcli.workspace.git.object_reader import ObjectReader
 
 
@@ -96,9 +96,7 @@ def test_a_damaged_tree_holds_up_no_command(project):
 
 
 def test_a_delta_that_builds_on_itself_is_given_up_at_once(tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        object_reader, "read_head", read_head := Mock(wraps=object_reader.read_head)
-    )
+    monkeypatch.setattr(pack_reader, "read_head", read_head := Mock(wraps=pack_reader.read_head))
     name, size = b"\1" * 20, 1 << 18
     pack = b"PACK\0\0\0\2\0\0\0\1\xf0\x80\x80\x01" + name + zlib.compress(bytes(size))
     index = b"\xfftOc\0\0\0\2" + bytes(4) + b"\0\0\0\1" * 255 + name + (12).to_bytes(8)
@@ -148,6 +146,7 @@ def test_a_folder_whose_listing_takes_megabytes_is_searched(project, is_packed):
 
 def test_many_versions_of_a_large_folder_do_not_fill_the_memory(in_process, monkeypatch):
     monkeypatch.setattr(object_reader, "_MOST_BYTES_KEPT", 1_000_000)
+    monkeypatch.setattr(pack_reader, "_MOST_BYTES_KEPT", 1_000_000)
     wide_history(in_process, files=1000, changes=90)
     tracemalloc.start()
     try:
