@@ -127,3 +127,20 @@ def test_undo_in_a_draft_takes_no_paths(work, conversation, in_the_draft):
     in_the_draft("touch a b")
     with pytest.raises(UsageError, match="whole turn"):
         work.wait(conversation.undo("a"))
+
+
+def test_an_applied_file_shares_nothing_with_the_draft(project, work, in_the_draft):
+    """Or its ctime would change when the draft is removed, and git would take it for modified."""
+    in_the_draft("echo new > a; ln -s a link")
+    drafts = work.project.drafts
+    work.wait(drafts.land(drafts.shelf.find(None), "turn"))
+    assert [(project.root / name).lstat().st_nlink for name in ("a", "link")] == [1, 1]
+
+
+def test_an_applied_file_keeps_its_other_names_and_attributes(project, in_the_draft, apply):
+    noted = """python -c 'import os; os.setxattr("a", "user.note", b"kept")'"""
+    in_the_draft(f"echo new > a; ln a b; {noted}; echo closed > c; chmod 000 c")
+    apply()
+    assert (project.root / "a").samefile(project.root / "b")
+    assert os.getxattr(project.root / "a", "user.note") == b"kept"
+    assert (project.root / "c").stat().st_size == len("closed\n")

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 from agentcli.errors import MergeConflict
@@ -14,6 +12,7 @@ from agentcli.undo.landing import Conflict
 from agentcli.undo.lasting.addresses import with_another_address
 from agentcli.undo.lasting.draft import LastingDraft
 from agentcli.undo.lasting.merge import Merge, is_gits
+from agentcli.undo.lasting.staging import staging_for
 from agentcli.undo.new_programs import could_hold_hooks, hook_folders_among_files
 from agentcli.undo.new_repositories import LAST_COMMANDS_NOTES
 from agentcli.undo.proposal import Proposal
@@ -27,8 +26,7 @@ from agentcli.workspace.products import Product
 from agentcli.workspace.rules import Rules
 
 _MOST_MERGES = 4
-"""A file can change between a merge and its landing. Removing the draft that it came from is
-enough: the two share it, so it loses a name."""
+"""A file can change between a merge and its landing."""
 
 
 class Applied(NamedTuple):
@@ -57,7 +55,7 @@ def _merge_and_land(history: UndoHistory, draft: LastingDraft, turn: str) -> App
             f"Draft {draft.id} cannot be applied: {workspace.name(link)} has a secret's name, "
             "and leads through another link."
         )
-    with Cursor() as live, _staging(draft) as staging:
+    with Cursor() as live, staging_for(draft) as staging:
         if hooks := _waiting_hooks(draft, live, workspace.top):
             raise MergeConflict(
                 f"Draft {draft.id} cannot be applied: its new repository would run "
@@ -150,16 +148,3 @@ def _misleading_link(draft: LastingDraft, judge: Judge) -> str | None:
             if is_indirect and (not target or judge.verdict(target) == "hidden"):
                 return path
     return None
-
-
-@contextmanager
-def _staging(draft: LastingDraft) -> Iterator[str]:
-    """A landing uses up its sources, and the draft has to stay whole until it is removed."""
-    folder = f"{draft.folder}/staging"
-    with Cursor() as cursor:
-        cursor.remove_all(folder)
-        cursor.make_folder(folder)
-        try:
-            yield folder
-        finally:
-            cursor.remove_all(folder)

@@ -10,6 +10,7 @@ from collections import defaultdict
 from agentcli.undo.gate import Review
 from agentcli.undo.lasting.draft import Entry, LastingDraft
 from agentcli.undo.lasting.line_merge import merged
+from agentcli.undo.lasting.staging import Staging
 from agentcli.undo.moved_on import moves_head_as_logged, obstacle_in_git, superseded
 from agentcli.undo.new_repositories import LAST_COMMANDS_NOTES
 from agentcli.undo.overlaid_records import Wanted
@@ -40,7 +41,7 @@ def _is_a_list_of_ends(path: str, entry: Entry) -> bool:
 
 
 class Merge:
-    def __init__(self, draft: LastingDraft, live: Cursor, judge: Judge, staging: str) -> None:
+    def __init__(self, draft: LastingDraft, live: Cursor, judge: Judge, staging: Staging) -> None:
         self._draft, self._live, self._judge, self._staging = draft, live, judge, staging
         self._review = Review()
         self.left_out: set[Product] = set()
@@ -142,7 +143,7 @@ class Merge:
         is_allowed = is_gits(path, product) or not self._has_become_off_limits(proposal)
         if is_allowed and (self._holds(path, now, base) or now.kind == base.kind == "folder"):
             if new.has_content:
-                proposal.source = self._stage(new, product)
+                proposal.source = self._staging.stage(new, product)
             return proposal
         if is_allowed and product.role == "source" and self._merge_into(proposal, entry, now):
             return proposal if self._differs(proposal, now) else None
@@ -223,18 +224,6 @@ class Merge:
         drafted = files.read_file(self._draft.path_of(new), 1 << 30)
         both = parse_both(self._live.read(path, 1 << 30), drafted, path)
         return both is not None and self._holds(path, now, base) and corrects_a_size(*both)
-
-    def _stage(self, new: State, product: Product) -> str:
-        """A source gets today's time, so that a build sees the change.
-
-        A build product keeps its own, or it would seem to include what was edited since.
-        """
-        staged = f"{self._staging}/{new.key}"
-        with Cursor() as kept, Cursor() as staging:
-            files.link_or_copy(kept, self._draft.path_of(new), staging, staged)
-        if product.role == "source":
-            os.utime(staged, follow_symlinks=False)
-        return staged
 
     def _merge_into(self, proposal: Proposal, entry: Entry, now: State) -> bool:
         base, new, _ = entry
