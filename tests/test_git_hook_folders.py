@@ -141,6 +141,10 @@ def test_the_scripts_that_the_config_names_are_protected(repository):
         ("filter.a.clean", "`git rev-parse --show-toplevel`/strip", "strip"),
         ("filter.a.clean", "ruby -I tools/lib strip.rb", "strip.rb"),
         ("filter.a.clean", "node tools/strip", "tools/strip.js"),
+        ("filter.a.clean", "python3 tools", "tools/__main__.py"),
+        ("filter.a.clean", 'x="$(./strip "$f")"; echo "$x"', "strip"),
+        ("filter.a.clean", 'cd tools; echo "$(date) $(sh strip $(cat))"', "tools/strip"),
+        ("filter.a.clean", 'echo "`python3 strip.py`"', "strip.py"),
         ("trailer.a.cmd", "sh sign", "sign"),
         ("mergetool.a.cmd", './merge "$MERGED"', "merge"),
         ("core.gitProxy", "./proxy for example.com", "proxy"),
@@ -158,6 +162,7 @@ def test_usual_settings_protect_nothing(in_process, repository, monkeypatch):
     monkeypatch.setenv("PATH", f"{repository.root}/bin:.:/usr/bin")
     commands = ["code --wait", "less", "vim -c 'set tw=72'", "bat --file-name a.py | less -R"]
     commands += ["!gh auth git-credential", f"{repository.root}/.pixi/envs/a/bin/python -V"]
+    commands += ["echo 'See `docs/a.md`'", 'echo "$(cat a.py) docs/a.md $((a/b))"']
     for command in commands:
         repository.git("config", "--add", "core.pager", command)
     protected = Access(Rules(f"{repository.root}/")).survey().protected

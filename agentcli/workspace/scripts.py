@@ -28,6 +28,7 @@ _NAMES_THE_FOLDER = ("--directory", "--cwd")
 _LOADS_A_FILE_FIRST = ("-r", "--require", "--import", "--loader", "--preload")
 _INLINE_CODE = re.compile(r"-c|-p|--eval|--print|-[\dalnpw]*e")  # the last: `perl -pe`
 _QUOTE_OR_COMMENT = re.compile(r"""('[^']*'|"(?:\\.|[^"\\])*"|\\.)|(?<!\S)#[^\n]*""", re.DOTALL)
+_SUBSTITUTION = re.compile(r"\$\((?!\()((?:[^()]|\([^()]*\))*)\)|`([^`]*)`")
 TOP_OF_THE_REPOSITORY = re.compile(r"(\$\(|`)git rev-parse --show-toplevel[)`]")
 _WORKING_FOLDER = re.compile(r"\$\(pwd\)|`pwd`|\$PWD\b|\$\{PWD\}")
 
@@ -45,7 +46,11 @@ class Named(NamedTuple):
 
 def in_shell_text(text: str, folder: str) -> Iterator[Named]:
     outer_folders = []
-    for words in _simple_commands(_with_places_filled_in(text, folder)):
+    text = _with_places_filled_in(text, folder)
+    literal = "\0".join(each for each in _QUOTE_OR_COMMENT.findall(text) if each.startswith("'"))
+    for words in _simple_commands(text):
+        for command in _substituted_in(words, literal):
+            yield from in_shell_text(command, folder)
         words = [os.path.expanduser(os.path.expandvars(word)) for word in words]
         if words == ["("]:
             outer_folders.append(folder)
@@ -55,6 +60,14 @@ def in_shell_text(text: str, folder: str) -> Iterator[Named]:
             folder = os.path.join(folder, words[-1])
         else:
             yield from in_words(words, folder)
+
+
+def _substituted_in(words: Sequence[str], literal: str) -> Iterator[str]:
+    """A `$(...)` in double quotes stays within its word. One in `literal` text is never run."""
+    for word in words:
+        for found in _SUBSTITUTION.finditer(word):
+            if found[0] not in literal:
+                yield found[1] or found[2] or ""
 
 
 def _with_places_filled_in(text: str, folder: str) -> str:
@@ -141,7 +154,8 @@ def _for_python(arguments: Sequence[str], folder: str) -> Iterator[Named]:
         if re.fullmatch(r"-[a-zA-Z]*m", before):
             yield Named("python module", folder, word)
         elif not re.fullmatch(r"-[a-zA-Z]*c", before):
-            yield Named("python script", folder, word)
+            is_a_package = os.path.isdir(os.path.join(folder, word))
+            yield Named("python script", folder, f"{word}/__main__.py" if is_a_package else word)
         return
 
 
