@@ -142,13 +142,37 @@ async def test_one_connection_carries_one_request_to_one_host(serve, monkeypatch
     assert seen == [("http://a.test/", "a.test")] * 2
 
 
+@in_loop
+async def test_a_login_in_the_url_as_wget_sends_it_has_no_say_in_the_host(serve, monkeypatch):
+    upstream = serve("127.0.0.1")
+    monkeypatch.setenv("http_proxy", f"127.0.0.1:{upstream.port}")
+    async with network_of("a.test", FAR, bwrap=None) as network, network.watch() as visit:
+        assert b"served" in await send(visit, "GET http://me:pw@a.test/x@y HTTP/1.0\r\n\r\n")
+        assert b" 403 " in await send(visit, "GET http://a.test:80@b.test/ HTTP/1.0\r\n\r\n")
+    assert list(visit.refused) == ["b.test:80"]
+    assert [(path, each["Host"]) for _, path, each in upstream.seen] == [
+        ("http://a.test/x@y", "a.test")
+    ]
+
+
+@in_loop
+async def test_a_query_that_is_not_ascii_is_escaped_and_the_body_is_not(serve):
+    server, word = serve(), "é".encode().decode("latin-1")
+    request = f"POST http://a.test:{server.port}/?q={word}%20 HTTP/1.0\r\n"
+    async with network_of("a.test", FAR, bwrap=None) as network, network.watch() as visit:
+        answer = await send(visit, f"{request}Content-Length: 2\r\n\r\n{word}")
+    assert answer.endswith(hashlib.sha256("é".encode()).hexdigest().encode())
+    assert [path for _, path, _ in server.seen] == ["/?q=%C3%A9%20"]
+
+
 @pytest.mark.parametrize(
     ("sent", "status"),
     [
         ("\x16\x03\x01\x02\x00\r\n\r\n", 400),
         ("GET / HTTP/1.0\r\n\r\n", 400),
         ("GET ftp://a.test/ HTTP/1.0\r\n\r\n", 400),
-        ("GET http://a.test@b.test/ HTTP/1.0\r\n\r\n", 400),
+        ("GET http://a.test@/ HTTP/1.0\r\n\r\n", 400),
+        ("CONNECT a.test@b.test:1 HTTP/1.0\r\n\r\n", 400),
         ("CONNECT a.test HTTP/1.0\r\n\r\n", 400),
         ("CONNECT *.test:1 HTTP/1.0\r\n\r\n", 400),
         ("CONNECT 2130706433:1 HTTP/1.0\r\n\r\n", 400),

@@ -18,7 +18,7 @@ from support.hosts import (
     web_servers,
 )
 
-from agentcli.sandbox.network import connections
+from agentcli.sandbox.network import connections, proxy
 
 
 @pytest.fixture(autouse=True)
@@ -60,6 +60,34 @@ async def test_a_connection_that_is_reset_gets_an_answer(monkeypatch, sent):
         monkeypatch.setenv("HTTPS_PROXY", f"http://{FAR}:{port}")
         async with network.watch() as visit:
             assert (await send(visit, sent.format(port))).startswith(b"HTTP/1.1 502 ")
+
+
+@pytest.mark.parametrize(
+    ("said", "told"), [(b"", b"hung up without an answer"), (b"SSH-2.0\r\n", b"is not HTTP")]
+)
+@in_loop
+async def test_a_host_that_hangs_up_is_told_from_one_that_speaks_no_http(said, told):
+    async def say(reader, writer):
+        writer.write(said)
+
+    async with (
+        scripted(say) as port,
+        network_of("a.test", FAR, bwrap=None) as network,
+        network.watch() as visit,
+    ):
+        assert told in await send(visit, GET.format(port))
+
+
+@in_loop
+async def test_a_host_that_stays_silent_is_said_to(monkeypatch):
+    async def run_out_of_time(addresses, port):
+        async with asyncio.timeout(0):
+            await asyncio.Future()
+
+    monkeypatch.setattr(proxy, "connect", run_out_of_time)
+    async with network_of("a.test", FAR, bwrap=None) as network, network.watch() as visit:
+        answer = await send(visit, GET.format(80))
+    assert answer.endswith(b"a.test:80 is allowed, but cannot be reached: it timed out\n")
 
 
 @pytest.mark.parametrize("way", ["", "--proxytunnel"])

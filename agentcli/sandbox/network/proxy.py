@@ -20,6 +20,7 @@ from agentcli.sandbox.network.visit import Refused, Visit
 from agentcli.threads import in_thread, task_group
 
 LARGEST_HEAD = 64 * 1024
+_HEAD_BLOCK = 8192
 _PATIENCE = 30
 _FOR_ONE_HOP = {
     *(b"connection", b"keep-alive", b"te", b"upgrade", b"host"),
@@ -46,7 +47,7 @@ class Peer:
     async def receive(self) -> object:
         while (event := self.http.next_event()) is h11.NEED_DATA:
             is_head = self.http.their_state is not h11.SEND_BODY
-            self.http.receive_data(await self.stream.receive(8192 if is_head else BLOCK))
+            self.http.receive_data(await self.stream.receive(_HEAD_BLOCK if is_head else BLOCK))
         return event
 
     async def send(self, event: h11.Event) -> None:
@@ -62,7 +63,7 @@ async def serve(visit: Visit, stream: Stream) -> None:
     client = Peer(stream, h11.SERVER)
     try:
         async with asyncio.timeout(_PATIENCE):
-            request = await client.receive()
+            request = await _receive_request(client)
         if isinstance(request, h11.Request):
             handle = _tunnel if request.method == b"CONNECT" else _pass_request
             await handle(visit, client, request)
@@ -76,7 +77,21 @@ async def serve(visit: Visit, stream: Stream) -> None:
         else:
             await _answer(client, 502, "The server's answer is not HTTP.")
     except OSError as error:
-        await _answer(client, 502, f"The connection broke off: {explain(error)}")
+        await _answer(client, 502, f"The connection broke off: {_reason(error)}")
+
+
+async def _receive_request(client: Peer) -> object:
+    """curl leaves a query that is not ASCII as it is. Most servers take that, but h11 does not."""
+    line, end, rest = (await client.stream.receive(_HEAD_BLOCK)).partition(b"\n")
+    line = re.sub(rb"[\x80-\xff]", lambda byte: b"%%%02X" % ord(byte[0]), line)
+    client.http.receive_data(line + end + rest)
+    return await client.receive()
+
+
+def _reason(error: OSError | ValueError) -> str:
+    if isinstance(error, TimeoutError):  # asyncio's has no text
+        return "it timed out"
+    return str(error) if isinstance(error, ValueError) else explain(error)
 
 
 async def _answer(client: Peer, status: int, message: str) -> None:
@@ -124,7 +139,7 @@ async def _reach(visit: Visit, target: Target, scheme: str) -> tuple[Peer, Upstr
                 stream = await connect(await visit.addresses_of(target), target.port)
     except (OSError, ValueError) as error:
         way = " through the user's proxy" if upstream else ""
-        reason = str(error) if isinstance(error, ValueError) else explain(error)
+        reason = _reason(error)
         raise Failure(502, f"{target} is allowed, but cannot be reached{way}: {reason}") from None
     return Peer(stream, h11.CLIENT), upstream
 
@@ -195,7 +210,7 @@ async def _pass_request(visit: Visit, client: Peer, request: h11.Request) -> Non
         raise Failure(400, "This is a proxy: it takes CONNECT, or a whole http:// URL.")
     if request.method.upper() == b"TRACE":  # the user's proxy would echo their credentials
         raise Failure(405, "The sandbox's proxy does not pass TRACE on.")
-    target = _target(url[1], 80)
+    target = _target(url[1].rpartition(b"@")[2], 80)  # wget leaves a login in the URL
     host = str(target).removesuffix(":80").encode()
     path = url[2] if url[2].startswith(b"/") else b"/" + url[2]
     headers = [(b"Host", host), *_passed_on(request)]
@@ -232,8 +247,13 @@ async def _pass_response(server: Peer, client: Peer) -> None:
 
 
 async def _final_response(server: Peer) -> h11.Response:
-    while isinstance(response := await server.receive(), h11.InformationalResponse):
-        pass
+    try:
+        while isinstance(response := await server.receive(), h11.InformationalResponse):
+            pass
+    except h11.RemoteProtocolError:
+        if server.http.trailing_data != (b"", True):  # to h11, hanging up is such an error too
+            raise
+        response = None
     if not isinstance(response, h11.Response):
         raise Failure(502, "The server hung up without an answer.")
     if response.status_code == 407:  # its page may quote what it was sent
