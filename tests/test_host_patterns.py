@@ -112,7 +112,9 @@ def test_registries_are_the_public_ones_and_the_users_own(tmp_path, monkeypatch,
         ".cargo/config": "[broken",
         ".m2/settings.xml": '<settings xmlns="urn:x"><mirrors><mirror><url>https://maven.test</url>'
         "</mirror></mirrors></settings>",
-        ".condarc": "channels: [https://conda.test/main, defaults]",
+        ".bunfig.toml": '[install.scopes]\n"@a" = "https://me:pw@bun.test/"',
+        ".condarc": "channels: [https://conda.test/main, defaults]\n"
+        "custom_multichannels:\n  own: [https://multi.test/main]",
         "project/.npmrc": "registry=https://no.test",
     }
     write(tmp_path, {k: v.replace("\n", "\r\n").encode(encoding) for k, v in files.items()})
@@ -121,7 +123,7 @@ def test_registries_are_the_public_ones_and_the_users_own(tmp_path, monkeypatch,
     monkeypatch.chdir(tmp_path / "project")
     monkeypatch.setenv("NPM_CONFIG_USERCONFIG", ".npmrc")
     found = set(map(str, registries()))
-    names = ("pip", "uv", "npm", "yarn", "berry", "cargo", "maven", "conda", "go")
+    names = ("pip", "uv", "npm", "yarn", "berry", "bun", "cargo", "maven", "conda", "multi", "go")
     own = {f"{name}.test:443" for name in names}
     assert own | {"extra.test:8080", "localhost:4873", "pypi.org:443"} <= found
     assert not any(each.startswith(("no.test", "*")) for each in found)

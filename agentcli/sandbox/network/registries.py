@@ -23,9 +23,10 @@ _VARIABLES = (
     r"|BUN_CONFIG_REGISTRY|CARGO_REGISTRIES_\w+_INDEX|GOPROXY|CONDA_CHANNELS|CONDA_CHANNEL_ALIAS"
 )
 _PIP_KEYS = ("index-url", "extra-index-url", "find-links")
-_TOML_KEYS = (*_PIP_KEYS, "url", "index", "registry")
+_TOML_KEYS = (*_PIP_KEYS, "url", "index", "registry", "scopes")
 _YAML_KEYS = (
-    *("npmRegistryServer", "channels", "default_channels", "channel_alias", "custom_channels"),
+    "npmRegistryServer",
+    *("channels", "default_channels", "channel_alias", "custom_channels", "custom_multichannels"),
     *(":sources", "BUNDLE_MIRROR__ALL", "BUNDLE_MIRROR__HTTPS://RUBYGEMS__ORG/"),
 )
 Reader = Callable[[str], Iterator[str]]
