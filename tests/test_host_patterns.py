@@ -115,6 +115,8 @@ def test_registries_are_the_public_ones_and_the_users_own(tmp_path, monkeypatch,
         ".bunfig.toml": '[install.scopes]\n"@a" = "https://me:pw@bun.test/"',
         ".condarc": "channels: [https://conda.test/main, defaults]\n"
         "custom_multichannels:\n  own: [https://multi.test/main]",
+        ".config/conda/.condarc": "channels: [https://xdg.test/main]",
+        ".mambarc": "channels: [https://mamba.test/main]",
         "project/.npmrc": "registry=https://no.test",
     }
     write(tmp_path, {k: v.replace("\n", "\r\n").encode(encoding) for k, v in files.items()})
@@ -124,6 +126,6 @@ def test_registries_are_the_public_ones_and_the_users_own(tmp_path, monkeypatch,
     monkeypatch.setenv("NPM_CONFIG_USERCONFIG", ".npmrc")
     found = set(map(str, registries()))
     names = ("pip", "uv", "npm", "yarn", "berry", "bun", "cargo", "maven", "conda", "multi", "go")
-    own = {f"{name}.test:443" for name in names}
+    own = {f"{name}.test:443" for name in (*names, "xdg", "mamba")}
     assert own | {"extra.test:8080", "localhost:4873", "pypi.org:443"} <= found
     assert not any(each.startswith(("no.test", "*")) for each in found)

@@ -29,6 +29,8 @@ _FILES: tuple[tuple[str, Format, str], ...] = (
     ("~/Library/Application Support/go/env", "lines", ""),
     ("~/.m2/settings.xml", "maven", ""),
     ("~/.condarc", "yaml", "CONDARC"),
+    ("~/.config/conda/.condarc", "yaml", ""),
+    ("~/.mambarc", "yaml", ""),
     ("~/.gemrc", "yaml", ""),
     ("~/.bundle/config", "yaml", ""),
 )
