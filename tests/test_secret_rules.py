@@ -37,6 +37,8 @@ def split(path):
         *("secrets.yaml.1", "secrets.yaml.tmp", "secrets.yaml.2024-01-02", "secrets.yaml.gz"),
         *("secrets_backup.yaml", "secrets_LOCAL_123.yaml", "credentials_20240102153000.json"),
         *("credentials-old.json", ".npmrc.20240102.bak", "tls.key.1", ".netrc_old", "a.tfvars.new"),
+        *(".ipynb_checkpoints/secrets-checkpoint.yaml", "credentials-checkpoint.json"),
+        *("secrets/cargo", "secrets/cargo.txt", "crates/secrets/prod.toml"),
         *(".cache/huggingface/token", "node_modules/a/.env", "node_modules/a/test/server.key"),
     ],
 )
@@ -62,6 +64,8 @@ def test_secret_names(path):
         ),
         *("chart/templates/secrets.yaml", ".github/workflows/secrets.yml", ".secrets.baseline"),
         *("credentials.7", "credentials.7.gz", "secret_2.txt", ".env.example.new", "key_old.txt"),
+        *("crates/secrets/Cargo.toml", "secrets/tsconfig.json", "secrets/Dockerfile"),
+        *("secrets/pom.xml", "secrets/pyproject.toml", "secrets/CMakeLists.txt"),
         *("config.json", "token", "gh/", "history", "chromium/", "environment.yml", "Makefile"),
         *(
             "node_modules/a/.npmrc",

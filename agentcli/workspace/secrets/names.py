@@ -23,7 +23,7 @@ _BACKUP_EXTENSIONS = word_set("bak backup old orig save swp tmp new rej gz bz2 x
 _MARK_OF_A_COPY = r"( -)? (copy( \d+)?|\((copy|\d+)\))(?=\.|$)"
 # As people, editors and merge tools mark one: `a.json.1`, `a.json-2024-01-02`, `a_LOCAL_7.json`.
 _MARK_OF_A_VERSION = (
-    r"(?<=[a-z])(?:[._-](?:19|20)\d\d[\d._-]{2,}|[_-](?:bak|backup|copy|old|orig)\d*"
+    r"(?<=[a-z])(?:[._-](?:19|20)\d\d[\d._-]{2,}|[_-](?:bak|backup|checkpoint|copy|old|orig)\d*"
     r"|_(?:backup|base|local|remote)_\d+)(?=(?:\.[a-z]+)?$)"
 )
 _NUMBER_AFTER_AN_EXTENSION = r"(\.[a-z]+)\.\d+$"
@@ -82,6 +82,11 @@ _SECRET_BELOW = {
 _SECRET_PATHS = tuple(top + rest for top, rests in _SECRET_BELOW.items() for rest in rests)
 # So that only a few names need their folder looked at.
 _ENDS_OF_SECRET_PATHS = frozenset(path[path.rindex("/", 0, -1) + 1 :] for path in _SECRET_PATHS)
+# A package may be named `secrets`, and nothing builds if these look empty.
+_BUILD_FILES = word_set(
+    "cargo.toml pyproject.toml requirements.txt package-lock.json tsconfig.json tsconfig.build.json"
+    " pom.xml cmakelists.txt dockerfile"
+)
 _KEY_DOWNLOADS = ("serviceaccount", "service-account", "service_account", "client_secret")
 _IGNORED_BY_MACS = "[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]"
 
@@ -155,6 +160,8 @@ def _is_secret_anywhere(name: str) -> bool:
 def _is_secret_in_a_project(folder: str, name: str) -> bool:
     if name in _SECRET_FILES:
         return True
+    if name in _BUILD_FILES:
+        return False
     stem, dot, extension = name.rpartition(".")
     if not dot:
         is_secret = folder.endswith("/secrets/") and name not in ("makefile", "readme", "license")
