@@ -121,6 +121,13 @@ def test_an_agentignore_below_the_top_only_hides(project, api):
     assert "canary" not in api.sent and "in sight" in results[1]
 
 
+def test_a_listed_path_may_begin_as_find_prints_it(project, api):
+    project.write({".agentignore": "./data/*\n!./data/open\n./a.csv", "a.csv": "canary"})
+    project.write({"data/x": "canary", "data/open": "in sight", "lib/a.csv": "in sight"})
+    results = project.calls(call("search", pattern="can.ry|sight"), bash("cat a.csv */*"))
+    assert "canary" not in api.sent and [each.count("in sight") for each in results] == [2, 2]
+
+
 def test_copies_that_editors_and_file_managers_make_of_a_secret_are_secret(project, api):
     names = ["#.env#", ".env copy", ".env copy 2", "credentials (1).json", "secrets - Copy.yaml"]
     project.write(dict.fromkeys(names, "A=canary") | {"notes (1).txt": "in sight"})

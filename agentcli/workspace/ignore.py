@@ -120,7 +120,8 @@ def load_hiding(path: str) -> Hiding | None:
 
 @lru_cache(maxsize=4096)
 def _parse_hiding(text: str) -> Hiding:
-    lines = fold(text).split("\n")
+    # To git, `./data` matches nothing. Here that would show what the user meant to hide.
+    lines = re.sub(r"(?m)^(!?)\./", r"\1/", fold(text)).split("\n")
     for_git = [line for line in lines if ".git/" in line + "/"]
     return Hiding(Patterns(lines), Patterns(for_git) if for_git else None)
 
