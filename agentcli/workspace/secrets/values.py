@@ -43,6 +43,7 @@ _DESCRIBING_WORDS = _MEASURES | word_set(
     "url uri endpoint host hostname domain port file path dir name names id arn type header method"
     " backend provider driver class module model hasher algorithm enabled disabled required secure"
     " user username email region prefix version env var command cmd"
+    " mode strategy issuer audience scope scopes field route"
 )
 _FLAGS = word_set(
     "true false yes no on off none null auto always never enabled disabled development dev test"
