@@ -212,3 +212,11 @@ def test_a_hit_in_a_folder_of_a_revision_is_masked(project):
     project.commit()
     (hits,) = project.calls(bash("git grep 7 HEAD:data"))
     assert hits == "HEAD:data:open:1700\nHEAD:data:pin:[secret]"
+
+
+def test_a_line_around_a_hit_that_names_a_secret_file_is_not_taken_for_its_hit(project):
+    project.write({"web/compose.yml": "volumes:\n  - ./.env:/app/.env:ro\n"})
+    project.commit()
+    options = ["-A1 volumes", "-nA1 volumes HEAD", "-A1 volumes HEAD:web", "-h app"]
+    results = project.calls(*(bash(f"git grep {each}") for each in options))
+    assert all(each.endswith("- ./.env:/app/.env:ro") for each in results)

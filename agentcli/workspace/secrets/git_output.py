@@ -31,6 +31,8 @@ _PRINTS_FILES = word_set(
 _FILE_AT_A_REVISION = r"[^:]*:(?:[0-3]:)?(?P<path>[^!^(].*)"
 _HIT = r"([^:\0]{1,500})[:\0](?:([^:\0]{1,500})[:\0])?(?:([^:\0]{1,500})[:\0])?"
 """`PATH:`, `REVISION:PATH:` or `REVISION:FOLDER:PATH:`"""
+_INDENT = r"(?:^|\S-)(?:\t|  )"
+"""A line around a hit has a dash after its path, so its first colon is part of its text."""
 _OBJECT_ID = r"[0-9a-f]{7,64}"
 _COMPUTED = r"\$[\w{(@*]|`|\{\}"
 _COUNTS = r"(?:^| )(?:--count|-[EFIPilnrvw]*c[EFIPilnrvw]*) "
@@ -81,13 +83,16 @@ def mask_git_output(text: str, command: str, paths: Paths, is_open: Callable[[st
     def is_a_tree(name: str) -> bool:
         return any(f"{name} " in each for each in calls.searches)
 
+    def has_secret_hits(path: str) -> bool:
+        return not re.search(_INDENT, path) and is_secret(path)
+
     calls = _calls_in(command)
     if any(map(is_secret, calls.files)):
         return "\n".join(map(masked_line, text.split("\n")))
     if "grep" in calls.verbs:
         only_counts = all(re.search(_COUNTS, each) for each in calls.searches)
         text = _masked_hits(
-            text, is_secret, cache(is_a_revision), is_a_tree, only_counts=only_counts
+            text, has_secret_hits, cache(is_a_revision), is_a_tree, only_counts=only_counts
         )
     if any(map(is_settings_name, calls.files)):
         text = "\n".join(map(masked_if_a_login, text.split("\n")))
