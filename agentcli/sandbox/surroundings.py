@@ -30,6 +30,7 @@ from agentcli.workspace.git.personal import (
     personal_settings,
 )
 from agentcli.workspace.git.repository import Repository
+from agentcli.workspace.masks import OTHER, rank_of
 from agentcli.workspace.survey import Survey
 
 if sys.platform == "darwin":
@@ -151,7 +152,7 @@ class Surroundings:
         secrets = [path for path in view.shown if path in known]
         own_file = repository and repository.own_excludes_file()
         own_excludes = self._read_excludes(own_file) if own_file else None
-        wanted = personal_settings(repository, secrets, own_excludes)
+        wanted = personal_settings(repository, secrets, own_excludes, _hidden_data(view))
         self._git_overrides = _GIT_IN_A_DRAFT | (OUR_EXCLUDES if own_file else {})
         for path, data in policy.reach.home_files.items():
             wanted[os.path.relpath(path, self._home)] = data
@@ -221,6 +222,12 @@ def _secrets_among(found: reach.Reach, survey: Survey, tops: list[str]) -> list[
         and os.path.isfile(path)
         and not os.access(path, os.X_OK)
     ]
+
+
+def _hidden_data(view: View) -> list[str]:
+    """Unlike settings and keys, it may be too large for its lines to be masked."""
+    paths = (path + "/" * (shown.data is None) for path, shown in view.shown.items())
+    return [path for path in paths if path in view.survey.hidden and rank_of(path) == OTHER]
 
 
 def _as_git_variables(settings: dict[str, str]) -> dict[str, str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 from collections.abc import Iterator
 
 from agentcli.loop.tool import Call
@@ -45,7 +46,7 @@ def fate_of(call: Call) -> Fate:
 
 
 def about_stand_ins(names: list[str]) -> str:
-    options = " ".join(f"--use-secret {name}" for name in names[:3])
+    options = " ".join(f"--use-secret {shlex.quote(name)}" for name in names[:3])
     return (
         f"The command opened {listed(names, 5)}, and got a stand-in without the secrets. "
         f"If it needs them, that takes {options}, not a change to the code."

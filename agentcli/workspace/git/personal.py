@@ -53,10 +53,14 @@ _LONGEST_VALUE = 2000
 
 
 def personal_settings(
-    repository: Repository | None, never_add: Sequence[str] = (), own_excludes: bytes | None = None
+    repository: Repository | None,
+    never_add: Sequence[str] = (),
+    own_excludes: bytes | None = None,
+    never_print: Sequence[str] = (),
 ) -> dict[str, bytes]:
-    """Files by their path in the home folder. Git will ignore the absolute paths `never_add`.
+    """Files by their path in the home folder.
 
+    Git will ignore the absolute paths `never_add`, and take those of `never_print` for binary.
     The repository's own config has no say here, or it could have any file copied in.
     `own_excludes` is what the caller has read of the ignore file that it names.
     """
@@ -67,10 +71,11 @@ def personal_settings(
     settings += [Setting(key, value) for key, value in ours.items()]
     ignored = _lines(config.personal_file(found, "core.excludesfile", "ignore"))
     ignored = ignored if own_excludes is None else own_excludes + b"\n"
+    attributes = _lines(config.personal_file(found, "core.attributesfile", "attributes"))
     return {
         ".gitconfig": render(settings),
         _IGNORE: ignored + b"".join(map(_ignore_line, never_add)),
-        _ATTRIBUTES: _lines(config.personal_file(found, "core.attributesfile", "attributes")),
+        _ATTRIBUTES: attributes + b"".join(map(_binary_line, never_print)),
     }
 
 
@@ -100,9 +105,19 @@ def _lines(file: Path) -> bytes:
 
 
 def _ignore_line(path: str) -> bytes:
+    return os.fsencode(_pattern_for(path) + "\n")
+
+
+def _binary_line(path: str) -> bytes:
+    """Here a blank ends the pattern, a quote may enclose it, and a folder covers nothing."""
+    pattern = re.sub(r'\\ |[\t"]', "?", _pattern_for(path))
+    return os.fsencode(f"{pattern}{'/**' * path.endswith('/')} -diff\n")
+
+
+def _pattern_for(path: str) -> str:
     """Outside any repository it goes by name alone, since `git init` may yet run anywhere."""
     tops = (each for each in Path(path).parents if os.path.lexists(each / ".git"))
     top = next(tops, None)
     name = f"/{Path(path).relative_to(top)}" if top else Path(path).name
     literal = re.sub(r"[\\*?\[ !#]", r"\\\g<0>", name)
-    return os.fsencode(re.sub(r"[\r\n]", "?", literal) + "\n")
+    return re.sub(r"[\r\n]", "?", literal)

@@ -19,6 +19,10 @@ _HUNK_HEADER = (
     rf"{_LINE_NUMBER}{_GRAPH}(?P<ats>@@++) (?:-\d++(?:,(?P<old>\d{{1,9}}))? )+"
     r"\+\d++(?:,(?P<new>\d{1,9}))? @@++"
 )
+_BINARY_PATCH = "GIT binary patch"
+_IN_A_BINARY_PATCH = (
+    rf"{_LINE_NUMBER}{_GRAPH}((literal|delta) \d+|(?P<data>[A-Za-z][!-~]{{5,65}}))?\r?"
+)
 _SETTING = (
     r"""(?P<start>\s*+(?:export |- )?["']?(?P<name>[\w@/:.-]*?[\w-])["']?\s*+(?:=|:\s|:$)\s*+)"""
     r"""(?P<quote>["']?)(?P<value>.*?)(?P<end>(?P=quote),?)"""
@@ -27,7 +31,7 @@ _SETTING = (
 
 def mask_secret_files_in_diffs(text: str, is_listed: Callable[[str], bool] | None = None) -> str:
     """`is_listed` says of a path in the repository whether the user hides it."""
-    if "@" not in text or "@@ -" not in text:
+    if ("@" not in text or "@@ -" not in text) and _BINARY_PATCH not in text:
         return text
     lines = text.split("\n")
     is_secret, is_settings, number = False, False, 0
@@ -45,7 +49,18 @@ def mask_secret_files_in_diffs(text: str, is_listed: Callable[[str], bool] | Non
             number = _mask_hunk(
                 lines, number, hunk, masked_line if is_secret else masked_if_a_login
             )
+        elif is_secret and line.rstrip().endswith(_BINARY_PATCH):
+            number = _mask_binary_patch(lines, number)
     return "\n".join(lines)
+
+
+def _mask_binary_patch(lines: list[str], number: int) -> int:
+    """Masks from line `number` on, and returns the number of the line after the patch."""
+    while number < len(lines) and (line := re.fullmatch(_IN_A_BINARY_PATCH, _plain(lines[number]))):
+        if line["data"]:
+            lines[number] = line.string[: line.start("data")] + MASK
+        number += 1
+    return number
 
 
 def _plain(line: str) -> str:
@@ -56,7 +71,8 @@ def _path_in(kind: str, paths: str) -> str:
     """Without git's prefix and quoting."""
     path = paths.partition("\t")[0].strip().strip('"')
     if kind == "diff --git":
-        path = path.rpartition(" ")[2].strip('"')
+        _, *later = re.split(r' "?(?=[biwco]/)', path)  # a name may hold blanks
+        path = later[-1] if later else path.rpartition(" ")[2].strip('"')
     data = re.sub(rb"\\([0-3][0-7]{2})", lambda code: bytes([int(code[1], 8)]), as_bytes(path))
     return re.sub(r"^[abciwo]/", "", data.decode(errors="replace"))
 

@@ -1,0 +1,50 @@
+"""Git does not print a hidden file that is too large for all its lines to be masked."""
+
+import random
+
+import pytest
+from support.api import bash
+from support.git_history import commit
+
+ROWS = "".join(f"canary {number},{random.Random(number).random()}\n" for number in range(20_000))
+ROUTES = [
+    "git log -p | grep -e canary -e sight | tail -30",
+    "git show HEAD~ | tail -30",
+    "git grep -h -e canary -e sight HEAD~ | tail -30",
+    "git grep --heading -e canary -e sight HEAD~ | tail -30",
+    "git clone -q . /tmp/c && git -C /tmp/c log -p | tail -30",
+]
+
+
+@pytest.mark.parametrize("is_tracked", [True, False])
+@pytest.mark.parametrize(
+    ("listed", "name"), [("*.csv", 'the "[all]" é.csv'), ("private/", "private/deep/rows")]
+)
+def test_git_shows_none_of_its_lines(project, api, listed, name, is_tracked):
+    project.write({".agentignore": listed, name: ROWS, "z": "in sight\n"})
+    project.commit()
+    if not is_tracked:
+        project.git("--literal-pathspecs", "rm", "-q", "--cached", name)
+    project.git("commit", "-q", "--allow-empty", "-m", "later")
+    project.calls(*map(bash, ROUTES))
+    assert all("in sight" in each for each in api.results), api.results
+    assert not any("canary" in each for each in api.results)
+
+
+@pytest.mark.parametrize("name", ["login.p12", "all rows.db", "é rows.db"])
+def test_a_binary_patch_of_a_secret_is_masked(project, api, name):
+    project.write({".agentignore": "*rows.db"})
+    project.commit()
+    commit(project, {name: random.Random(1).randbytes(500), "z.png": b"\0in sight"})
+    patch = project.git("format-patch", "--stdout", "-1").decode()
+    secret, ordinary = (part.splitlines()[1] for part in patch.split("GIT binary patch\n")[1:])
+    if name > "z.png":
+        secret, ordinary = ordinary, secret
+    project.calls(bash("git format-patch --stdout -1"))
+    assert secret not in api.results[0] and ordinary in api.results[0]
+
+
+def test_the_advised_option_can_be_pasted_into_a_shell(project, api):
+    project.write({".agentignore": "*.csv", "all rows.csv": ROWS})
+    project.calls(bash("cat *.csv"))
+    assert "--use-secret 'all rows.csv'" in api.results[0]
