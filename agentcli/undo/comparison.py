@@ -83,6 +83,7 @@ class Comparison:
         self._uncovered: set[str] = set()
         self._room = MOST_COPIED
         self._records: list[Record] = []
+        self._new_times: dict[str, tuple[State, int]] = {}
         self.moved_in: list[str] = []
         """The files that the command brought from elsewhere, which undo is to leave alone."""
         self.outdated_bytes = 0
@@ -104,6 +105,7 @@ class Comparison:
                     reported = time.monotonic()
                     progress(f"copying files for undo: {entries:,}")
         self._note_what_has_gone()
+        self._store.note_new_times(self._new_times)
         if not self._command:
             return []
         self.moved_in = files_moved_in(self._records, self._command.marker)
@@ -156,6 +158,8 @@ class Comparison:
         elif new.has_content and fits:
             is_final = False  # its folder may be one to copy by the next pass
         self._store.set_tree_state(path, new, stamp if is_final else _LOOK_AGAIN)
+        if new.is_like(old) and new.mtime != old.mtime:
+            self._new_times[path] = old, new.mtime
         if not self._command:
             self.outdated_bytes += old.size if old.is_hashed else 0
         elif not new.is_like(old) and not self._is_the_users(status, old):

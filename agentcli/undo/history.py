@@ -26,7 +26,7 @@ from agentcli.undo.leftovers import WARNINGS, WORK_FOLDER
 from agentcli.undo.new_submodules import in_new_submodules
 from agentcli.undo.proposal import Proposal, moves_for
 from agentcli.undo.refreshing import refresh_indexes
-from agentcli.undo.state import Record
+from agentcli.undo.state import Record, State
 from agentcli.undo.store import Store
 from agentcli.workspace import Place, Workspace
 from agentcli.workspace.files import Cursor
@@ -117,7 +117,7 @@ class UndoHistory:
             self._on_change(turn)
             self.landings += any(each.product.role != "cache" for each in proposals)
             landing.land(moves, record)
-            self.touch(touched or {})  # first, since git's index notes the times
+            _set_times(store, touched or {})  # first, since git's index notes the times
             refresh_indexes(self.workspace, store, moves, self.warn)
 
     def review(self, drafted: Drafted) -> Review:
@@ -127,10 +127,9 @@ class UndoHistory:
         return review(self.workspace, drafted)
 
     def touch(self, times: Mapping[str, int]) -> None:
-        with Cursor() as cursor:
-            for path, mtime in times.items():
-                with suppress(OSError):  # the time alone is no loss
-                    cursor.set_time(path, mtime)
+        if times:
+            with self.opened() as store:
+                _set_times(store, times)
 
     def write(self, turn: str, place: Place, expected: bytes | None, data: bytes) -> None:
         """Lands an edit. `expected` is what the file has to hold still, or None for no file."""
@@ -209,6 +208,19 @@ class UndoHistory:
         """What the user has undone and redone, for the model."""
         with self.opened() as store:
             return store.news(since)
+
+
+def _set_times(store: Store, times: Mapping[str, int]) -> None:
+    """The time alone is no loss, so a failure is passed over."""
+    changed = {}
+    with Cursor() as cursor:
+        for path, mtime in times.items():
+            with suppress(OSError):
+                old = State.of(cursor.status(path))
+                cursor.set_time(path, mtime)
+                changed[path] = old, State.of(cursor.status(path)).mtime  # it may be rounded
+    with suppress(sqlite3.Error), store.db:
+        store.note_new_times(changed)
 
 
 def _wait_for_lock(descriptor: int) -> None:

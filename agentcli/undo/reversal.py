@@ -6,6 +6,7 @@ import os
 from dataclasses import replace
 
 from agentcli.undo import locks
+from agentcli.undo.compiled import is_compiled_here
 from agentcli.undo.contents import Contents
 from agentcli.undo.git_reversal import GitReversal
 from agentcli.undo.landing import Landing
@@ -157,7 +158,9 @@ class Reversal:
         step.source = self._landing.staging_path()
         if not self._contents.copy_out(step.wanted, self._staging, step.source):
             return False
-        is_source = step.change.product.role == "source"
+        is_source = step.change.product.role == "source" and not is_compiled_here(
+            step.change.path, step.source, self._workspace.tree
+        )
         if step.wanted.mtime and (step.wanted.size > LARGEST_COPIED or not is_source):
             self._staging.set_time(step.source, step.wanted.mtime)  # other turns go by that
         status = os.lstat(step.source)

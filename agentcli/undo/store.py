@@ -6,7 +6,7 @@ import os
 import sqlite3
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -163,6 +163,23 @@ class Store:
     def mark(self, changes: Iterable[Change], undone: int) -> None:
         rows = ((undone, row) for change in changes for row in change.rows)
         self.db.executemany("UPDATE changes SET undone = ? WHERE rowid = ?", rows)
+
+    def note_new_times(self, times: Mapping[str, tuple[State, int]]) -> None:
+        """For files whose time alone is new: each as it was, and that time.
+
+        Undo knows a file that it has no copy of by its time, and would take these for changed.
+        """
+        if not times:
+            return
+        stored = {self.stored_path(path): each for path, each in times.items()}
+        query = "SELECT path, rowid, after FROM changes WHERE undone <= 0 ORDER BY rowid"
+        rows = self.db.execute(query)
+        newest = {path: (row, after) for path, row, after in rows if path in stored}
+        for path, (row, text) in newest.items():
+            (old, mtime), after = stored[path], State.parse(text)
+            if after.is_like(old):
+                text = str(after._replace(mtime=mtime))
+                self.db.execute("UPDATE changes SET after = ? WHERE rowid = ?", (text, row))
 
     def drop(self, changes: Iterable[Change]) -> None:
         for change in changes:

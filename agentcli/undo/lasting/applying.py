@@ -55,7 +55,7 @@ def _merge_and_land(history: UndoHistory, draft: LastingDraft, turn: str) -> App
             f"Draft {draft.id} cannot be applied: {workspace.name(link)} has a secret's name, "
             "and leads through another link."
         )
-    with Cursor() as live, staging_for(draft) as staging:
+    with Cursor() as live, staging_for(draft, workspace.tree) as staging:
         if hooks := _waiting_hooks(draft, live, workspace.top):
             raise MergeConflict(
                 f"Draft {draft.id} cannot be applied: its new repository would run "

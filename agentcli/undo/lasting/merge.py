@@ -143,7 +143,7 @@ class Merge:
         is_allowed = is_gits(path, product) or not self._has_become_off_limits(proposal)
         if is_allowed and (self._holds(path, now, base) or now.kind == base.kind == "folder"):
             if new.has_content:
-                proposal.source = self._staging.stage(new, product)
+                proposal.source = self._staging.stage(path, new, product)
             return proposal
         if is_allowed and product.role == "source" and self._merge_into(proposal, entry, now):
             return proposal if self._differs(proposal, now) else None

@@ -7,21 +7,22 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from agentcli.undo.compiled import is_compiled_here
 from agentcli.undo.lasting.draft import LastingDraft
 from agentcli.undo.proposal import LARGEST_COPIED
 from agentcli.undo.state import State
 from agentcli.workspace import files
 from agentcli.workspace.files import Cursor
-from agentcli.workspace.products import Product
+from agentcli.workspace.products import Git, Product
 
 
 class Staging:
-    def __init__(self, draft: LastingDraft, folder: str) -> None:
-        self._draft, self._folder = draft, folder
+    def __init__(self, draft: LastingDraft, folder: str, git: Git) -> None:
+        self._draft, self._folder, self._git = draft, folder, git
         self._copies: dict[int, str] = {}
         """By the original's inode, so that the names of one file stay linked."""
 
-    def stage(self, new: State, product: Product) -> str:
+    def stage(self, path: str, new: State, product: Product) -> str:
         """A source gets today's time, so that a build sees the change.
 
         A build product keeps its own, or it would seem to include what was edited since.
@@ -30,7 +31,7 @@ class Staging:
         is_source = product.role == "source"
         if not (is_source and new.size <= LARGEST_COPIED and self._copied(original, staged)):
             _link(original, staged)
-        if is_source:
+        if is_source and not is_compiled_here(path, staged, self._git):
             os.utime(staged, follow_symlinks=False)
         return staged
 
@@ -51,12 +52,12 @@ def _link(path: str, new_path: str) -> None:
 
 
 @contextmanager
-def staging_for(draft: LastingDraft) -> Iterator[Staging]:
+def staging_for(draft: LastingDraft, git: Git) -> Iterator[Staging]:
     folder = f"{draft.folder}/staging"
     with Cursor() as cursor:
         cursor.remove_all(folder)
         cursor.make_folder(folder)
         try:
-            yield Staging(draft, folder)
+            yield Staging(draft, folder, git)
         finally:
             cursor.remove_all(folder)
