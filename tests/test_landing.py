@@ -95,6 +95,7 @@ def test_a_single_file_is_taken_back_at_once_too_and_not_by_a_later_run(scene):
 
     assert in_a_child(land_until_the_record, lambda *_: None, is_guarded=True) == -signal.SIGKILL
     until(lambda: picture(scene.root) == scene.old)
+    scene.history.recover()  # waits for the guardian, which is still tidying up
 
 
 def test_a_killed_landing_is_taken_back_in_a_root_that_was_moved(scene):
