@@ -1,5 +1,6 @@
 """Finding a repository and reading its index and refs, as git does."""
 
+import os
 import shutil
 import sys
 import tarfile
@@ -188,6 +189,12 @@ def test_borrowed_objects_are_found_through_a_chain(root, tmp_path):
     found = Repository.at(tmp_path / "two").borrowed_objects()
     assert found == [f"{tmp_path}/one/.git/objects", f"{root}/.git/objects"]
     assert Repository.at(root).borrowed_objects() == []
+
+
+def test_a_lender_counts_though_the_clock_ticked_before_git_renamed_its_list(root, tmp_path):
+    sh(tmp_path, "git clone -q --shared root one")
+    os.utime(tmp_path / "one/.git/objects/info/alternates", (time.time() - 0.02,) * 2)
+    assert Repository.at(tmp_path / "one").borrowed_objects() == [f"{root}/.git/objects"]
 
 
 def test_a_lender_may_lag_behind(root, tmp_path):

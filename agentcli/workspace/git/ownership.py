@@ -144,7 +144,8 @@ def _named_lenders(objects: Path) -> Iterator[Path]:
         status = (objects / "info/alternates").lstat()
     except OSError:
         return
-    if status.st_mtime_ns != status.st_ctime_ns:  # unpacking restores only the first
+    # Git writes the file and then renames it. Unpacking restores only the time of the write.
+    if not 0 <= status.st_ctime_ns - status.st_mtime_ns < _ONE_COMMAND_NS:
         return
     for real in _alternates_of(objects):
         if real.endswith("/objects") and os.path.isfile(f"{real}/../HEAD"):
