@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.api import Say, bash, call, edit
 
+from agentcli.ui.live import END_UPDATE
 from agentcli.ui.markdown import MarkdownStream
 from agentcli.ui.paint import Painter
 
@@ -75,12 +76,24 @@ def test_long_output_only_ever_appends(api, terminal):
     assert not re.search(rb"\x1b\[(2J|3J|\?1049h|H)", screen.raw)
 
 
-def test_code_copies_cleanly(api, terminal):
+def appended(raw):
+    """All that was written to stay: each frame, less the rows that the next one erases."""
+    kept = ""
+    for frame in raw.decode().split(END_UPDATE):
+        text, rows = re.fullmatch(r"(?s)(.*?)(?:\x1b\[(\d+)A)?", frame).groups("0")
+        lines = re.findall(r".*\n", re.sub(r"\x1b\[[?\d;]*[a-zA-Z]|\r", "", text))
+        kept += "".join(lines[: len(lines) - int(rows)])
+    return kept
+
+
+@pytest.mark.parametrize("pause", [0, 0.03])
+def test_code_copies_cleanly(api, terminal, pause):
     code = "curl " + "x" * 175 + "\ncat <<EOF\n\tindented  \nEOF"
-    api.play(f"1. Run:\n   ```sh\n   {code.replace(chr(10), chr(10) + '   ')}\n   ```")
+    answer = f"1. Run:\n   ```sh\n   {code.replace(chr(10), chr(10) + '   ')}\n   ```"
+    api.play(Say(answer, piece=30, pause=pause))
     screen = terminal("ask", "Go", columns=60)
     screen.wait()
-    assert f"\n{code}\n" in re.sub(r"\x1b\[[\d;]*m|\r", "", screen.raw.decode())
+    assert f"\n{code}\n" in appended(screen.raw)
 
 
 def test_outside_text_stays_text_in_a_narrow_window(project, api, terminal):
