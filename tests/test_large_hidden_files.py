@@ -5,6 +5,7 @@ import random
 import pytest
 from support.api import bash
 from support.git_history import commit
+from support.project import write
 
 ROWS = "".join(f"canary {number},{random.Random(number).random()}\n" for number in range(20_000))
 ROUTES = [
@@ -48,3 +49,24 @@ def test_the_advised_option_can_be_pasted_into_a_shell(project, api):
     project.write({".agentignore": "*.csv", "all rows.csv": ROWS})
     project.calls(bash("cat *.csv"))
     assert "--use-secret 'all rows.csv'" in api.results[0]
+
+
+def nested_repository(project, name, files):
+    top = project.root / name
+    write(top, files)
+    for arguments in (("init", "-q"), ("add", "-A"), ("commit", "-qm", "first")):
+        project.git(*arguments, cwd=top)
+
+
+@pytest.mark.parametrize("is_in_a_repository", [True, False])
+def test_what_one_repository_hides_stays_text_in_another(project, api, is_in_a_repository):
+    if is_in_a_repository:
+        project.write({"src/rows": "in sight\n"})
+        project.commit()
+    else:
+        nested_repository(project, "own", {"src/rows": "in sight\n"})
+    project.write({".agentignore": "lib*/src/\nloose/rows", "loose/rows": "canary"})
+    nested_repository(project, 'lib "[1]"', {"src/rows": ROWS, "z": "in sight\n"})
+    folders = ["." if is_in_a_repository else "own", "lib*"]
+    results = project.calls(*(bash(f"git -C {each} log -p | tail -30") for each in folders))
+    assert all("+in sight" in each and "canary" not in each for each in results), results
