@@ -70,3 +70,12 @@ def test_what_one_repository_hides_stays_text_in_another(project, api, is_in_a_r
     folders = ["." if is_in_a_repository else "own", "lib*"]
     results = project.calls(*(bash(f"git -C {each} log -p | tail -30") for each in folders))
     assert all("+in sight" in each and "canary" not in each for each in results), results
+
+
+def test_many_untracked_ones_do_not_crowd_out_a_tracked_one(project, api):
+    project.write({".agentignore": "*.csv", "z/z/rows.csv": ROWS})
+    project.commit()
+    project.write({f"{number}.csv": "" for number in range(1100)})
+    project.calls(bash("git log -p | tail -3; wc -l < ~/.config/git/attributes"))
+    assert "Binary files" in api.results[0] and "canary" not in api.sent
+    assert 1000 < int(api.results[0].split()[-1]) < 1100

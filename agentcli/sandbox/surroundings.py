@@ -41,6 +41,8 @@ else:
 # A draft's files have other inodes than the index records, and git would hash them all again.
 _GIT_IN_A_DRAFT = {"core.checkstat": "minimal", "core.trustctime": "false"}
 _LARGEST_EXCLUDES = 1_000_000
+# `git grep` tries each against every file, and a set of data may have very many.
+_MOST_UNTRACKED_DATA = 1000
 
 
 class Surroundings:
@@ -152,7 +154,7 @@ class Surroundings:
         secrets = [path for path in view.shown if path in known]
         own_file = repository and repository.own_excludes_file()
         own_excludes = self._read_excludes(own_file) if own_file else None
-        wanted = personal_settings(repository, secrets, own_excludes, _hidden_data(view))
+        wanted = personal_settings(repository, secrets, own_excludes, _hidden_data(view, known))
         self._git_overrides = _GIT_IN_A_DRAFT | (OUR_EXCLUDES if own_file else {})
         for path, data in policy.reach.home_files.items():
             wanted[os.path.relpath(path, self._home)] = data
@@ -224,10 +226,12 @@ def _secrets_among(found: reach.Reach, survey: Survey, tops: list[str]) -> list[
     ]
 
 
-def _hidden_data(view: View) -> list[str]:
+def _hidden_data(view: View, untracked: set[str]) -> list[str]:
     """Unlike settings and keys, it may be too large for its lines to be masked."""
     paths = (path + "/" * (shown.data is None) for path, shown in view.shown.items())
-    return [path for path in paths if path in view.survey.hidden and rank_of(path) == OTHER]
+    data = [path for path in paths if path in view.survey.hidden and rank_of(path) == OTHER]
+    others = sorted((path for path in data if path in untracked), key=lambda path: path.count("/"))
+    return [path for path in data if path not in untracked] + others[:_MOST_UNTRACKED_DATA]
 
 
 def _as_git_variables(settings: dict[str, str]) -> dict[str, str]:
