@@ -80,7 +80,7 @@ def test_a_staged_file_is_masked_though_it_has_left_the_work_tree(project, api, 
     project.write({name: SECRETS[name].format(1)})
     project.git("add", "-f", name)
     (project.root / name).unlink()
-    (result,) = project.calls(bash("git grep --cached -h ."))
+    (result,) = project.calls(bash("git grep --cached --text -h ."))
     assert "[secret]" in result and "canary" not in api.sent
 
 
