@@ -1,6 +1,8 @@
 """Secret files stay from the model, through every tool and on both kinds of draft."""
 
 import os
+import tempfile
+from pathlib import Path
 
 import pytest
 from support.api import bash, call
@@ -57,6 +59,13 @@ def test_a_root_that_an_added_folder_hides_works_as_any_other(project, root):
     calls = bash("cat a && touch b"), bash("echo 1 > .agent/x")
     allowed, refused = project.calls(*calls, mode="write", options=options, code=7)
     assert allowed == "seen" and "protected" in refused
+
+
+def test_mounting_the_root_in_a_hidden_folder_does_not_count_as_opening_it(project):
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as added:  # it does not show below /tmp
+        write(Path(added), {".agentignore": "private/", "private/app/a": "seen"})
+        options = ["-C", f"{added}/private/app", "--add-dir", added]
+        assert project.calls(bash("cat a"), options=options) == ["seen"]
 
 
 @pytest.mark.parametrize("link", [os.link, os.symlink])

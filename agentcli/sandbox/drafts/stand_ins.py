@@ -85,7 +85,9 @@ class StandIns:
             yield "--ro-bind", os.devnull, path
 
     def watch(self, path: str, on_disk: str) -> None:
-        if self._view.shown[path].lacks_something:
+        # The sandbox itself opens a hidden folder with the root in it, to mount the root there.
+        holds_the_root = any(top.startswith(path + "/") for top in self._view.tops)
+        if self._view.shown[path].lacks_something and not holds_the_root:
             self._watches[_opens().inotify.watch(on_disk, OPENED)] = path
 
     def add_late(self, path: str, shown: Shown, on_disk: str) -> None:
