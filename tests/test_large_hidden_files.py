@@ -41,7 +41,8 @@ def test_a_binary_patch_of_a_secret_is_masked(project, api, name):
     secret, ordinary = (part.splitlines()[1] for part in patch.split("GIT binary patch\n")[1:])
     if name > "z.png":
         secret, ordinary = ordinary, secret
-    project.calls(bash("git format-patch --stdout -1"))
+    project.write({"saved.patch": patch})
+    project.calls(bash("cat saved.patch"))
     assert secret not in api.results[0] and ordinary in api.results[0]
 
 
@@ -79,3 +80,12 @@ def test_many_untracked_ones_do_not_crowd_out_a_tracked_one(project, api):
     project.calls(bash("git log -p | tail -3; wc -l < ~/.config/git/attributes"))
     assert "Binary files" in api.results[0] and "canary" not in api.sent
     assert 1000 < int(api.results[0].split()[-1]) < 1100
+
+
+@pytest.mark.parametrize("command", ["format-patch --stdout -1", "show --binary"])
+def test_so_is_a_part_of_a_binary_patch_without_its_header(project, command):
+    project.write({".agentignore": "*.csv"})
+    project.commit()
+    commit(project, {"rows.csv": ROWS})
+    (result,) = project.calls(bash(f"git {command} | tail -12 | head -8"))
+    assert "[secret]" in result and max(map(len, result.split())) < 20

@@ -10,6 +10,7 @@ import posixpath
 import re
 from collections.abc import Callable
 from functools import cache, lru_cache
+from string import ascii_lowercase, ascii_uppercase
 from typing import NamedTuple, Protocol
 
 from agentcli.workspace.secrets import values
@@ -22,6 +23,7 @@ from agentcli.workspace.secrets.diffs import (
 )
 from agentcli.workspace.secrets.git_calls import GitCall, git_calls_in
 from agentcli.workspace.secrets.names import word_set
+from agentcli.workspace.secrets.tokens import MASK
 from agentcli.workspace.secrets.urls import credentials_in_urls
 
 _PRINTS_FILES = word_set(
@@ -33,6 +35,8 @@ _HIT = r"([^:\0]{1,500})[:\0](?:([^:\0]{1,500})[:\0])?(?:([^:\0]{1,500})[:\0])?"
 """`PATH:`, `REVISION:PATH:` or `REVISION:FOLDER:PATH:`"""
 _INDENT = r"(?:^|\S-)(?:\t|  )"
 """A line around a hit has a dash after its path, so its first colon is part of its text."""
+_LINE_OF_A_BINARY_PATCH = r"(?m)^([A-Za-z])((?:[0-9A-Za-z!#$%&()*+;<=>?@^_`{|}~-]{5}){4,13})$"
+"""A shorter one could be a word, and holds little but a checksum."""
 _OBJECT_ID = r"[0-9a-f]{7,64}"
 _COMPUTED = r"\$[\w{(@*]|`|\{\}"
 _COUNTS = r"(?:^| )(?:--count|-[EFIPilnrvw]*c[EFIPilnrvw]*) "
@@ -94,11 +98,19 @@ def mask_git_output(text: str, command: str, paths: Paths, is_open: Callable[[st
         text = _masked_hits(
             text, has_secret_hits, cache(is_a_revision), is_a_tree, only_counts=only_counts
         )
+    if "format-patch" in calls.verbs or (calls.verbs and "--binary" in command):
+        text = re.sub(_LINE_OF_A_BINARY_PATCH, _masked_if_well_formed, text)
     if any(map(is_settings_name, calls.files)):
         text = "\n".join(map(masked_if_a_login, text.split("\n")))
     if calls.verbs & _PRINTS_FILES:  # by its id, or with its name left out
         text = re.sub(_VARIABLE, masked_variable, text)
     return text
+
+
+def _masked_if_well_formed(line: re.Match[str]) -> str:
+    """Of any file, since `tail` may have cut off the name. The first letter counts the bytes."""
+    size = (ascii_uppercase + ascii_lowercase).index(line[1]) + 1
+    return MASK if len(line[2]) == (size + 3) // 4 * 5 else line[0]
 
 
 @lru_cache(maxsize=32)  # a command's output is masked piece by piece
