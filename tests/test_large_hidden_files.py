@@ -89,3 +89,11 @@ def test_so_is_a_part_of_a_binary_patch_without_its_header(project, command):
     commit(project, {"rows.csv": ROWS})
     (result,) = project.calls(bash(f"git {command} | tail -12 | head -8"))
     assert "[secret]" in result and max(map(len, result.split())) < 20
+
+
+def test_a_commands_git_settings_outlast_a_new_hidden_path_in_another_repository(project):
+    project.write({".agentignore": "data/"})
+    project.commit()
+    nested_repository(project, "lib", {"a": "a"})
+    commands = ["git config --global user.name Ada", "mkdir lib/data", "git config user.name"]
+    assert project.calls(*map(bash, commands), mode="write")[-1] == "Ada"

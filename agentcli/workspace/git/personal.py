@@ -27,6 +27,7 @@ SANDBOX_OVERRIDES = {
     "gc.worktreepruneexpire": "never",
 }
 _IGNORE, _ATTRIBUTES = ".config/git/ignore", ".config/git/attributes"
+_BY_REPOSITORY = ".config/git/by-repository"
 OUR_EXCLUDES = {"core.excludesfile": f"~/{_IGNORE}"}
 
 # Any tool may keep a token under a section of its own, so only known sections pass.
@@ -78,12 +79,15 @@ def personal_settings(
         _IGNORE: ignored + b"".join(map(_ignore_line, never_add)),
         _ATTRIBUTES: attributes + b"".join(binary.pop(None, ())),
     }
+    includes = []
     for number, (git_folder, lines) in enumerate(binary.items()):
         name, pattern = f"{_ATTRIBUTES}-{number}", _literal(str(git_folder))
         files[name] = attributes + b"".join(lines)
         files[f"{name}.config"] = render([Setting("core.attributesfile", f"~/{name}")])
-        settings.append(Setting(f"includeif.gitdir:{pattern}.path", f"~/{name}.config"))
-    return {".gitconfig": render(settings), **files}
+        includes.append(Setting(f"includeif.gitdir:{pattern}.path", f"~/{name}.config"))
+    # These come and go, and a new `.gitconfig` would drop what commands have set in it.
+    settings.append(Setting("include.path", f"~/{_BY_REPOSITORY}"))
+    return {".gitconfig": render(settings), _BY_REPOSITORY: render(includes), **files}
 
 
 def personal_hooks(repository: Repository | None) -> list[str]:
