@@ -84,7 +84,8 @@ class Terminal:
 
         def is_shown():
             shown = self.text
-            return max(shown.count(text), re.sub(r"\n +", " ", shown).count(text)) >= times
+            unwrapped = (re.sub(r"\n +", joint, shown) for joint in (" ", ""))
+            return any(each.count(text) >= times for each in (shown, *unwrapped))
 
         self.until(is_shown)
 
