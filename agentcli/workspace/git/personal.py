@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from agentcli.text import NotText, plain_text
 from agentcli.workspace.git import config
 from agentcli.workspace.git.config_format import Setting, render
 from agentcli.workspace.git.files import read
+from agentcli.workspace.git.patterns import binary_lines, ignore_line, literal
 from agentcli.workspace.git.repository import Repository
 
 SANDBOX_OVERRIDES = {
@@ -74,14 +74,14 @@ def personal_settings(
     ignored = _lines(config.personal_file(found, "core.excludesfile", "ignore"))
     ignored = ignored if own_excludes is None else own_excludes + b"\n"
     attributes = _lines(config.personal_file(found, "core.attributesfile", "attributes"))
-    binary = _binary_lines(never_print, repository)
+    binary = binary_lines(never_print, repository)
     files = {
-        _IGNORE: ignored + b"".join(map(_ignore_line, never_add)),
+        _IGNORE: ignored + b"".join(map(ignore_line, never_add)),
         _ATTRIBUTES: attributes + b"".join(binary.pop(None, ())),
     }
     includes = []
     for number, (git_folder, lines) in enumerate(binary.items()):
-        name, pattern = f"{_ATTRIBUTES}-{number}", _literal(str(git_folder))
+        name, pattern = f"{_ATTRIBUTES}-{number}", literal(str(git_folder))
         files[name] = attributes + b"".join(lines)
         files[f"{name}.config"] = render([Setting("core.attributesfile", f"~/{name}")])
         includes.append(Setting(f"includeif.gitdir:{pattern}.path", f"~/{name}.config"))
@@ -113,46 +113,3 @@ def _lines(file: Path) -> bytes:
         return f"{plain_text(read(file))}\n".encode() if file.is_absolute() else b""
     except NotText:
         return b""
-
-
-def _ignore_line(path: str) -> bytes:
-    return os.fsencode(_pattern_for(path) + "\n")
-
-
-def _binary_lines(paths: Sequence[str], own: Repository | None) -> dict[Path | None, list[bytes]]:
-    """By git folder, or another repository's `/src/` would be the project's too.
-
-    The project's own come under None, for all repositories: a command may clone it anywhere.
-    """
-    by_top = defaultdict(list)
-    for path in paths:
-        if top := _top_above(path):  # otherwise no history holds it
-            by_top[top].append(_binary_line(path))
-    lines: dict[Path | None, list[bytes]] = defaultdict(list)
-    for top, its_lines in by_top.items():
-        other = Repository.at(top)
-        if other and own and other.common_folder == own.common_folder:
-            other = None
-        lines[other.git_folder if other else None] += its_lines
-    return lines
-
-
-def _binary_line(path: str) -> bytes:
-    """Here a blank ends the pattern, a quote may enclose it, and a folder covers nothing."""
-    pattern = re.sub(r'\\ |[\t"]', "?", _pattern_for(path))
-    return os.fsencode(f"{pattern}{'/**' * path.endswith('/')} -diff\n")
-
-
-def _pattern_for(path: str) -> str:
-    """Outside any repository it goes by name alone, since `git init` may yet run anywhere."""
-    top = _top_above(path)
-    return _literal(f"/{Path(path).relative_to(top)}" if top else Path(path).name)
-
-
-def _top_above(path: str) -> Path | None:
-    return next((each for each in Path(path).parents if os.path.lexists(each / ".git")), None)
-
-
-def _literal(name: str) -> str:
-    literal = re.sub(r"[\\*?\[ !#]", r"\\\g<0>", name)
-    return re.sub(r"[\r\n]", "?", literal)

@@ -59,8 +59,7 @@ class Repository:
 
     @classmethod
     def around(cls, folder: Path) -> Repository | None:
-        tops = (each for each in (folder, *folder.parents) if os.path.lexists(each / ".git"))
-        top = next(tops, None)
+        top = nearest_top(folder)
         return cls.at(top) if top else None
 
     def branch(self) -> str | None:
@@ -218,6 +217,12 @@ class Repository:
         if wanted.startswith(folder) and (tree_id := self._sparse_folders.pop(folder, None)):
             names = names_in_tree(self.common_folder / "objects", tree_id)
             self._tracked = sorted(self._tracked + [folder + os.fsdecode(each) for each in names])
+
+
+def nearest_top(folder: Path) -> Path | None:
+    """It, or the nearest folder above it, that has a `.git`."""
+    tops = (each for each in (folder, *folder.parents) if os.path.lexists(each / ".git"))
+    return next(tops, None)
 
 
 def enclosing_tops(folder: Path) -> list[Path]:
