@@ -86,7 +86,7 @@ class StandIns:
 
     def watch(self, path: str, on_disk: str) -> None:
         # The sandbox itself opens a hidden folder with the root in it, to mount the root there.
-        holds_the_root = any(top.startswith(path + "/") for top in self._view.tops)
+        holds_the_root = any(within(top, path) for top in self._view.tops)
         if self._view.shown[path].lacks_something and not holds_the_root:
             self._watches[_opens().inotify.watch(on_disk, OPENED)] = path
 
